@@ -1,0 +1,35 @@
+// Command atrium shares one GPU among many processes and simulates robot
+// sensors on it. Run "atrium help" for the commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+func main() { os.Exit(execute(os.Args[1:])) }
+
+// execute runs a command line and returns its exit status.
+func execute(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+
+	root := newRoot()
+	root.SetArgs(args)
+	started := markStart(root)
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(os.Stderr, "atrium:", err)
+	if !*started || errors.As(err, new(usageError)) {
+		fmt.Fprintf(os.Stderr, "Run %q for usage.\n", cmd.CommandPath()+" --help")
+		return 2
+	}
+	return 1
+}
