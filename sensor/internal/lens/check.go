@@ -1,0 +1,47 @@
+package lens
+
+import (
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/check"
+)
+
+const (
+	plumbBob    = "plumb_bob"
+	rational    = "rational_polynomial"
+	equidistant = "equidistant"
+
+	maxSide   = 1 << 14
+	maxPixels = 1 << 25
+)
+
+var coefficients = map[string]int{plumbBob: 5, rational: 8, equidistant: 4}
+
+// Default returns a pinhole lens.
+func Default(width, height int, hfov float64) sensor.Lens {
+	return sensor.Lens{Width: width, Height: height, HFOV: hfov, Model: plumbBob}
+}
+
+// Check validates a lens, without reading its file.
+func Check(s *check.Settings, l sensor.Lens) {
+	s.Int("width", l.Width, 1, maxSide)
+	s.Int("height", l.Height, 1, maxSide)
+	s.That(l.Width*l.Height <= maxPixels, "height", "%d by %d is more than the limit of %d pixels", l.Width, l.Height, maxPixels)
+	s.OneOf("distortion_model", l.Model, plumbBob, rational, equidistant)
+	if l.Model == equidistant {
+		s.Float("hfov_deg", l.HFOV, 1e-3, 360)
+	} else {
+		s.Float("hfov_deg", l.HFOV, 1e-3, 179)
+	}
+	s.That(len(l.Focal) == 0 || len(l.Focal) == 2, "focal_px", "give two numbers, fx and fy")
+	for _, f := range l.Focal {
+		s.Float("focal_px", f, 1e-3, 1e9)
+	}
+	s.That(len(l.Center) == 0 || len(l.Center) == 2, "center_px", "give two numbers, cx and cy")
+	for _, c := range l.Center {
+		s.Float("center_px", c, -1e6, 1e6)
+	}
+	s.That(len(l.Distortion) <= coefficients[l.Model], "distortion", "%s has %d coefficients, not %d", l.Model, coefficients[l.Model], len(l.Distortion))
+	for _, k := range l.Distortion {
+		s.Float("distortion", k, -1e6, 1e6)
+	}
+}

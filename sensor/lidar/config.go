@@ -1,0 +1,93 @@
+package lidar
+
+import "github.com/atrium-gpu/atrium/sensor/internal/check"
+
+// Config holds a lidar's settings. Start from [Defaults].
+type Config struct {
+	// The beams come from one of Model ("vlp16", "hdl32e", "os1-64" or
+	// "os1-128"), Calibration and Elevations. With none, the model is "vlp16".
+	Model string `yaml:"model"`
+	// Calibration names a Velodyne YAML, Ouster JSON, Hesai CSV or plain CSV file.
+	Calibration string `yaml:"calibration" rig:"file"`
+	// FiringTimes names the Hesai firing-time CSV that goes with Calibration.
+	FiringTimes string `yaml:"firing_times" rig:"file"`
+	// Elevations lists the beams' angles above the horizon, in degrees.
+	Elevations []float64 `yaml:"elevations_deg"`
+
+	Columns int     `yaml:"columns"` // firings in a turn; 0 takes the model's or the file's
+	Rate    float64 `yaml:"rate"`    // turns a second
+	// MotionDistortion traces each ray at its firing time. Without it, the
+	// whole sweep is taken at the start of the frame.
+	MotionDistortion bool `yaml:"motion_distortion"`
+
+	MinRange float64 `yaml:"min_range"` // metres
+	MaxRange float64 `yaml:"max_range"`
+
+	// Divergence is the beam's full angle in milliradians. Above 0, each beam
+	// is traced as BeamRays rays, and hits that are Separation metres or more
+	// apart are different returns.
+	Divergence float64 `yaml:"divergence_mrad"`
+	BeamRays   int     `yaml:"beam_rays"`
+	Separation float64 `yaml:"return_separation"`
+	// Returns lists "first", "strongest" and "last". The first one listed is
+	// the output "points", and the others are outputs under their own names.
+	Returns []string `yaml:"returns"`
+
+	// Intensity is "power", received over sent, or "reflectivity", which is
+	// reflectance times the cosine of incidence and does not fall with range.
+	Intensity string  `yaml:"intensity"`
+	Aperture  float64 `yaml:"aperture"`  // the receiver's diameter, in metres
+	MinPower  float64 `yaml:"min_power"` // weaker returns, as received over sent, are lost
+
+	RangeNoise float64 `yaml:"range_noise"` // standard deviation, in metres
+	Dropout    float64 `yaml:"dropout"`     // the probability that a firing is lost
+
+	// Produce lists the outputs: "points" and "preview".
+	Produce []string `yaml:"produce"`
+}
+
+// Defaults returns the settings of a VLP-16 at 10 Hz with no noise.
+func Defaults() Config {
+	return Config{
+		Rate: 10, MotionDistortion: true, MinRange: 0.1, MaxRange: 120,
+		BeamRays: 7, Separation: 0.5, Returns: []string{"strongest"},
+		Intensity: "power", Aperture: 0.025,
+		Produce: []string{"points", "preview"},
+	}
+}
+
+const (
+	maxRings    = 1 << 16
+	maxPoints   = 1 << 23
+	maxBeamRays = 32
+)
+
+// Validate returns a *sensor.ConfigError for the first setting that cannot be
+// used. It reads no files.
+func (c Config) Validate() error {
+	var s check.Settings
+	if c.Model != "" {
+		s.OneOf("model", c.Model, "vlp16", "hdl32e", "os1-64", "os1-128")
+	}
+	s.That(c.Model == "" || c.Calibration == "", "calibration", "give either this or model, not both")
+	s.That(len(c.Elevations) == 0 || c.Model+c.Calibration == "", "elevations_deg", "give only one of this, model and calibration")
+	s.That(c.FiringTimes == "" || c.Calibration != "", "firing_times", "this needs a calibration file")
+	s.That(len(c.Elevations) <= maxRings, "elevations_deg", "%d beams are more than the limit of %d", len(c.Elevations), maxRings)
+	for _, e := range c.Elevations {
+		s.Float("elevations_deg", e, -90, 90)
+	}
+	s.Int("columns", c.Columns, 0, 1<<16)
+	s.Float("rate", c.Rate, 1e-3, 1e6)
+	s.Ranges(c.MinRange, c.MaxRange)
+	s.Float("divergence_mrad", c.Divergence, 0, 200)
+	s.Int("beam_rays", c.BeamRays, 1, maxBeamRays)
+	s.Float("return_separation", c.Separation, 1e-3, 1e3)
+	s.SomeOf("returns", c.Returns, "first", "strongest", "last")
+	s.OneOf("intensity", c.Intensity, "power", "reflectivity")
+	s.Float("aperture", c.Aperture, 1e-4, 10)
+	s.Float("min_power", c.MinPower, 0, 1)
+	s.Float("range_noise", c.RangeNoise, 0, 1e3)
+	s.Float("dropout", c.Dropout, 0, 1)
+	s.SomeOf("produce", c.Produce, "points", "preview")
+	return s.Err()
+}
