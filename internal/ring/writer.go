@@ -1,0 +1,85 @@
+package ring
+
+import (
+	"context"
+	"sync"
+)
+
+// A Writer is the owner's end of a ring. Put and Flush never wait: what does
+// not fit stays in a backlog, which a goroutine feeds to the ring. The owner
+// bounds the backlog by calling Throttle once it holds no locks.
+type Writer struct {
+	Flow
+	life context.Context
+
+	mu      sync.Mutex
+	written uint64 // the ring holds everything before this position
+	backlog []byte // and this comes next
+	pumping bool
+	pump    sync.WaitGroup
+}
+
+// NewWriter takes over an open flow. The writer stops when life ends.
+func NewWriter(life context.Context, f Flow) *Writer {
+	return &Writer{Flow: f, life: life, written: f.Head()}
+}
+
+// Put queues a record and returns the position of its end.
+func (w *Writer) Put(r *Record) uint64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.backlog = r.appendTo(w.backlog)
+	return w.written + uint64(len(w.backlog))
+}
+
+// Flush shows the executor what was put.
+func (w *Writer) Flush() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.feed() && !w.pumping {
+		w.pumping = true
+		w.pump.Go(w.drain)
+	}
+}
+
+// feed moves what fits into the ring, and reports whether that was all.
+func (w *Writer) feed() bool {
+	room := Capacity - min(Capacity, w.written-w.Completed.Load())
+	n := min(len(w.backlog), int(room))
+	if n > 0 {
+		w.written = w.slot.write(w.written, w.backlog[:n])
+		w.slot.head.Store(w.written)
+		w.Ring()
+	}
+	if n < len(w.backlog) {
+		w.backlog = w.backlog[n:]
+		return false
+	}
+	w.backlog = w.backlog[:0]
+	return true
+}
+
+func (w *Writer) drain() {
+	const batch = Capacity / 4 // less than the room that a partly written record leaves
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.life.Err() == nil && !w.feed() {
+		until := w.written + batch - Capacity
+		w.mu.Unlock()
+		_ = w.Await(w.life, w.life, until) // the loop looks at life
+		w.mu.Lock()
+	}
+	w.pumping = false
+}
+
+// Throttle waits until the ring has room for everything before a position.
+func (w *Writer) Throttle(ctx context.Context, at uint64) error {
+	if at <= w.Completed.Load()+Capacity {
+		return nil
+	}
+	return w.Await(ctx, w.life, at-Capacity/2)
+}
+
+// Settle waits until the writer has stopped touching the ring: its backlog has
+// gone in, or its life has ended.
+func (w *Writer) Settle() { w.pump.Wait() }
