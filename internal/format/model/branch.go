@@ -1,0 +1,165 @@
+package model
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+const (
+	maxDepth     = 1000
+	maxNodes     = 1 << 22 // meshes placed, and the branches above them
+	maxNames     = 1 << 25 // in all Paths
+	maxTriangles = math.MaxInt32
+)
+
+// A branch places meshes and other branches. A branch may have several parents,
+// and is placed once for each. One without a name does not show in paths.
+type branch struct {
+	name      string
+	transform affine
+	meshes    []int
+	children  []*branch
+
+	measuring bool
+	size      *branchSize
+}
+
+// A branchSize is what a branch becomes when flattened.
+type branchSize struct{ depth, nodes, named, names, triangles int64 }
+
+func newBranch(name string, transform affine, children ...*branch) *branch {
+	return &branch{name: name, transform: transform, children: children}
+}
+
+var errDepth = fmt.Errorf("nodes are nested more than %d deep", maxDepth)
+
+// measure sizes b in time proportional to the graph, however large the tree
+// that it stands for. It drops the children that place nothing.
+func (l *loader) measure(b *branch, depth int) error {
+	switch {
+	case b.size != nil:
+		return nil
+	case b.measuring:
+		return fmt.Errorf("node %s contains itself", text.Quote(b.name))
+	case depth > maxDepth:
+		return errDepth
+	}
+	b.measuring = true
+	size := branchSize{depth: 1, nodes: 1 + int64(len(b.meshes))}
+	for _, m := range b.meshes {
+		size.triangles += int64(len(l.model.Meshes[m].Triangles))
+	}
+	for _, child := range b.children {
+		if err := l.measure(child, depth+1); err != nil {
+			return err
+		}
+		if child.size.triangles > 0 {
+			size.depth = max(size.depth, 1+child.size.depth)
+			size.nodes += child.size.nodes
+			size.named += child.size.named
+			size.names += child.size.names
+			size.triangles += child.size.triangles
+		}
+	}
+	b.children = slices.DeleteFunc(b.children, func(c *branch) bool { return c.size.triangles == 0 })
+	if b.name != "" && len(b.children) > 0 {
+		size.named++
+		size.names += size.named
+	}
+	switch {
+	case size.depth > maxDepth:
+		return errDepth
+	case size.nodes > maxNodes:
+		return fmt.Errorf("node %s: its instances expand to more than %d nodes", text.Quote(b.name), maxNodes)
+	case size.names > maxNames:
+		return fmt.Errorf("node %s: its instances expand to too many deeply nested nodes", text.Quote(b.name))
+	case size.triangles > maxTriangles:
+		return fmt.Errorf("node %s: its instances expand to more than %d triangles", text.Quote(b.name), maxTriangles)
+	}
+	b.size = &size
+	return nil
+}
+
+// flatten turns the graph below root into the model's nodes.
+func (l *loader) flatten(file string, root *branch, toWorld affine) error {
+	if err := l.measure(root, 0); err != nil {
+		return err
+	}
+	var place func(b *branch, transform affine, name string, path []string) error
+	place = func(b *branch, transform affine, name string, path []string) error {
+		transform = transform.mul(b.transform)
+		inner := path
+		if b.name != "" {
+			name = b.name
+			if len(b.children) > 0 {
+				inner = append(append(make([]string, 0, len(path)+1), path...), name)
+			}
+		} else if len(path) > 0 {
+			path = path[: len(path)-1 : len(path)-1] // its meshes go by its parent's name
+		}
+		if det := transform.determinant(); !transform.finite() || det-det != 0 {
+			return fmt.Errorf("node %s: its transform is not finite", text.Quote(name))
+		}
+		for _, m := range b.meshes {
+			node := Node{Name: name, Path: path, Mesh: m, Transform: transform}
+			if name == "" {
+				node.Name = l.model.Meshes[m].Name
+			}
+			if transform.determinant() == 0 {
+				if err := l.bake(&node); err != nil {
+					return fmt.Errorf("node %s: %w", text.Quote(name), err)
+				}
+				l.warn(file, "node %s is scaled to nothing along an axis", text.Quote(name))
+			}
+			l.model.Nodes = append(l.model.Nodes, node)
+		}
+		for _, child := range b.children {
+			if err := place(child, transform, name, inner); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := place(root, toWorld, "", nil); err != nil {
+		return err
+	}
+	l.dropUnplaced()
+	return nil
+}
+
+// bake gives a node a mesh of its own with the scale and rotation applied, for
+// a transform that flattens the mesh and so cannot be inverted.
+func (l *loader) bake(node *Node) error {
+	mesh, linear := l.model.Meshes[node.Mesh], affine(node.Transform)
+	if err := l.take(int64(len(mesh.Positions)), 12); err != nil {
+		return err
+	}
+	node.Transform = translation(linear[3], linear[7], linear[11])
+	linear[3], linear[7], linear[11] = 0, 0, 0
+	mesh.Positions, mesh.Normals = slices.Clone(mesh.Positions), nil
+	for i, p := range mesh.Positions {
+		q := linear.apply(p)
+		mesh.Positions[i] = [3]float32{float32(q[0]), float32(q[1]), float32(q[2])}
+	}
+	node.Mesh = len(l.model.Meshes)
+	_, err := l.addMesh(nil, mesh)
+	return err
+}
+
+// dropUnplaced removes the meshes that no node places.
+func (l *loader) dropUnplaced() {
+	var kept []Mesh
+	number := make([]int, len(l.model.Meshes)) // from 1
+	for i := range l.model.Nodes {
+		m := &l.model.Nodes[i].Mesh
+		if number[*m] == 0 {
+			kept = append(kept, l.model.Meshes[*m])
+			number[*m] = len(kept)
+		}
+		*m = number[*m] - 1
+	}
+	l.model.Meshes = kept
+}

@@ -1,0 +1,279 @@
+package model
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"slices"
+	"strings"
+)
+
+const (
+	gltfTriangles = 4
+	gltfStrip     = 5
+	gltfFan       = 6
+)
+
+// mesh returns the model's meshes for the primitives of a glTF mesh.
+func (r *gltfReader) mesh(index uint32, weights []float32) ([]int, error) {
+	if err := inRange("meshes", index, len(r.file.Meshes)); err != nil {
+		return nil, err
+	}
+	key := fmt.Sprint(index, weights)
+	list, ok := r.meshes[key]
+	if ok {
+		return list, nil
+	}
+	source := &r.file.Meshes[index]
+	if weights == nil {
+		weights = source.Weights
+	}
+	for i := range source.Primitives {
+		mesh, err := r.primitive(&source.Primitives[i], weights)
+		if err == nil {
+			err = r.take(1, 128)
+		}
+		if err == nil {
+			mesh.Name = source.Name
+			list, err = r.addMesh(list, mesh)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("meshes[%d].primitives[%d]: %w", index, i, err)
+		}
+	}
+	r.meshes[key] = list
+	return list, nil
+}
+
+func (r *gltfReader) primitive(p *gltfPrimitive, weights []float32) (mesh Mesh, err error) {
+	mode := uint32(gltfTriangles)
+	if p.Mode != nil {
+		mode = *p.Mode
+	}
+	position, ok := p.Attributes["POSITION"]
+	switch {
+	case mode > gltfFan:
+		return mesh, fmt.Errorf("%d is not a mode", mode)
+	case mode < gltfTriangles:
+		r.warn(r.path, "points and lines are left out")
+		return mesh, nil
+	case !ok:
+		r.warn(r.path, "a primitive with no POSITION is left out")
+		return mesh, nil
+	case p.Extensions.Draco != nil && (int(position) >= len(r.file.Accessors) || r.file.Accessors[position].BufferView == nil):
+		return mesh, errDraco // and there is no plain copy to fall back on
+	}
+	if mesh.Positions, err = r.morphed(p, "POSITION", weights); err != nil {
+		return mesh, fmt.Errorf("POSITION: %w", err)
+	}
+	if _, ok := p.Attributes["NORMAL"]; ok {
+		if mesh.Normals, err = r.morphed(p, "NORMAL", weights); err != nil {
+			return mesh, fmt.Errorf("NORMAL: %w", err)
+		}
+		if len(mesh.Normals) != len(mesh.Positions) {
+			mesh.Normals = nil
+		}
+	}
+	if mesh.Triangles, err = r.triangles(p.Indices, mode, len(mesh.Positions)); err != nil {
+		return mesh, fmt.Errorf("indices: %w", err)
+	}
+	mesh.Material = -1
+	var use *gltfTextureUse
+	if p.Material != nil {
+		if mesh.Material, err = r.material(*p.Material); err != nil {
+			return mesh, err
+		}
+		_, use = r.file.Materials[*p.Material].baseColor()
+	}
+	if mesh.UVs, err = r.uvs(p, use, len(mesh.Positions)); err != nil {
+		return mesh, fmt.Errorf("TEXCOORD: %w", err)
+	}
+	return mesh, nil
+}
+
+// morphed returns an attribute with its morph targets applied.
+func (r *gltfReader) morphed(p *gltfPrimitive, attribute string, weights []float32) ([][3]float32, error) {
+	values, err := r.vectorsOf(p.Attributes[attribute])
+	if err != nil {
+		return nil, err
+	}
+	for t, target := range p.Targets[:min(len(p.Targets), len(weights))] {
+		index, ok := target[attribute]
+		if !ok || weights[t] == 0 {
+			continue
+		}
+		moves, err := r.vectorsOf(index)
+		if err == nil && len(moves) != len(values) {
+			err = fmt.Errorf("it has %d elements, not %d", len(moves), len(values))
+		}
+		if err == nil {
+			err = r.take(int64(len(values)), 12)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("targets[%d]: %w", t, err)
+		}
+		values = slices.Clone(values)
+		for i, move := range moves {
+			for c := range 3 {
+				values[i][c] += weights[t] * move[c]
+			}
+		}
+	}
+	return values, nil
+}
+
+func (r *gltfReader) vectorsOf(index uint32) ([][3]float32, error) {
+	if known, ok := r.vectors[index]; ok {
+		return known, nil
+	}
+	a, err := r.accessor(index, 3, 12)
+	if err != nil {
+		return nil, err
+	}
+	values := make([][3]float32, a.count)
+	for i := range values {
+		values[i] = [3]float32{a.float(i, 0), a.float(i, 1), a.float(i, 2)}
+	}
+	r.vectors[index] = values
+	return values, nil
+}
+
+func (r *gltfReader) triangles(indices *uint32, mode uint32, vertices int) ([][3]uint32, error) {
+	cost := 4
+	if mode != gltfTriangles {
+		cost = 16
+	}
+	count, index := vertices, func(i int) uint32 { return uint32(i) }
+	if indices != nil {
+		a, err := r.accessor(*indices, 1, cost)
+		if err != nil {
+			return nil, err
+		}
+		if a.component == gltfFloat32 {
+			return nil, errors.New("they are not whole numbers")
+		}
+		count, index = a.count, a.index
+	} else if err := r.take(int64(count), cost); err != nil {
+		return nil, err
+	}
+	if mode == gltfTriangles {
+		if count%3 != 0 {
+			r.warn(r.path, "a list of triangles has %d corners; the last %d are left out", count, count%3)
+		}
+		triangles := make([][3]uint32, count/3)
+		for i := range triangles {
+			triangles[i] = [3]uint32{index(3 * i), index(3*i + 1), index(3*i + 2)}
+		}
+		return triangles, nil
+	}
+	list := make([]uint32, count)
+	for i := range list {
+		list[i] = index(i)
+	}
+	if mode == gltfStrip {
+		return appendStrip(make([][3]uint32, 0, count), list), nil
+	}
+	return appendFan(make([][3]uint32, 0, count), list), nil
+}
+
+// uvs returns the coordinates at which the base colour is read, with the
+// texture's transform applied.
+func (r *gltfReader) uvs(p *gltfPrimitive, use *gltfTextureUse, count int) ([][2]float32, error) {
+	var set uint32
+	m := [6]float64{1, 0, 0, 0, 1, 0}
+	if use != nil {
+		set = use.TexCoord
+		if t := use.Extensions.Transform; t != nil {
+			scale := [2]float64{1, 1}
+			if t.Scale != nil {
+				scale = *t.Scale
+			}
+			if t.TexCoord != nil {
+				set = *t.TexCoord
+			}
+			sin, cos := math.Sincos(t.Rotation)
+			m = [6]float64{cos * scale[0], sin * scale[1], t.Offset[0], -sin * scale[0], cos * scale[1], t.Offset[1]}
+		}
+	}
+	index, ok := p.Attributes[fmt.Sprint("TEXCOORD_", set)]
+	if !ok {
+		return nil, nil
+	}
+	key := uvKey{index, m}
+	uvs, ok := r.coordinates[key]
+	if !ok {
+		a, err := r.accessor(index, 2, 8)
+		if err != nil {
+			return nil, err
+		}
+		uvs = make([][2]float32, a.count)
+		for i := range uvs {
+			u, v := float64(a.float(i, 0)), float64(a.float(i, 1))
+			uvs[i] = [2]float32{float32(m[0]*u + m[1]*v + m[2]), float32(m[3]*u + m[4]*v + m[5])}
+		}
+		r.coordinates[key] = uvs
+	}
+	if len(uvs) != count {
+		return nil, nil
+	}
+	return uvs, nil
+}
+
+type uvKey struct {
+	accessor  uint32
+	transform [6]float64
+}
+
+func (r *gltfReader) material(index uint32) (int, error) {
+	if known, ok := r.materials[index]; ok {
+		return known, nil
+	}
+	if err := inRange("materials", index, len(r.file.Materials)); err != nil {
+		return 0, err
+	}
+	source := &r.file.Materials[index]
+	material := Material{Name: source.Name, Color: white}
+	factor, use := source.baseColor()
+	copy(material.Color[:], factor)
+	if use != nil {
+		var err error
+		if material.Texture, err = r.image(use.Index); err != nil {
+			r.warn(r.path, "textures[%d] is left out: %v", use.Index, err)
+		}
+	}
+	r.materials[index] = r.addMaterial(material)
+	return r.materials[index], nil
+}
+
+func (r *gltfReader) image(texture uint32) (*image.NRGBA, error) {
+	if err := inRange("textures", texture, len(r.file.Textures)); err != nil {
+		return nil, err
+	}
+	index := r.file.Textures[texture].Source
+	if index == nil {
+		return nil, errors.New("it has no PNG or JPEG source; KTX2, WebP and DDS are not supported")
+	}
+	if known, ok := r.images[*index]; ok {
+		return known, nil
+	}
+	if err := inRange("images", *index, len(r.file.Images)); err != nil {
+		return nil, err
+	}
+	var data []byte
+	var err error
+	r.images[*index] = nil
+	switch source := r.file.Images[*index]; {
+	case source.BufferView != nil:
+		data, err = r.view(*source.BufferView)
+	case strings.HasPrefix(source.URI, "data:"):
+		data, err = decodeDataURI(source.URI)
+	default:
+		r.images[*index] = r.texture(r.path, source.URI)
+		return r.images[*index], nil
+	}
+	if err == nil {
+		r.images[*index], err = r.decodeTexture(data)
+	}
+	return r.images[*index], err
+}

@@ -1,0 +1,176 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+)
+
+// addMesh checks a mesh and adds it to the model and its index to list, unless
+// it has no triangles.
+func (l *loader) addMesh(list []int, mesh Mesh) ([]int, error) {
+	if len(mesh.Triangles) == 0 {
+		return list, nil
+	}
+	for i, t := range mesh.Triangles {
+		if v := max(t[0], t[1], t[2]); int(v) >= len(mesh.Positions) {
+			return nil, fmt.Errorf("triangle %d: index %d is out of range; there are %d vertices", i, v, len(mesh.Positions))
+		}
+	}
+	// Scanners leave NaN in vertices that no face uses.
+	if len(mesh.Positions) > 3*len(mesh.Triangles) || slices.ContainsFunc(mesh.Positions, notFinite) {
+		for i, t := range mesh.Triangles {
+			for _, v := range t {
+				if notFinite(mesh.Positions[v]) {
+					return nil, fmt.Errorf("triangle %d: its vertex %v is not finite", i, mesh.Positions[v])
+				}
+			}
+		}
+		mesh = usedPart(mesh)
+	}
+	if slices.ContainsFunc(mesh.Normals, func(n [3]float32) bool { return notFinite(n) || n == [3]float32{} }) {
+		mesh.Normals = nil
+	}
+	if slices.ContainsFunc(mesh.UVs, notFiniteUV) {
+		mesh.UVs = slices.Clone(mesh.UVs)
+		for i, uv := range mesh.UVs {
+			if notFiniteUV(uv) {
+				mesh.UVs[i] = [2]float32{}
+			}
+		}
+	}
+	l.model.Meshes = append(l.model.Meshes, mesh)
+	return append(list, len(l.model.Meshes)-1), nil
+}
+
+func notFinite(p [3]float32) bool { return (p[0]-p[0])+(p[1]-p[1])+(p[2]-p[2]) != 0 }
+
+func notFiniteUV(p [2]float32) bool { return (p[0]-p[0])+(p[1]-p[1]) != 0 }
+
+// usedPart returns a copy of mesh without the vertices that no triangle uses.
+func usedPart(mesh Mesh) Mesh {
+	part := Mesh{Name: mesh.Name, Material: mesh.Material, Triangles: make([][3]uint32, len(mesh.Triangles))}
+	renumbered := map[uint32]uint32{}
+	for i, t := range mesh.Triangles {
+		for corner, v := range t {
+			n, ok := renumbered[v]
+			if !ok {
+				n = uint32(len(part.Positions))
+				renumbered[v] = n
+				part.Positions = append(part.Positions, mesh.Positions[v])
+				if mesh.Normals != nil {
+					part.Normals = append(part.Normals, mesh.Normals[v])
+				}
+				if mesh.UVs != nil {
+					part.UVs = append(part.UVs, mesh.UVs[v])
+				}
+			}
+			part.Triangles[i][corner] = n
+		}
+	}
+	return part
+}
+
+// addMaterial adds a material to the model and returns its index.
+func (l *loader) addMaterial(m Material) int {
+	for i, c := range m.Color {
+		if !(c >= 0) {
+			c = 0
+		}
+		m.Color[i] = min(c, 1)
+	}
+	l.model.Materials = append(l.model.Materials, m)
+	return len(l.model.Materials) - 1
+}
+
+var (
+	white = [4]float32{1, 1, 1, 1}
+	grey  = [4]float32{0.6, 0.6, 0.6, 1}
+)
+
+// appendStrip adds the triangles of a strip, all wound as its first is.
+func appendStrip(triangles [][3]uint32, v []uint32) [][3]uint32 {
+	for i := 0; i+2 < len(v); i++ {
+		triangles = append(triangles, [3]uint32{v[i], v[i+1+i%2], v[i+2-i%2]})
+	}
+	return triangles
+}
+
+func appendFan(triangles [][3]uint32, v []uint32) [][3]uint32 {
+	for i := 1; i+1 < len(v); i++ {
+		triangles = append(triangles, [3]uint32{v[0], v[i], v[i+1]})
+	}
+	return triangles
+}
+
+// A corner indexes its position, texture coordinate and normal apart, as OBJ
+// and COLLADA do. The last two may be -1.
+type corner struct{ position, uv, normal int32 }
+
+// A welder makes a vertex of each distinct corner.
+type welder struct {
+	latest  []int32 // by position: 1 + its latest vertex; all zero between meshes
+	earlier []int32 // by vertex: 1 + the one before it at its position
+	corners []corner
+	lookup  map[corner]uint32 // the vertices beyond the first few at a position
+}
+
+// vertex returns the number of the vertex for c.
+func (w *welder) vertex(c corner) uint32 {
+	if grow := int(c.position) + 1 - len(w.latest); grow > 0 {
+		w.latest = append(w.latest, make([]int32, grow)...)
+	}
+	chain := 0
+	for v := w.latest[c.position]; v != 0; v = w.earlier[v-1] {
+		if w.corners[v-1] == c {
+			return uint32(v - 1)
+		}
+		chain++
+	}
+	v := uint32(len(w.corners))
+	if chain < 12 {
+		w.earlier = append(w.earlier, w.latest[c.position])
+		w.latest[c.position] = int32(v + 1)
+	} else {
+		if known, ok := w.lookup[c]; ok {
+			return known
+		}
+		if w.lookup == nil {
+			w.lookup = map[corner]uint32{}
+		}
+		w.lookup[c] = v
+		w.earlier = append(w.earlier, 0)
+	}
+	w.corners = append(w.corners, c)
+	return v
+}
+
+// finish gives mesh the vertices made so far, and readies w for another.
+func (w *welder) finish(mesh *Mesh, positions [][3]float32, uvs [][2]float32, normals [][3]float32) {
+	mesh.Positions = make([][3]float32, len(w.corners))
+	if slices.ContainsFunc(w.corners, func(c corner) bool { return c.uv >= 0 }) {
+		mesh.UVs = make([][2]float32, len(w.corners))
+	}
+	if !slices.ContainsFunc(w.corners, func(c corner) bool { return c.normal < 0 }) {
+		mesh.Normals = make([][3]float32, len(w.corners))
+	}
+	for i, c := range w.corners {
+		w.latest[c.position] = 0
+		mesh.Positions[i] = positions[c.position]
+		if c.uv >= 0 {
+			mesh.UVs[i] = uvs[c.uv]
+		}
+		if mesh.Normals != nil {
+			mesh.Normals[i] = normals[c.normal]
+		}
+	}
+	w.corners, w.earlier, w.lookup = w.corners[:0], w.earlier[:0], nil
+}
+
+// push is append with a capacity that doubles. Append grows a large slice by a
+// quarter, and so copies it five times over.
+func push[T any](s []T, v T) []T {
+	if len(s) == cap(s) {
+		s = slices.Grow(s, len(s)+1)
+	}
+	return append(s, v)
+}

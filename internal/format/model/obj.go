@@ -1,0 +1,271 @@
+package model
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// objReader reads Wavefront OBJ. The faces of one object, group and material
+// become one mesh.
+type objReader struct {
+	*loader
+	path string
+	line int
+
+	positions [][3]float32
+	uvs       [][2]float32
+	normals   [][3]float32
+	// An index may run ahead of what is defined so far, so the largest of each
+	// kind is checked at the end.
+	largest [3]struct{ index, line int }
+
+	key       objKey
+	current   *objPart // nil after key changes
+	parts     []*objPart
+	partByKey map[objKey]*objPart
+	libraries []string
+	unknown   error // the first statement that OBJ does not have
+}
+
+type objKey struct{ object, group, material string }
+
+type objPart struct {
+	objKey
+	line      int
+	corners   []corner
+	sizes     []int32
+	triangles int
+}
+
+func readOBJ(l *loader, path string, data []byte) (*branch, error) {
+	r := &objReader{loader: l, path: path, partByKey: map[objKey]*objPart{}}
+	var line, joined []byte
+	for rest := text.Decode(data); len(rest) > 0; {
+		line, rest = text.CutLine(rest)
+		r.line++
+		for joined = joined[:0]; continues(line); r.line++ {
+			joined = append(append(joined, line[:bytes.LastIndexByte(line, '\\')]...), ' ')
+			line, rest = text.CutLine(rest)
+		}
+		if len(joined) > 0 {
+			joined = append(joined, line...)
+			line = joined
+		}
+		if err := r.statement(line); err != nil {
+			return nil, fmt.Errorf("line %d: %w", r.line, err)
+		}
+	}
+	switch {
+	case len(r.parts) == 0 && len(r.positions) > 0:
+		return nil, fmt.Errorf("line %d: the file ends after %d vertices and no faces", r.line, len(r.positions))
+	case len(r.parts) == 0 && r.unknown != nil:
+		return nil, r.unknown
+	case r.unknown != nil:
+		l.warn(path, "%v", r.unknown)
+	}
+	return r.build()
+}
+
+// continues reports whether a line that is not a comment ends in a backslash.
+func continues(line []byte) bool {
+	end := len(line)
+	for end > 0 && line[end-1] <= ' ' {
+		end--
+	}
+	return end > 0 && line[end-1] == '\\' && bytes.IndexByte(line, '#') < 0
+}
+
+func (r *objReader) statement(line []byte) error {
+	keyword, rest := text.CutField(line)
+	switch string(keyword) {
+	case "v":
+		p, err := objNumbers(rest, 3)
+		if err == nil && notFinite(p) {
+			err = fmt.Errorf("the vertex %s is not finite", text.Quote(bytes.TrimSpace(rest)))
+		}
+		r.positions = push(r.positions, p)
+		return err
+	case "vt":
+		p, err := objNumbers(rest, 1)
+		r.uvs = push(r.uvs, [2]float32{p[0], 1 - p[1]})
+		return err
+	case "vn":
+		p, err := objNumbers(rest, 3)
+		r.normals = push(r.normals, p)
+		return err
+	case "f", "fo":
+		return r.face(rest)
+	case "o":
+		r.key.object, r.key.group, r.current = objName(rest), "", nil
+	case "g":
+		r.key.group, r.current = objName(rest), nil
+	case "usemtl":
+		r.key.material, r.current = objName(rest), nil
+	case "mtllib":
+		r.libraries = append(r.libraries, objName(rest))
+	case "surf":
+		return unsupported("a free-form surface (surf)", "export polygons")
+	case "l", "p", "curv", "curv2":
+		r.warn(r.path, "points and lines are left out")
+	case "", "s", "vp", "vc", "mg", "cstype", "deg", "parm", "end", "usemap", "maplib", "lod", "bevel":
+	default:
+		if lower := bytes.ToLower(keyword); !bytes.Equal(lower, keyword) && keyword[0] != '#' {
+			return r.statement(append(lower, rest...))
+		}
+		if keyword[0] != '#' && r.unknown == nil {
+			r.unknown = fmt.Errorf("line %d: %s is not an OBJ statement", r.line, text.Quote(keyword))
+		}
+	}
+	return nil
+}
+
+func objName(rest []byte) string {
+	rest, _, _ = bytes.Cut(rest, []byte(" # "))
+	return string(bytes.TrimSpace(rest))
+}
+
+// objNumbers parses up to three numbers and ignores the weight or colour that may follow.
+func objNumbers(rest []byte, least int) (p [3]float32, err error) {
+	for i := range p {
+		var field []byte
+		field, rest = text.CutField(rest)
+		v, ok := text.Float(field)
+		if !ok {
+			before, _, comment := bytes.Cut(bytes.TrimSuffix(field, []byte(",")), []byte("#"))
+			if comment {
+				rest = nil
+			}
+			if len(before) == 0 && i >= least {
+				break
+			} else if len(before) == 0 {
+				return p, fmt.Errorf("want %d numbers, found %d", least, i)
+			} else if v, ok = text.Float(before); !ok {
+				return p, fmt.Errorf("%s is not a number", text.Quote(field))
+			}
+		}
+		p[i] = float32(v)
+	}
+	return p, nil
+}
+
+func (r *objReader) face(rest []byte) error {
+	if r.current == nil {
+		if r.current = r.partByKey[r.key]; r.current == nil {
+			r.current = &objPart{objKey: r.key, line: r.line}
+			r.partByKey[r.key], r.parts = r.current, append(r.parts, r.current)
+		}
+	}
+	if i := bytes.IndexByte(rest, '#'); i >= 0 {
+		rest = rest[:i]
+	}
+	part, size := r.current, 0
+	for field, rest := text.CutField(rest); len(field) > 0; field, rest = text.CutField(rest) {
+		c, err := r.corner(field)
+		if err != nil {
+			return err
+		}
+		part.corners = push(part.corners, c)
+		size++
+	}
+	if size < 3 {
+		part.corners = part.corners[:len(part.corners)-size]
+		r.warn(r.path, "line %d: a face of %d corners is left out", r.line, size)
+		return nil
+	}
+	part.sizes = push(part.sizes, int32(size))
+	part.triangles += size - 2
+	return nil
+}
+
+var objKinds = [3]string{"vertex", "texture coordinate", "normal"}
+
+func (r *objReader) counts() [3]int { return [3]int{len(r.positions), len(r.uvs), len(r.normals)} }
+
+// corner parses v, v/vt, v//vn or v/vt/vn.
+func (r *objReader) corner(field []byte) (corner, error) {
+	indices, rest := [3]int32{-1, -1, -1}, field
+	for kind := 0; kind < 3 && len(rest) > 0; kind++ {
+		end := 0
+		for end < len(rest) && rest[end] != '/' {
+			end++
+		}
+		n, ok := text.Int(rest[:end])
+		rest = rest[min(end+1, len(rest)):]
+		switch {
+		case kind > 0 && (end == 0 || ok && n == 0): // some exporters write 0 for none
+			continue
+		case !ok || n > math.MaxInt32:
+			return corner{}, fmt.Errorf("%s is not an index", text.Quote(field))
+		case n == 0:
+			return corner{}, errors.New("there is no vertex 0; OBJ counts from 1")
+		case n < 0:
+			count := int64(r.counts()[kind])
+			if -n > count {
+				return corner{}, fmt.Errorf("%s %d is out of range; there are %d so far", objKinds[kind], n, count)
+			}
+			n += count + 1
+		}
+		if largest := &r.largest[kind]; int(n) > largest.index {
+			largest.index, largest.line = int(n), r.line
+		}
+		indices[kind] = int32(n - 1)
+	}
+	return corner{indices[0], indices[1], indices[2]}, nil
+}
+
+func (r *objReader) build() (*branch, error) {
+	var broken [3]bool
+	for kind, count := range r.counts() {
+		if largest := r.largest[kind]; largest.index > count {
+			err := fmt.Errorf("line %d: %s %d is out of range; there are %d", largest.line, objKinds[kind], largest.index, count)
+			if kind == 0 {
+				return nil, err
+			}
+			r.warn(r.path, "%v", err)
+			broken[kind] = true
+		}
+	}
+	library := readMaterialLibraries(r.loader, r.path, r.libraries)
+	root := newBranch("", identity)
+	var polygon []uint32
+	for _, part := range r.parts {
+		mesh := Mesh{Material: library.index(part.material), Triangles: make([][3]uint32, 0, part.triangles)}
+		vertices := make([]uint32, len(part.corners))
+		for i, c := range part.corners {
+			if broken[1] {
+				c.uv = -1
+			}
+			if broken[2] {
+				c.normal = -1
+			}
+			vertices[i] = r.welder.vertex(c)
+		}
+		part.corners = nil
+		r.welder.finish(&mesh, r.positions, r.uvs, r.normals)
+		var err error
+		for _, size := range part.sizes {
+			polygon, vertices = vertices[:size], vertices[size:]
+			if mesh.Triangles, err = r.splitter.split(mesh.Triangles, mesh.Positions, polygon); err != nil {
+				return nil, fmt.Errorf("the faces from line %d: %w", part.line, err)
+			}
+		}
+		outer := newBranch(part.object, identity)
+		inner := outer
+		if part.group != "" && part.group != part.object {
+			inner = newBranch(part.group, identity)
+			outer.children = []*branch{inner}
+		}
+		if mesh.Name = inner.name; mesh.Name == "" {
+			mesh.Name = stem(r.path)
+		}
+		if inner.meshes, err = r.addMesh(nil, mesh); err != nil {
+			return nil, fmt.Errorf("the faces from line %d: %w", part.line, err)
+		}
+		root.children = append(root.children, outer)
+	}
+	return root, nil
+}

@@ -1,0 +1,105 @@
+package model
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"image"
+	"image/draw"
+	"image/gif"
+	"image/jpeg"
+	"image/png"
+	"io"
+	"path/filepath"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+const (
+	maxTextureSide = 16384
+	maxPixels      = 1 << 30 // in all textures
+	// Deflate packs at most 1032 bytes in one, and a PNG 8 pixels in a byte.
+	maxPixelsPerByte = 1032 * 8
+)
+
+// textureFolders are where models keep their images, from the model's folder.
+var textureFolders = []string{".", "textures", "../textures", "../materials/textures"}
+
+// texture loads an image that the file at from refers to. One that cannot be
+// had is a warning, and nil.
+func (l *loader) texture(from, reference string) *image.NRGBA {
+	for _, folder := range textureFolders {
+		path, ok := l.locate(filepath.Join(filepath.Dir(from), folder), reference)
+		if !ok {
+			continue
+		}
+		if known, ok := l.textures[path]; ok {
+			return known
+		}
+		data, err := l.read(path)
+		if err == nil {
+			l.textures[path], err = l.decodeTexture(data)
+		}
+		if err != nil {
+			l.textures[path] = nil
+			l.warn(from, "texture %s is left out: %v", text.Quote(reference), err)
+		}
+		return l.textures[path]
+	}
+	l.warn(from, "texture %s is missing", text.Quote(reference))
+	return nil
+}
+
+func (l *loader) decodeTexture(data []byte) (*image.NRGBA, error) {
+	var measure func(io.Reader) (image.Config, error)
+	var decode func(io.Reader) (image.Image, error)
+	switch {
+	case bytes.HasPrefix(data, []byte("\x89PNG")):
+		measure, decode = png.DecodeConfig, png.Decode
+	case bytes.HasPrefix(data, []byte("\xff\xd8")):
+		measure, decode = jpeg.DecodeConfig, jpeg.Decode
+	case bytes.HasPrefix(data, []byte("GIF8")):
+		measure, decode = gif.DecodeConfig, gif.Decode
+	default:
+		return nil, errors.New("it is not a PNG, JPEG or GIF image")
+	}
+	config, err := measure(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	if err := l.takePixels(config.Width, config.Height, maxPixelsPerByte*len(data)); err != nil {
+		return nil, err
+	}
+	decoded, err := decode(bytes.NewReader(data))
+	if err != nil {
+		return nil, err
+	}
+	bounds := decoded.Bounds()
+	if bounds.Empty() {
+		return nil, errors.New("it has no pixels")
+	}
+	if ready, ok := decoded.(*image.NRGBA); ok {
+		return ready, nil
+	}
+	out := image.NewNRGBA(bounds.Sub(bounds.Min))
+	var target draw.Image = out
+	if o, ok := decoded.(interface{ Opaque() bool }); ok && o.Opaque() {
+		target = (*image.RGBA)(out) // the same bytes, and draw has fast paths for it
+	}
+	draw.Draw(target, out.Rect, decoded, bounds.Min, draw.Src)
+	return out, nil
+}
+
+// takePixels accounts for an image whose file can back at most the given number of pixels.
+func (l *loader) takePixels(width, height, backed int) error {
+	switch {
+	case width < 1 || height < 1 || width > maxTextureSide || height > maxTextureSide:
+		return fmt.Errorf("it is %d by %d pixels; a side may have 1 to %d", width, height, maxTextureSide)
+	case width*height > backed:
+		return fmt.Errorf("%d by %d pixels are more than the file can back", width, height)
+	case int64(width*height) > l.pixelsLeft:
+		return fmt.Errorf("the textures have more than %d pixels in all", maxPixels)
+	}
+	l.pixelsLeft -= int64(width * height)
+	return nil
+}
