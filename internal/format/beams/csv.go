@@ -1,0 +1,339 @@
+package beams
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// A quantity is what a column holds.
+type quantity int
+
+const (
+	other quantity = iota
+	channel
+	elevation
+	zenith
+	azimuth
+	firing
+	x
+	y
+	z
+	quantities
+)
+
+// A column is a heading that is understood.
+type column struct {
+	index   int // from 1; 0 if the file has no such column
+	heading string
+	scale   float64 // to radians or seconds
+}
+
+// A sheet is the rows of a CSV below its header.
+type sheet struct {
+	line    int // of the header
+	columns [quantities]column
+	hesai   bool
+	rows    []row
+}
+
+type row struct {
+	line   int
+	values [quantities]float64
+}
+
+func (s *sheet) has(q quantity) bool { return s.columns[q].index > 0 }
+
+func (s *sheet) errorf(r row, q quantity, format string, args ...any) error {
+	return fmt.Errorf("line %d: %s: %s", r.line, text.Plain(s.columns[q].heading), fmt.Sprintf(format, args...))
+}
+
+var (
+	headings = map[string]quantity{
+		"channel": channel, "laser": channel, "laserid": channel, "channelid": channel, "id": channel, "ring": channel, "beam": channel,
+		"elevation": elevation, "altitude": elevation, "vertical": elevation, "el": elevation, "elev": elevation, "zenith": zenith,
+		"azimuth": azimuth, "horizontal": azimuth, "az": azimuth,
+		"time": firing, "fire": firing, "firing": firing, "firetime": firing,
+		"x": x, "y": y, "z": z, "dx": x, "dy": y, "dz": z,
+	}
+	angleUnits = map[string]float64{"rad": 1, "radians": 1}
+	timeUnits  = map[string]float64{"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
+
+	errNoHeader = errors.New(`line 1: not a lidar calibration: want Velodyne YAML, Ouster JSON, or a CSV with a header ` +
+		`such as "Channel,Elevation,Azimuth", "elevation_deg,azimuth_deg" or "x,y,z"`)
+)
+
+// readHeader takes cells for the header if they name what a table needs.
+func (s *sheet) readHeader(cells []string) (bool, error) {
+	s.columns, s.hesai = [quantities]column{}, false
+	var twice string
+	for i, cell := range cells {
+		words := strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return !unicode.IsLetter(r) })
+		if len(words) == 0 || len(words) > 4 || headings[words[0]] == other {
+			continue
+		}
+		q, unit := headings[words[0]], words[len(words)-1]
+		c := column{index: i + 1, heading: cell, scale: 1}
+		switch q {
+		case channel:
+			s.hesai = s.hesai || strings.HasPrefix(words[0], "channel") || strings.HasPrefix(words[0], "laser")
+		case elevation, zenith, azimuth:
+			if c.scale = angleUnits[unit]; c.scale == 0 {
+				c.scale = degree
+			}
+		case firing:
+			if c.scale = timeUnits[unit]; c.scale == 0 && words[0] == "time" {
+				c.scale = 1
+			} else if c.scale == 0 {
+				c.scale = 1e-6 // Hesai's unit
+			}
+		}
+		if !s.has(q) {
+			s.columns[q] = c
+		} else if q != channel {
+			twice = cell
+		}
+	}
+	found := s.hasDirections() || s.has(channel) && s.has(firing)
+	if found && twice != "" {
+		return false, fmt.Errorf("line %d: %s: an earlier column holds the same quantity", s.line, text.Plain(twice))
+	}
+	return found, nil
+}
+
+func (s *sheet) hasDirections() bool {
+	return s.has(elevation) || s.has(zenith) || s.has(x) && s.has(y) && s.has(z)
+}
+
+// separatorOf returns what parts the cells of a line, or 0 for blanks.
+func separatorOf(line string) rune {
+	line = strings.TrimSpace(line)
+	for _, r := range ";\t|," {
+		if strings.ContainsRune(line, r) {
+			return r
+		}
+	}
+	return 0
+}
+
+func cellsOf(line string, separator rune) []string {
+	quoted := false
+	parts := func(r rune) bool {
+		quoted = quoted != (r == '"')
+		return !quoted && (r == separator || separator == 0 && unicode.IsSpace(r))
+	}
+	var cells []string
+	start := 0
+	add := func(end int) {
+		cell := strings.TrimFunc(line[start:end], func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("\"'\u200b\ufeff", r) })
+		if cell != "" || separator != 0 {
+			cells = append(cells, cell)
+		}
+	}
+	for i, r := range line {
+		if parts(r) {
+			add(i)
+			start = i + len(string(r))
+		}
+	}
+	add(len(line))
+	for len(cells) > 0 && cells[len(cells)-1] == "" {
+		cells = cells[:len(cells)-1]
+	}
+	return cells
+}
+
+// readSheet finds the header below any title, and parses the rows after it.
+func readSheet(data []byte) (*sheet, error) {
+	s := &sheet{}
+	var header []string
+	var separator rune
+	for number := 1; len(data) > 0; number++ {
+		var raw []byte
+		raw, data = text.CutLine(data)
+		line, comment := strings.CutPrefix(string(bytes.TrimLeft(raw, " ")), "#")
+		if header == nil {
+			s.line, separator = number, separatorOf(line)
+			cells := cellsOf(line, separator)
+			// A sentence in a title or a comment is not a header of blank-separated words.
+			if found, err := s.readHeader(cells); !found && err == nil || !followedByNumbers(data, separator) {
+				continue
+			} else if err != nil {
+				return nil, err
+			}
+			header = cells
+			continue
+		}
+		cells := cellsOf(line, separator)
+		if comment || len(cells) == 0 || slices.Equal(cells, header) || len(cells) == 1 && isChecksum(cells[0]) {
+			continue
+		}
+		if len(s.rows) == MaxBeams {
+			return nil, fmt.Errorf("line %d: there are more than %d beams", number, MaxBeams)
+		}
+		if len(cells) > len(header) {
+			return nil, fmt.Errorf("line %d: it has %d cells and the header has %d; with decimal commas, part the cells by semicolons", number, len(cells), len(header))
+		}
+		r, err := s.readRow(number, cells)
+		if err != nil {
+			return nil, err
+		}
+		s.rows = append(s.rows, r)
+	}
+	if header == nil {
+		return nil, errNoHeader
+	}
+	if len(s.rows) == 0 {
+		return nil, fmt.Errorf("line %d: no rows follow the header", s.line)
+	}
+	return s, nil
+}
+
+// followedByNumbers reports whether the next line with any text could be a row
+// below a header: it is not itself a header.
+func followedByNumbers(data []byte, separator rune) bool {
+	for tries := 0; len(data) > 0 && tries < 10; tries++ {
+		var raw []byte
+		raw, data = text.CutLine(data)
+		line := string(raw)
+		if len(cellsOf(line, separator)) == 0 {
+			continue
+		}
+		var next sheet
+		if found, err := next.readHeader(cellsOf(line, separatorOf(line))); found || err != nil {
+			return false
+		}
+		if !strings.HasPrefix(line, "#") {
+			break
+		}
+	}
+	return true
+}
+
+// isChecksum recognises the SHA-256 with which some of Hesai's files end.
+func isChecksum(cell string) bool {
+	return len(cell) == 64 && strings.Trim(cell, "0123456789abcdefABCDEF") == ""
+}
+
+func (s *sheet) readRow(line int, cells []string) (row, error) {
+	r := row{line: line}
+	for q, c := range s.columns {
+		if c.index == 0 {
+			continue
+		}
+		if c.index > len(cells) || cells[c.index-1] == "" {
+			return r, s.errorf(r, quantity(q), "the value is missing")
+		}
+		cell := cells[c.index-1]
+		if c.scale == degree {
+			cell = strings.TrimSpace(strings.TrimSuffix(cell, "°"))
+		}
+		v, ok := text.Finite([]byte(cell))
+		if !ok || math.Abs(v) > 1e15 {
+			return r, s.errorf(r, quantity(q), "%s is not a number that it can have", text.Quote(cell))
+		}
+		r.values[q] = v * c.scale
+	}
+	return r, nil
+}
+
+// ids returns each row's channel, or with no such column its number from 1.
+func (s *sheet) ids() ([]int, error) {
+	ids, lines := make([]int, len(s.rows)), map[int]int{}
+	for i, r := range s.rows {
+		if ids[i] = i + 1; s.has(channel) {
+			v := r.values[channel]
+			if ids[i] = int(v); v < 0 || v != float64(ids[i]) {
+				return nil, s.errorf(r, channel, "%v is not a whole number from 0 up", v)
+			}
+		}
+		if line := lines[ids[i]]; line != 0 {
+			return nil, s.errorf(r, channel, "%d is also on line %d", ids[i], line)
+		}
+		lines[ids[i]] = r.line
+	}
+	return ids, nil
+}
+
+// parseCSV reads Hesai's angle correction file or a plain table.
+func parseCSV(data []byte) (*Table, error) {
+	s, err := readSheet(data)
+	if err != nil {
+		return nil, err
+	}
+	if !s.hasDirections() {
+		return nil, fmt.Errorf("line %d: this file holds firing times and no elevations; the calibration is the angle correction file", s.line)
+	}
+	ids, err := s.ids()
+	if err != nil {
+		return nil, err
+	}
+	table := &Table{Clockwise: s.hesai}
+	for i, r := range s.rows {
+		v, from := r.values, elevation
+		beam := Beam{ID: ids[i], Elevation: v[elevation], Azimuth: v[azimuth], Time: v[firing]}
+		switch {
+		case s.has(elevation):
+		case s.has(zenith):
+			beam.Elevation, from = math.Pi/2-v[zenith], zenith
+		case v[x] == 0 && v[y] == 0 && v[z] == 0:
+			return nil, s.errorf(r, x, "the direction has no length")
+		default:
+			beam.Elevation, beam.Azimuth = math.Atan2(v[z], math.Hypot(v[x], v[y])), math.Atan2(v[y], v[x])
+		}
+		if math.Abs(beam.Elevation) > math.Pi/2+1e-6 {
+			return nil, s.errorf(r, from, "an elevation of %.6g degrees is outside ±90", beam.Elevation/degree)
+		}
+		if math.Abs(beam.Azimuth) > 2*math.Pi+1e-6 {
+			return nil, s.errorf(r, azimuth, "%.6g degrees is outside ±360", beam.Azimuth/degree)
+		}
+		if s.hesai { // its azimuths run clockwise
+			beam.Azimuth = opposite(beam.Azimuth)
+		}
+		table.Beams = append(table.Beams, beam)
+	}
+	return table, nil
+}
+
+// LoadTimes sets the firing time of each beam from a CSV of channels and times,
+// such as Hesai's firetime correction file. On an error t is unchanged.
+func (t *Table) LoadTimes(path string) error {
+	return text.ParseFile(path, maxFile, t.parseTimes)
+}
+
+func (t *Table) parseTimes(data []byte) error {
+	s, err := readSheet(data)
+	if err == errNoHeader || err == nil && !(s.has(channel) && s.has(firing)) {
+		return errors.New(`line 1: not a table of firing times: want a header such as "Channel,fire time(us)"`)
+	} else if err != nil {
+		return err
+	}
+	ids, err := s.ids()
+	if err != nil {
+		return err
+	}
+	if len(ids) != len(t.Beams) {
+		return s.errorf(s.rows[len(ids)-1], channel, "the file has %d channels and the lidar has %d", len(ids), len(t.Beams))
+	}
+	rings := map[int]int{}
+	for ring, beam := range t.Beams {
+		rings[beam.ID] = ring
+	}
+	beams := slices.Clone(t.Beams)
+	for i, r := range s.rows {
+		ring, ok := rings[ids[i]]
+		if !ok {
+			return s.errorf(r, channel, "the lidar has no channel %d", ids[i])
+		}
+		beams[ring].Time = r.values[firing]
+	}
+	t.Beams = beams
+	t.startAtFirstFiring()
+	return nil
+}

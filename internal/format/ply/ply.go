@@ -1,0 +1,34 @@
+// Package ply writes point clouds as binary PLY files. Package model reads PLY meshes.
+package ply
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/atrium-gpu/atrium/internal/format/cloud"
+)
+
+var types = map[string]string{
+	"int8": "char", "uint8": "uchar", "int16": "short", "uint16": "ushort",
+	"int32": "int", "uint32": "uint", "float32": "float", "float64": "double",
+}
+
+// Write writes the finite points of a cloud. PLY has no rows to keep, and its
+// viewers cannot place a point at infinity.
+func Write(w io.Writer, c cloud.Cloud) error {
+	if err := c.Check(); err != nil {
+		return err
+	}
+	var properties string
+	size := 0
+	for _, f := range c.Fields {
+		properties += fmt.Sprintf("property %s %s\n", types[f.DType], f.Name)
+		size += f.Size()
+	}
+	points := c.Pack(nil, c.Finite())
+	if _, err := fmt.Fprintf(w, "ply\nformat binary_little_endian 1.0\nelement vertex %d\n%send_header\n", len(points)/size, properties); err != nil {
+		return err
+	}
+	_, err := w.Write(points)
+	return err
+}

@@ -1,0 +1,126 @@
+// Package ros encodes the ROS 2 messages that sensors publish, in CDR, for
+// package mcap. Each Append function appends one message to out.
+package ros
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/atrium-gpu/atrium/internal/format/camerainfo"
+	"github.com/atrium-gpu/atrium/internal/format/cloud"
+)
+
+// A Header says when and in which frame a message's data are.
+type Header struct {
+	Time  int64 // in nanoseconds
+	Frame string
+}
+
+var pointTypes = map[string]byte{"int8": 1, "uint8": 2, "int16": 3, "uint16": 4, "int32": 5, "uint32": 6, "float32": 7, "float64": 8}
+
+// AppendPointCloud2 encodes a cloud, which is marked dense only if it is.
+func AppendPointCloud2(out []byte, h Header, c cloud.Cloud) ([]byte, error) {
+	if err := c.Check(); err != nil {
+		return out, err
+	}
+	e := newEncoder(out)
+	e.header(h)
+	e.uint32(c.Height, c.Width, len(c.Fields))
+	for _, f := range c.Fields {
+		e.string(f.Name)
+		e.uint32(f.Offset)
+		e.byte(pointTypes[f.DType])
+		e.uint32(1)
+	}
+	e.bool(false) // little-endian
+	e.uint32(c.Stride, c.Stride*c.Width)
+	e.bytes(c.Data)
+	e.bool(c.Dense())
+	return e.out, e.err
+}
+
+// AppendImage encodes rows of little-endian pixels, from the top and with no
+// padding. The encoding is ROS's name, such as "rgb8", "mono16" or "32FC1".
+func AppendImage(out []byte, h Header, width, height int, encoding string, pixels []byte) ([]byte, error) {
+	size := pixelSize(encoding)
+	if size == 0 {
+		return out, fmt.Errorf("%q is not an image encoding of ROS", encoding)
+	}
+	if len(pixels) != width*height*size {
+		return out, fmt.Errorf("%d bytes are not %d by %d pixels of %s", len(pixels), width, height, encoding)
+	}
+	e := newEncoder(out)
+	e.header(h)
+	e.uint32(height, width)
+	e.string(encoding)
+	e.bool(false) // little-endian
+	e.uint32(width * size)
+	e.bytes(pixels)
+	return e.out, e.err
+}
+
+var pixelSizes = map[string]int{
+	"mono8": 1, "mono16": 2, "rgb8": 3, "bgr8": 3, "rgba8": 4, "bgra8": 4, "rgb16": 6, "bgr16": 6, "rgba16": 8, "bgra16": 8,
+	"8U": 1, "8S": 1, "16U": 2, "16S": 2, "32S": 4, "32F": 4, "64F": 8, // each followed by C and its channels
+}
+
+func pixelSize(encoding string) int {
+	depth, channels, _ := strings.Cut(encoding, "C")
+	if depth == "" || depth[0] > '9' {
+		return pixelSizes[encoding]
+	}
+	return pixelSizes[depth] * map[string]int{"1": 1, "2": 2, "3": 3, "4": 4}[channels]
+}
+
+// AppendCameraInfo encodes a calibration. Its header's frame is the optical
+// one: Z forward, X right and Y down.
+func AppendCameraInfo(out []byte, h Header, info camerainfo.Info) ([]byte, error) {
+	e := newEncoder(out)
+	e.header(h)
+	e.uint32(info.Height, info.Width)
+	e.string(info.Model)
+	e.uint32(len(info.D))
+	e.float64(info.D...)
+	e.float64(info.K[:]...)
+	e.float64(info.R[:]...)
+	e.float64(info.P[:]...)
+	e.uint32(0, 0, 0, 0, 0, 0) // no binning and no region of interest
+	e.bool(false)
+	return e.out, e.err
+}
+
+// A Transform is the pose of the frame Child in its header's frame.
+type Transform struct {
+	Header
+	Child       string
+	Translation [3]float64
+	Rotation    [4]float64 // a unit quaternion: x, y, z, w
+}
+
+// OpticalRotation is the Rotation of a camera's optical frame in the frame of its body.
+var OpticalRotation = [4]float64{-0.5, 0.5, -0.5, 0.5}
+
+// AppendTFMessage encodes transforms, for /tf or /tf_static.
+func AppendTFMessage(out []byte, transforms ...Transform) ([]byte, error) {
+	e := newEncoder(out)
+	e.uint32(len(transforms))
+	for _, t := range transforms {
+		e.header(t.Header)
+		e.string(t.Child)
+		e.float64(t.Translation[:]...)
+		e.float64(t.Rotation[:]...)
+	}
+	return e.out, e.err
+}
+
+// Name makes s fit to be one part of a topic's or a frame's name, which ROS
+// limits to letters, digits and underscores with no digit first.
+func Name(s string) string {
+	name := strings.Join(strings.FieldsFunc(s, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+	}), "_")
+	if name == "" || name[0] <= '9' {
+		return "n" + name
+	}
+	return name
+}

@@ -1,0 +1,199 @@
+// Package safetensors reads and writes the header of a .safetensors file. The
+// tensors follow it as one run of bytes, which the caller streams. Errors do
+// not name the file: the caller does.
+package safetensors
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/atrium-gpu/atrium/internal/format/dtype"
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+const (
+	maxHeader   = 100_000_000 // the format's own limit
+	metadataKey = "__metadata__"
+)
+
+// A Tensor is a little-endian array in C order.
+type Tensor struct {
+	Name   string
+	DType  string // as in package dtype, such as "float32" or "bfloat16"
+	Shape  []int64
+	Offset int64 // from the end of the header; it need not be aligned
+	Size   int64 // in bytes
+}
+
+// A Header lists tensors that cover the rest of the file with no gap or overlap.
+type Header struct {
+	Tensors  []Tensor // in the order of their bytes
+	Metadata map[string]string
+	Size     int64 // of all tensors, in bytes
+}
+
+var names = map[string]string{
+	"BOOL": "bool", "I8": "int8", "U8": "uint8", "I16": "int16", "U16": "uint16", "I32": "int32", "U32": "uint32",
+	"I64": "int64", "U64": "uint64", "F16": "float16", "BF16": "bfloat16", "F32": "float32", "F64": "float64",
+	"C64": "complex64", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2", "F8_E8M0": "float8_e8m0fnu",
+	"F8_E4M3FNUZ": "float8_e4m3fnuz", "F8_E5M2FNUZ": "float8_e5m2fnuz",
+}
+
+type entry struct {
+	DType   string  `json:"dtype"`
+	Shape   []int64 `json:"shape"`
+	Offsets []int64 `json:"data_offsets"`
+}
+
+// ReadHeader reads and checks a header, and leaves r at the first tensor. If
+// fileSize is not negative it must be what the header implies.
+func ReadHeader(r io.Reader, fileSize int64) (*Header, error) {
+	var start [8]byte
+	if n, err := io.ReadFull(r, start[:]); err == io.EOF || err == io.ErrUnexpectedEOF {
+		return nil, fmt.Errorf("byte %d: the file is truncated within its header", n)
+	} else if err != nil {
+		return nil, err
+	}
+	length := binary.LittleEndian.Uint64(start[:])
+	switch {
+	case string(start[:]) == "version ":
+		return nil, errors.New(`this is a Git LFS pointer, not the file itself; run "git lfs pull"`)
+	case string(start[:4]) == "PK\x03\x04" && length > maxHeader:
+		return nil, errors.New("this is a zip archive, such as torch.save writes, not a .safetensors file")
+	case length > maxHeader:
+		return nil, fmt.Errorf("byte 0: not a .safetensors file: a header of %d bytes is more than the limit of %d", length, maxHeader)
+	}
+	document, err := io.ReadAll(io.LimitReader(r, int64(length)))
+	if err != nil {
+		return nil, err
+	}
+	if len(document) < int(length) {
+		return nil, fmt.Errorf("byte %d: the file is truncated within its header of %d bytes", 8+len(document), length)
+	}
+	h, err := parse(document)
+	if err != nil {
+		return nil, fmt.Errorf("header: %w", err)
+	}
+	if have := fileSize - 8 - int64(length); fileSize >= 0 && have > h.Size {
+		return nil, fmt.Errorf("the file is damaged: its last %d bytes belong to no tensor", have-h.Size)
+	} else if fileSize >= 0 && have < h.Size {
+		cut := max(0, slices.IndexFunc(h.Tensors, func(t Tensor) bool { return t.Offset+t.Size > have }))
+		if have < 0 {
+			return nil, errors.New("the file grew while it was read")
+		}
+		return nil, fmt.Errorf("tensor %s: the file is truncated: the tensors have %d bytes, but %d follow the header",
+			text.Quote(h.Tensors[cut].Name), h.Size, have)
+	}
+	return h, nil
+}
+
+func parse(document []byte) (*Header, error) {
+	if !utf8.Valid(document) {
+		return nil, errors.New("it is not UTF-8")
+	}
+	if err := text.UnmarshalJSON(document, &struct{}{}); err != nil {
+		return nil, err
+	}
+	// Unlike a map, a decoder shows a name that is given twice.
+	decoder := json.NewDecoder(bytes.NewReader(document))
+	if token, _ := decoder.Token(); token != json.Delim('{') {
+		return nil, errors.New("it is not a JSON object")
+	}
+	h, seen := &Header{}, map[string]bool{}
+	for decoder.More() {
+		token, err := decoder.Token()
+		if err != nil {
+			return nil, err
+		}
+		name, _ := token.(string)
+		var value json.RawMessage
+		switch err = decoder.Decode(&value); {
+		case err != nil:
+		case seen[name]:
+			err = errors.New("the name is given twice")
+		case name == metadataKey:
+			err = text.UnmarshalJSON(value, &h.Metadata)
+		default:
+			var t Tensor
+			t, err = parseTensor(name, value)
+			h.Tensors = append(h.Tensors, t)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("tensor %s: %w", text.Quote(name), err)
+		}
+		seen[name] = true
+	}
+	slices.SortStableFunc(h.Tensors, func(a, b Tensor) int {
+		return cmp.Or(cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Size, b.Size))
+	})
+	for _, t := range h.Tensors {
+		if t.Offset < h.Size {
+			return nil, fmt.Errorf("tensor %s: it begins at byte %d and overlaps the one that ends at %d", text.Quote(t.Name), t.Offset, h.Size)
+		} else if t.Offset > h.Size {
+			return nil, fmt.Errorf("tensor %s: it begins at byte %d and leaves a gap from %d", text.Quote(t.Name), t.Offset, h.Size)
+		}
+		h.Size += t.Size
+	}
+	return h, nil
+}
+
+func parseTensor(name string, value []byte) (t Tensor, err error) {
+	var e entry
+	if err := text.UnmarshalJSON(value, &e); err != nil {
+		return t, err
+	}
+	switch {
+	case names[e.DType] == "":
+		return t, fmt.Errorf("the dtype %s is not supported", text.Quote(e.DType))
+	case e.Shape == nil:
+		return t, errors.New("shape is missing")
+	case len(e.Offsets) != 2 || e.Offsets[0] < 0 || e.Offsets[1] < e.Offsets[0]:
+		return t, errors.New("data_offsets must be a beginning and an end")
+	}
+	t = Tensor{Name: name, DType: names[e.DType], Shape: e.Shape, Offset: e.Offsets[0]}
+	if t.Size, err = dtype.Bytes(t.DType, t.Shape); err == nil && t.Size != e.Offsets[1]-t.Offset {
+		err = fmt.Errorf("a %s array of shape %v has %d bytes, but data_offsets span %d", t.DType, t.Shape, t.Size, e.Offsets[1]-t.Offset)
+	}
+	return t, err
+}
+
+// WriteHeader begins a file. The caller then writes the bytes of each tensor,
+// in the order given and with no padding; Offset and Size are not used.
+func WriteHeader(w io.Writer, tensors []Tensor, metadata map[string]string) error {
+	codes := map[string]string{}
+	for code, name := range names {
+		codes[name] = code
+	}
+	entries := map[string]any{}
+	if len(metadata) > 0 {
+		entries[metadataKey] = metadata
+	}
+	var offset int64
+	for _, t := range tensors {
+		size, err := dtype.Bytes(t.DType, t.Shape)
+		if codes[t.DType] == "" {
+			err = fmt.Errorf("a .safetensors file cannot hold the dtype %q", t.DType)
+		} else if entries[t.Name] != nil || t.Name == metadataKey {
+			err = errors.New("the name is taken")
+		}
+		if err != nil {
+			return fmt.Errorf("tensor %s: %w", text.Quote(t.Name), err)
+		}
+		entries[t.Name] = entry{codes[t.DType], append([]int64{}, t.Shape...), []int64{offset, offset + size}}
+		offset += size
+	}
+	document, err := json.Marshal(entries)
+	if err != nil {
+		return err
+	}
+	document = append(document, "       "[:-len(document)&7]...)
+	_, err = w.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(document))), document...))
+	return err
+}
