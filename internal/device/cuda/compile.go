@@ -2,10 +2,24 @@ package cuda
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/atrium-gpu/atrium/internal/device"
+	"github.com/atrium-gpu/atrium/internal/device/cuda/nvrtc"
 )
 
-func compile(device.Image, Version) ([]byte, error) {
-	return nil, fmt.Errorf("CUDA C++ is %w", device.ErrUnsupported)
+// compile turns CUDA C++ into PTX for a GPU of that capability.
+func compile(image device.Image, capability Version) ([]byte, error) {
+	compiler, err := nvrtc.Open()
+	if err != nil {
+		return nil, err
+	}
+	target := func(v Version) ([]byte, error) {
+		return compiler.Compile(image.Name, string(image.Code), fmt.Sprintf("--gpu-architecture=compute_%d%d", v.Major, v.Minor))
+	}
+	ptx, err := target(capability)
+	if err != nil && strings.Contains(err.Error(), "--gpu-architecture") { // the GPU is newer than NVRTC
+		return target(minCapability)
+	}
+	return ptx, err
 }

@@ -20,7 +20,7 @@ import (
 type module struct {
 	ctx      *context
 	name     string
-	entries  map[string][]device.Param // as the PTX declares them; nil for a cubin
+	ptx      []byte // nil for a cubin
 	unloaded atomic.Bool
 
 	mu        sync.Mutex // also orders changes to a function's maxShared
@@ -62,6 +62,7 @@ func (c *context) Load(image device.Image) (device.Module, error) {
 }
 
 func (m *module) load(image device.Image) error {
+	code := slices.Concat(image.Code, []byte{0})
 	switch {
 	case image.Format != device.PTX && image.Format != device.Cubin:
 		return fmt.Errorf("a GPU runs PTX, cubins and CUDA C++, and C is %w", device.ErrUnsupported)
@@ -70,9 +71,8 @@ func (m *module) load(image device.Image) error {
 			return err
 		}
 	default:
-		m.entries = ptxEntries(image.Code)
+		m.ptx = code
 	}
-	code := slices.Concat(image.Code, []byte{0})
 	var err error
 	var log string
 	for size := 64 << 10; size <= 16<<20; size *= 16 { // until the log is whole
@@ -82,7 +82,7 @@ func (m *module) load(image device.Image) error {
 			break
 		}
 	}
-	if driver, _ := InstalledDriver(); m.entries != nil && !errors.Is(err, device.ErrLost) {
+	if driver, _ := InstalledDriver(); m.ptx != nil && !errors.Is(err, device.ErrLost) {
 		if tooNew := driver.Loads(image.Code); tooNew != nil {
 			err = fmt.Errorf("%w: %w", tooNew, err)
 		}
@@ -136,7 +136,7 @@ func (m *module) Function(name string) (device.Function, error) {
 
 func (m *module) noKernel(name string) error {
 	message := fmt.Sprintf("module %q has no kernel %q", m.name, name)
-	names := slices.Sorted(maps.Keys(m.entries))
+	names := slices.Sorted(maps.Keys(ptxEntries(m.ptx)))
 	if len(names) > 0 {
 		message += fmt.Sprintf("; it has %q", names)
 	}
@@ -157,7 +157,7 @@ func (f *function) describe() error {
 	}
 	f.maxShared.Store(shared)
 	if cuFuncGetParamInfo.addr == 0 {
-		f.params = f.module.entries[f.name]
+		f.params = ptxEntries(f.module.ptx)[f.name]
 		f.known = f.params != nil
 		return nil
 	}
