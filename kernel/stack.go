@@ -9,7 +9,7 @@ const StackDepth = 64
 // In a kernel a Stack is a local variable of its own, not a field or an
 // element. It can be passed by pointer but not copied.
 type Stack[T any] struct {
-	n     int32
+	n     uint32
 	items [StackDepth]T
 }
 
@@ -24,6 +24,9 @@ func (s *Stack[T]) Reset() { s.n = 0 }
 
 // Push adds v. It panics, or fails the launch, if the stack is full.
 func (s *Stack[T]) Push(v T) {
+	if s.n >= StackDepth {
+		panic("kernel.Stack: push on a full stack")
+	}
 	s.items[s.n] = v
 	s.n++
 }
@@ -31,6 +34,9 @@ func (s *Stack[T]) Push(v T) {
 // Pop removes and returns the value pushed last. It panics, or fails the
 // launch, if the stack is empty.
 func (s *Stack[T]) Pop() T {
+	if s.n == 0 {
+		panic("kernel.Stack: pop from an empty stack")
+	}
 	s.n--
 	return s.items[s.n]
 }

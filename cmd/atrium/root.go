@@ -15,6 +15,8 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		versionCommand(),
+		genCommand(),
 	// commands
 	)
 	return root

@@ -1,0 +1,236 @@
+package compiler
+
+import (
+	_ "embed"
+	"fmt"
+	"go/token"
+	"go/types"
+	"slices"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/atrium-gpu/atrium/kernel/abi"
+)
+
+//go:embed prelude.cuh
+var prelude string
+
+// A cProgram is the translation of checked functions to C.
+type cProgram struct {
+	*analysis
+	types cTypes
+	names namer
+
+	functionNames map[*ssa.Function]string
+	tableNames    map[*ssa.Global]string
+	equalities    map[string]string  // C type to the function that compares it
+	unproven      map[ssa.Value]bool // parameters that may be given an unchecked pointer
+	sites         []abi.Site
+	siteIndex     map[abi.Site]int
+
+	helpers, code strings.Builder
+	file          string // where #line has last put the output
+	line          int
+}
+
+func translate(a *analysis, roots []*root) *cProgram {
+	names := newNamer()
+	p := &cProgram{
+		analysis:      a,
+		types:         cTypes{names: names, defined: map[string]bool{}},
+		names:         names,
+		functionNames: map[*ssa.Function]string{},
+		tableNames:    map[*ssa.Global]string{},
+		equalities:    map[string]string{},
+		unproven:      map[ssa.Value]bool{},
+		siteIndex:     map[abi.Site]int{},
+	}
+	for _, r := range roots { // first, so that their types get the names that their signatures use
+		names[r.symbol()] = true
+		for _, param := range r.fn.Params {
+			p.types.name(param.Type())
+			p.unproven[param] = true
+		}
+		p.types.name(r.fn.Signature.Results())
+	}
+	p.types.text()
+	p.findUnproven()
+	for _, fn := range a.functions {
+		p.functionNames[fn] = names.unique("go_" + cName(shortName(fn)))
+		p.writeFunction(fn)
+	}
+	return p
+}
+
+// findUnproven marks the parameters that need a check before they are followed.
+func (p *cProgram) findUnproven() {
+	for _, fn := range slices.Backward(p.functions) { // callers first
+		for _, block := range p.blocks[fn] {
+			for _, instr := range block.Instrs {
+				call, ok := instr.(*ssa.Call)
+				if !ok || p.blocks[call.Call.StaticCallee()] == nil {
+					continue
+				}
+				params := parameters(call.Call.StaticCallee())
+				for i, arg := range callArguments(call) {
+					if !p.proven(arg) {
+						p.unproven[params[i]] = true
+					}
+				}
+			}
+		}
+	}
+}
+
+// proven reports whether pointer v is known to be good: it is the address of a
+// variable, or of a part of something that has been checked.
+func (p *cProgram) proven(v ssa.Value) bool {
+	switch v.(type) {
+	case *ssa.Alloc, *ssa.Global, *ssa.FieldAddr, *ssa.IndexAddr:
+		return true
+	case *ssa.Parameter, *ssa.FreeVar:
+		return !p.unproven[v]
+	}
+	return false
+}
+
+// site returns the number of a run-time check.
+func (p *cProgram) site(pos token.Pos, cause string) int {
+	s := abi.Site{Cause: cause}
+	s.File, s.Line = p.place(pos)
+	if _, ok := p.siteIndex[s]; !ok {
+		p.siteIndex[s] = len(p.sites)
+		p.sites = append(p.sites, s)
+	}
+	return p.siteIndex[s]
+}
+
+// moveTo makes what is written next count as the source line of pos.
+func (p *cProgram) moveTo(pos token.Pos) {
+	file, line := p.place(pos)
+	switch {
+	case line == 0 || file == p.file && line == p.line:
+		return
+	case file != p.file:
+		fmt.Fprintf(&p.code, "\n#line %d %q\n", line, file)
+	case line > p.line && line <= p.line+3:
+		p.code.WriteString(strings.Repeat("\n", line-p.line))
+	default:
+		fmt.Fprintf(&p.code, "\n#line %d\n", line)
+	}
+	p.file, p.line = file, line
+}
+
+// table returns the name of a package-level variable's copy.
+func (p *cProgram) table(global *ssa.Global) string {
+	if p.tableNames[global] == "" {
+		t := p.tables[global]
+		p.tableNames[global] = p.defineTable("go_"+cName(global.Pkg.Pkg.Name()+"."+global.Name()), t)
+	}
+	return p.tableNames[global]
+}
+
+func (p *cProgram) defineTable(name string, t *table) string {
+	name = p.names.unique(name)
+	value := p.initializer(name, t)
+	fmt.Fprintf(&p.helpers, "AT_TABLE %s %s = %s;\n", p.types.name(t.typ), name, value)
+	return name
+}
+
+func (p *cProgram) initializer(name string, t *table) string {
+	if t.value != nil {
+		return p.types.constant(t.value, t.typ)
+	}
+	if isSlice(t.typ) {
+		n := len(t.parts)
+		items := p.defineTable(name+"_items", &table{typ: types.NewArray(elem(t.typ), int64(n)), parts: t.parts})
+		return fmt.Sprintf("{(%s*)%s.e,%d,%[3]d}", p.types.name(elem(t.typ)), items, n)
+	}
+	var parts []string
+	for i, part := range t.parts {
+		record, isStruct := t.typ.Underlying().(*types.Struct)
+		switch {
+		case isEmpty(t.typ) || isStruct && isEmpty(record.Field(i).Type()):
+		case part == nil && isStruct:
+			parts = append(parts, zeroInitializer(record.Field(i).Type()))
+		case part == nil:
+			parts = append(parts, zeroInitializer(elem(t.typ)))
+		default:
+			parts = append(parts, p.initializer(name, part))
+		}
+	}
+	if len(parts) == 0 {
+		return "{0}"
+	}
+	if _, isArray := t.typ.Underlying().(*types.Array); isArray {
+		return "{{" + strings.Join(parts, ",") + "}}"
+	}
+	return "{" + strings.Join(parts, ",") + "}"
+}
+
+func zeroInitializer(t types.Type) string {
+	if _, isBasic := t.Underlying().(*types.Basic); isBasic || isPointer(t) {
+		return "0"
+	}
+	return "{0}"
+}
+
+// equal compares two values of type t as Go does.
+func (p *cProgram) equal(t types.Type, a, b string) string {
+	switch t.Underlying().(type) {
+	case *types.Basic, *types.Pointer:
+		return "(" + a + "==" + b + ")"
+	case *types.Slice: // one of them is nil
+		return "(" + a + ".p==" + b + ".p)"
+	}
+	typ := p.types.name(t)
+	if p.equalities[typ] == "" {
+		var body string
+		if array, ok := t.Underlying().(*types.Array); ok && !isEmpty(t) {
+			body = fmt.Sprintf("for (i64 i=0;i<%d;i++) if (!%s) return false; ", array.Len(), p.equal(array.Elem(), "a.e[i]", "b.e[i]"))
+		} else if !ok {
+			fields := fieldsOf(t)
+			for i, field := range fields {
+				if name := fieldName(fields, i); field.Name() != "_" && !isEmpty(field.Type()) {
+					body += "if (!" + p.equal(field.Type(), "a."+name, "b."+name) + ") return false; "
+				}
+			}
+		}
+		p.equalities[typ] = p.names.unique("at_equal_" + typ)
+		fmt.Fprintf(&p.helpers, "AT_FUNC bool %s(%s a,%[2]s b) { %sreturn true; }\n", p.equalities[typ], typ, body)
+	}
+	return p.equalities[typ] + "(" + a + "," + b + ")"
+}
+
+// text returns everything translated so far, after the prelude.
+func (p *cProgram) text() string {
+	return prelude + "\n" + p.types.text() + p.helpers.String() + p.code.String() + "\n"
+}
+
+// module returns the source for the devices, with an entry point for each kernel.
+func (p *cProgram) module(kernels []*root) string {
+	var entries strings.Builder
+	for _, k := range kernels {
+		params := p.names.unique("at_params_" + cName(k.name()))
+		args, fields := []string{"c", "t"}, fieldsOf(k.args)
+		for i, field := range fields {
+			if isEmpty(field.Type()) {
+				args = append(args, p.types.constant(nil, field.Type()))
+			} else {
+				args = append(args, "p->args."+fieldName(fields, i))
+			}
+		}
+		members := "at_header h;"
+		if !isEmpty(k.args) {
+			members += " struct { " + p.types.members(fields) + " } args;"
+		}
+		bounds := fmt.Sprint(k.block)
+		if k.resident > 0 {
+			bounds += fmt.Sprint(",", k.resident)
+		}
+		fmt.Fprintf(&entries, "typedef struct { %s } %s;\n", members, params)
+		fmt.Fprintf(&entries, "AT_KERNEL(%s,%s,(%s),%s(%s))\n", k.symbol(), params, bounds, p.functionNames[k.fn], strings.Join(args, ","))
+	}
+	return generatedMark + "\n" + p.text() + fmt.Sprintf("#line 1 %q\n", cFile) + entries.String()
+}

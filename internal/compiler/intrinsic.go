@@ -1,0 +1,218 @@
+package compiler
+
+import (
+	"fmt"
+	"go/types"
+	"regexp"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+// An intrinsic is a function whose Go body is not translated, because a device
+// has an instruction for it, or because it needs the caller's line.
+
+// pureIntrinsics have no effect and cannot fail. In each, %s stands for the arguments.
+var pureIntrinsics = func() map[string]string {
+	m := map[string]string{
+		"kernel.FMA":           "AT_MATH(fmaf)(%s)",
+		"kernel.Min":           "at_fminf(%s)",
+		"kernel.Max":           "at_fmaxf(%s)",
+		"kernel.Abs":           "AT_MATH(fabsf)(%s)",
+		"kernel.Copysign":      "AT_MATH(copysignf)(%s)",
+		"math.FMA":             "AT_MATH(fma)(%s)",
+		"math.Pow":             "AT_MATH(pow)(%s)", // its Go body is recursive
+		"math.Copysign":        "AT_MATH(copysign)(%s)",
+		"math.Float32bits":     "at_bitsf(%s)",
+		"math.Float64bits":     "at_bits(%s)",
+		"math.Float32frombits": "at_frombitsf(%s)",
+		"math.Float64frombits": "at_frombits(%s)",
+	}
+	for name, single := range singlePrecision {
+		m[name] = "AT_MATH(" + strings.TrimSuffix(single, "f") + ")(%s)"
+	}
+	for suffix, width := range map[string]int{"8": 8, "16": 16, "32": 32, "64": 64, "": 64} {
+		word := max(width, 32)
+		m["bits.Len"+suffix] = fmt.Sprintf("(i64)(%d-at_clz%[1]d(%%s))", word)
+		m["bits.OnesCount"+suffix] = fmt.Sprintf("(i64)at_ones%d(%%s)", word)
+		m["bits.Reverse"+suffix] = fmt.Sprintf("(at_reverse%d(%%s)>>%d)", word, word-width)
+		m["bits.TrailingZeros"+suffix] = fmt.Sprintf("(i64)at_ctz%d(%%s)", word)
+		if width < word {
+			m["bits.TrailingZeros"+suffix] = fmt.Sprintf("(i64)at_ctz32(%%s|%d)", 1<<width)
+		}
+	}
+	return m
+}()
+
+// singlePrecision holds the functions whose result for a float32, rounded to
+// float32, is what their single-precision twin in C returns.
+var singlePrecision = map[string]string{
+	"math.Abs":         "fabsf",
+	"math.Ceil":        "ceilf",
+	"math.Floor":       "floorf",
+	"math.RoundToEven": "rintf",
+	"math.Sqrt":        "sqrtf",
+	"math.Trunc":       "truncf",
+}
+
+var atomicName = regexp.MustCompile(`^(?:kernel\.Atomic(\w+)|atomic\.(Add|And|Or|Load|Store|Swap|CompareAndSwap)(?:Int32|Int64|Uint32|Uint64|Uintptr))$`)
+
+func isAtomic(name string) bool {
+	return strings.Contains(name, "tomic") && atomicName.MatchString(name)
+}
+
+// intrinsicName returns the short name of fn if it is an intrinsic, and otherwise "".
+func intrinsicName(fn *ssa.Function) string {
+	if fn == nil || fn.Object() == nil || fn.Object().Pkg() == nil || fn.Synthetic != "" && fn.Origin() == nil {
+		return "" // a wrapper is translated, and calls the intrinsic
+	}
+	switch fn.Object().Pkg().Path() {
+	case kernelPath, "math", "math/bits", "sync/atomic":
+		name := shortName(fn)
+		if pureIntrinsics[name] != "" || name == "kernel.Load" || strings.HasPrefix(name, "kernel.Stack.") || isAtomic(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (f *cFunction) pureCall(call *ssa.Call) string {
+	args := f.values(call.Call.Args)
+	builtin, ok := call.Call.Value.(*ssa.Builtin)
+	if !ok {
+		return fmt.Sprintf(pureIntrinsics[intrinsicName(call.Call.StaticCallee())], strings.Join(args, ","))
+	}
+	t := call.Call.Args[0].Type()
+	if name := builtin.Name(); name == "len" || name == "cap" {
+		if isSlice(t) {
+			return args[0] + "." + name
+		} else if isPointer(t) {
+			t = elem(t)
+		}
+		return fmt.Sprint(arrayLength(t), "ll")
+	}
+	function := "at_" + builtin.Name()
+	if typ := f.types.name(t); typ == "float" {
+		function += "f"
+	} else if bitSize(t) < 32 {
+		function += "_i32"
+	} else if typ != "double" {
+		function += "_" + typ
+	}
+	text := args[0]
+	for _, arg := range args[1:] {
+		text = function + "(" + text + "," + arg + ")"
+	}
+	return text
+}
+
+// call writes a call that may have an effect, or may fail.
+func (f *cFunction) call(call *ssa.Call) {
+	operands := callArguments(call)
+	var result string
+	if name := f.variables[call]; name != "" {
+		result = name + "="
+	}
+	callee := call.Call.StaticCallee()
+	switch name := intrinsicName(callee); {
+	case isBuiltin(call, "ssa:wrapnilchk"):
+		f.checkPointer(operands[0], call.Block())
+		f.print("%s%s;", result, f.value(operands[0]))
+	case isBuiltin(call, "copy", "clear"):
+		f.copyOrClear(operands, result)
+	case name == "kernel.Load":
+		f.load(operands[0], operands[1], result)
+	case isAtomic(name):
+		f.checkPointer(operands[0], call.Block())
+		f.atomic(name, operands, result)
+	case name != "":
+		f.checkPointer(operands[0], call.Block())
+		f.stack(strings.TrimPrefix(name, "kernel.Stack."), operands, result)
+	default:
+		f.print("%s%s(%s);", result, f.functionNames[callee], strings.Join(append([]string{"c"}, f.values(operands)...), ","))
+	}
+}
+
+func (f *cFunction) copyOrClear(operands []ssa.Value, result string) {
+	item, to := elem(operands[0].Type()), f.value(operands[0])
+	count := to + ".len"
+	if len(operands) == 2 {
+		count = fmt.Sprintf("at_min_i64(%s,%s.len)", count, f.value(operands[1]))
+	}
+	f.print("{i64 n=%s;if(n){", count)
+	for _, operand := range operands {
+		f.checkReach(operand, f.value(operand)+".p")
+	}
+	switch {
+	case isEmpty(item):
+	case len(operands) == 1:
+		f.print("for(i64 i=0;i<n;i++)%s.p[i]=%s;", to, f.types.constant(nil, item))
+	default: // the two may overlap
+		f.print("if((u64)%s.p<(u64)%s.p)for(i64 i=0;i<n;i++)%[1]s.p[i]=%[2]s.p[i];else for(i64 i=n;i--;)%[1]s.p[i]=%[2]s.p[i];", to, f.value(operands[1]))
+	}
+	f.print("}%sn;}", result)
+}
+
+func (f *cFunction) load(slice, index ssa.Value, result string) {
+	s, i := f.value(slice), f.value(index)
+	width := "u64,0x7fffffffffffffffll"
+	if t := index.Type(); bitSize(t) <= 32 && isUnsigned(t) {
+		width = "u32,0xffffffffll"
+	} else if bitSize(t) <= 32 {
+		width = "u32,0x80000000ll"
+	}
+	f.print("AT_ALIGNED(%s,%s,%s,%d,%d)", width, s, i,
+		f.site(f.pos, indexCause), f.site(f.pos, "panic: kernel.Load: the element is not aligned to 16 bytes"))
+	f.checkReach(slice, s+".p+"+i)
+	f.print("%sAT_LOAD(%s.p+(%s)%s);", result, s, width[:3], i)
+}
+
+func (f *cFunction) stack(method string, operands []ssa.Value, result string) {
+	s := f.lvalue(operands[0])
+	switch method {
+	case "Len":
+		f.print("%s%s.n;", result, s)
+	case "Empty":
+		f.print("%s%s.n==0;", result, s)
+	case "Reset":
+		f.print("%s.n=0;", s)
+	case "Push":
+		f.require(fmt.Sprintf("%s.n<%d", s, kernel.StackDepth), "panic: kernel.Stack: push on a full stack")
+		f.print("%s.items[%[1]s.n++]=%s;", s, f.value(operands[1]))
+	case "Pop":
+		f.require(s+".n!=0", "panic: kernel.Stack: pop from an empty stack")
+		f.print("%s%s.items[--%[2]s.n];", result, s)
+	}
+}
+
+func (f *cFunction) atomic(name string, operands []ssa.Value, result string) {
+	match := atomicName.FindStringSubmatch(name)
+	operation, ordered := match[1]+match[2], match[2] != ""
+	t := elem(operands[0].Type()).Underlying().(*types.Basic)
+	word := fmt.Sprint("u", bitSize(t))
+	if operation == "Min" || operation == "Max" {
+		word = f.types.name(t)
+	}
+	args := []string{"(" + word + "*)" + f.global(operands[0], f.value(operands[0]))}
+	for _, operand := range operands[1:] {
+		args = append(args, "("+word+")"+f.value(operand))
+	}
+	function := map[string]string{
+		"Load": "get", "Add": "add", "And": "and", "Or": "or",
+		"Exchange": "swap", "Swap": "swap", "Store": "swap",
+		"CAS": "cas_" + word, "CompareAndSwap": "cas_" + word,
+		"Min": "lower_" + word, "Max": "raise_" + word,
+	}[operation]
+	text := fmt.Sprintf("%sat_%s(%s)", result, function, strings.Join(args, ","))
+	if !ordered {
+		f.print("%s;", text)
+		return
+	}
+	// Package sync/atomic orders the accesses around it, and its Add returns the new value.
+	if operation == "Add" {
+		text += "+" + args[1]
+	}
+	f.print("at_fence();%s;at_fence();", text)
+}

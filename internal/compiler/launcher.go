@@ -1,0 +1,138 @@
+package compiler
+
+import (
+	"fmt"
+	"go/format"
+	"go/token"
+	"go/types"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/atrium-gpu/atrium/kernel/abi"
+)
+
+// A launcherFile is the Go half of a package's output.
+type launcherFile struct {
+	strings.Builder
+	source  *source
+	names   namer             // in the package's scope and the file's
+	imports map[string]string // path to name
+}
+
+// use imports a package, under a name that nothing else in the package has.
+func (w *launcherFile) use(path, name string) string {
+	if path == w.source.PkgPath {
+		return ""
+	}
+	if w.imports[path] == "" {
+		w.imports[path] = w.names.unique(name)
+	}
+	return w.imports[path]
+}
+
+func (w *launcherFile) qualify(p *types.Package) string { return w.use(p.Path(), p.Name()) }
+
+func launcherName(kernel string) string {
+	if token.IsExported(kernel) {
+		return "Launch" + kernel
+	}
+	first, size := utf8.DecodeRuneInString(kernel)
+	return "launch" + string(unicode.ToUpper(first)) + kernel[size:]
+}
+
+func (l *loader) launchers(s *source, kernels []*root, sites []abi.Site) ([]byte, error) {
+	w := &launcherFile{source: s, names: newNamer(slices.Collect(maps.Keys(s.members))...), imports: map[string]string{}}
+	for _, k := range kernels {
+		name := launcherName(k.name())
+		if w.names[name] {
+			return nil, l.errorAt(k.decl.Name.Pos(), "the launcher of %s is named %s, which the package already declares; rename one of them", k.name(), name)
+		}
+		w.names[name] = true
+	}
+	program, c, ptx := w.names.unique("atriumProgram"), w.names.unique("atriumC"), w.names.unique("atriumPTX")
+	for _, k := range kernels {
+		w.launcher(k, program)
+	}
+	abiName := w.use(kernelPath+"/abi", "abi")
+	fmt.Fprintf(w, "//go:embed %s\nvar %s string\n\n//go:embed %s\nvar %s string\n\n", cFile, c, ptxFile, ptx)
+	fmt.Fprintf(w, "var %s = %s.Program{\nVersion: %d,\nName: %q,\nC: %s,\nPTX: %s,\nSites: []%[2]s.Site{\n", program, abiName, abi.Version, s.PkgPath, c, ptx)
+	for _, site := range sites {
+		fmt.Fprintf(w, "{File: %q, Line: %d, Cause: %q},\n", site.File, site.Line, site.Cause)
+	}
+	w.WriteString("},\n}\n")
+
+	standard, others := "_ \"embed\"\n", ""
+	for _, path := range slices.Sorted(maps.Keys(w.imports)) {
+		line := fmt.Sprintf("%q\n", path)
+		if name := w.imports[path]; path != name && !strings.HasSuffix(path, "/"+name) {
+			line = name + " " + line
+		}
+		if first, _, _ := strings.Cut(path, "/"); strings.Contains(first, ".") {
+			others += line
+		} else {
+			standard += line
+		}
+	}
+	return format.Source(fmt.Appendf(nil, "%s\n\npackage %s\n\nimport (\n%s\n%s)\n\n%s", generatedMark, s.Name, standard, others, w.String()))
+}
+
+func (w *launcherFile) launcher(k *root, program string) {
+	launcher := launcherName(k.name())
+	suffix := launcher[len("launch"):]
+	argsType, variable := w.names.unique("atriumArgs"+suffix), w.names.unique("atriumKernel"+suffix)
+	atrium, abiName, kernel := w.use(modulePath, "atrium"), w.use(kernelPath+"/abi", "abi"), w.use(kernelPath, "kernel")
+	unsafe, errors := w.use("unsafe", "unsafe"), w.use("errors", "errors")
+
+	// The kernel's own parameters keep their names where they can.
+	locals := newNamer(atrium, unsafe, errors, argsType, variable)
+	inRun := newNamer(k.name(), kernel, argsType)
+	args, next, end, count := inRun.unique("args"), inRun.unique("next"), inRun.unique("end"), inRun.unique("n")
+	a, i := inRun.unique("a"), inRun.unique("i")
+	var params, names, fields []string
+	for field := range k.args.Fields() {
+		name := locals.unique(field.Name())
+		params = append(params, name+" "+types.TypeString(field.Type(), w.qualify))
+		names, fields = append(names, name), append(fields, a+"."+name)
+	}
+	flow, threads := "f", "n"
+	if locals[flow] {
+		flow = "flow"
+	}
+	if locals[threads] {
+		threads = "threads"
+	}
+	flow, threads = locals.unique(flow), locals.unique(threads)
+	block := locals.unique("args")
+	size := sizes.Sizeof(k.args)
+
+	fmt.Fprintf(w, "// %s queues %s threads of [%s] on %s, and returns without waiting for them.\n", launcher, threads, k.name(), flow)
+	fmt.Fprintf(w, "func %s(%s *%s.Flow, %s int, %s) error {\n", launcher, flow, atrium, threads, strings.Join(params, ", "))
+	fmt.Fprintf(w, "%s := %s{%s}\n", block, argsType, strings.Join(names, ", "))
+	fmt.Fprintf(w, "if %s.Sizeof(%s) != %d {\nreturn %s.New(%q)\n}\n", unsafe, block, size, errors,
+		"the arguments of kernel "+w.source.Name+"."+k.name()+" have changed; run go generate")
+	fmt.Fprintf(w, "return %s.Dispatch(%s, &%s, %s, %s.Pointer(&%s))\n}\n\n", atrium, flow, variable, threads, unsafe, block)
+
+	fmt.Fprintf(w, "type %s struct {\n%s\n}\n\n", argsType, strings.Join(params, "\n"))
+	fmt.Fprintf(w, "var %s = %s.Kernel{\nProgram: &%s,\nName: %q,\nSymbol: %q,\nBlock: %d,\nSize: %d,\nRefs: []%[2]s.Ref{\n",
+		variable, abiName, program, k.name(), k.symbol(), k.block, size)
+	for _, ref := range k.refs {
+		fmt.Fprintf(w, "{Name: %q, Offset: %d, Elem: %d%s%s%s%s},\n", ref.Name, ref.Offset, ref.Elem,
+			flag("Slice", ref.Slice), flag("Writes", ref.Writes), flag("Follows", ref.Follows), flag("WritesFollowed", ref.WritesFollowed))
+	}
+	fmt.Fprintf(w, "},\nRun: func(%s %s.Pointer, %s *int, %s, %s int) {\n", args, unsafe, next, end, count)
+	if len(fields) > 0 {
+		fmt.Fprintf(w, "%s := (*%s)(%s)\n", a, argsType, args)
+	}
+	fmt.Fprintf(w, "for %s := *%s; %[1]s < %[3]s; %[1]s++ {\n*%[2]s = %[1]s\n", i, next, end)
+	fmt.Fprintf(w, "%s(%s.ThreadAt(%s, %s), %s)\n}\n*%s = %s\n},\n}\n\n", k.name(), kernel, i, count, strings.Join(fields, ", "), next, end)
+}
+
+func flag(name string, set bool) string {
+	if set {
+		return ", " + name + ": true"
+	}
+	return ""
+}

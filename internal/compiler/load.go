@@ -1,0 +1,292 @@
+package compiler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"go/ast"
+	"go/constant"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"golang.org/x/tools/go/packages"
+	"golang.org/x/tools/go/ssa"
+)
+
+// sourceArch selects the files that are translated. It has the data layout of
+// every supported machine, and nobody writes assembly for it: package math is
+// plain Go there, and the output is the same whatever machine generates it.
+const sourceArch = "mips64le"
+
+var sizes = types.SizesFor("gc", sourceArch)
+
+// list finds the packages that the patterns name, and their imports, without
+// reading more than their file names.
+func list(ctx context.Context, dir string, patterns []string) ([]*packages.Package, error) {
+	listed, err := packages.Load(&packages.Config{
+		Context:    ctx,
+		Dir:        dir,
+		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
+		BuildFlags: []string{"-tags=atrium_gpu"},
+		Env:        append(os.Environ(), "GOOS=linux", "GOARCH="+sourceArch, "CGO_ENABLED=0"),
+	}, patterns...)
+	if err != nil {
+		return nil, fmt.Errorf("list packages: %w", err)
+	}
+	if len(listed) == 0 {
+		return nil, fmt.Errorf("no Go package matches %q", patterns)
+	}
+	for _, p := range listed {
+		if len(p.GoFiles)+len(p.IgnoredFiles) == 0 && len(p.Errors) > 0 {
+			return nil, errors.New(p.Errors[0].Msg)
+		}
+	}
+	return listed, nil
+}
+
+// A source is one parsed package.
+type source struct {
+	*packages.Package
+	files   []*ast.File
+	members map[string][]*declaration // package-level names
+	methods map[string][]*declaration // by receiver type
+	kept    map[ast.Node]bool         // the declarations and imports that kernels reach
+
+	types *types.Package
+	info  *types.Info
+}
+
+func (s *source) standard() bool {
+	return s.Module == nil && s.PkgPath != "command-line-arguments"
+}
+
+// opaque reports whether only the package's types and constants are of use.
+func (s *source) opaque() bool {
+	switch s.PkgPath {
+	case "cmp", "math", "math/bits", "slices", "sync/atomic":
+		return false
+	}
+	return s.standard()
+}
+
+// A loader builds SSA for just the declarations that kernels reach. The rest of
+// a package is never type-checked, so no mistake in it, and no call of a stale
+// or missing launcher, stands in the way.
+type loader struct {
+	fset    *token.FileSet
+	sources map[string]*source
+	files   map[*token.File]*source
+	program *ssa.Program
+
+	selected map[string]bool           // names that follow a dot in kept code
+	waiting  map[string][]*declaration // methods of kept types, until their name is selected
+
+	broken map[token.Pos]error // type errors in bodies, by the position of the function's name
+	errs   []error
+}
+
+func newLoader() *loader {
+	fset := token.NewFileSet()
+	return &loader{
+		fset:     fset,
+		sources:  map[string]*source{},
+		files:    map[*token.File]*source{},
+		program:  ssa.NewProgram(fset, ssa.InstantiateGenerics|ssa.BareInits|ssa.BuildSerially),
+		selected: map[string]bool{"Error": true},
+		waiting:  map[string][]*declaration{},
+		broken:   map[token.Pos]error{},
+	}
+}
+
+func (l *loader) parse(p *packages.Package) *source {
+	if s := l.sources[p.ID]; s != nil {
+		return s
+	}
+	s := &source{Package: p, members: map[string][]*declaration{}, methods: map[string][]*declaration{}, kept: map[ast.Node]bool{}}
+	l.sources[p.ID] = s
+	if len(p.GoFiles) == 0 && len(p.Errors) > 0 && len(p.IgnoredFiles) == 0 {
+		l.errs = append(l.errs, errors.New(p.Errors[0].Msg))
+	}
+	for _, path := range p.GoFiles {
+		if filepath.Base(path) == goFile || p.PkgPath == "unsafe" {
+			continue
+		}
+		file, err := parser.ParseFile(l.fset, path, nil, parser.ParseComments)
+		if err != nil {
+			l.errs = append(l.errs, err)
+			continue
+		}
+		s.files = append(s.files, file)
+		l.files[l.fset.File(file.FileStart)] = s
+		s.index(file)
+	}
+	return s
+}
+
+// build makes SSA for the given functions of s and all that they reach.
+func (l *loader) build(s *source, roots []*root) error {
+	for _, r := range roots {
+		if r.decl.Recv == nil {
+			l.keepMember(s, r.name())
+		} else if receiver, _ := baseName(r.decl.Recv.List[0].Type); receiver != nil {
+			l.keepMember(s, receiver.Name)
+			l.keepMethods(r.name())
+		}
+	}
+	if len(l.errs) == 0 {
+		l.check(s)
+	}
+	if len(l.errs) > 0 {
+		return errors.Join(l.errs...)
+	}
+	l.program.Build()
+	return nil
+}
+
+type importerFunc func(path string) (*types.Package, error)
+
+func (f importerFunc) Import(path string) (*types.Package, error) { return f(path) }
+
+// check type-checks what is kept of s and of its imports.
+func (l *loader) check(s *source) *types.Package {
+	if s.types != nil {
+		return s.types
+	}
+	s.types = types.NewPackage(s.PkgPath, s.Name)
+	if s.PkgPath == "unsafe" {
+		s.types = types.Unsafe
+		l.program.CreatePackage(s.types, nil, nil, true)
+		return s.types
+	}
+	s.info = &types.Info{
+		Types:        map[ast.Expr]types.TypeAndValue{},
+		Defs:         map[*ast.Ident]types.Object{},
+		Uses:         map[*ast.Ident]types.Object{},
+		Implicits:    map[ast.Node]types.Object{},
+		Instances:    map[*ast.Ident]types.Instance{},
+		Scopes:       map[ast.Node]*types.Scope{},
+		Selections:   map[*ast.SelectorExpr]*types.Selection{},
+		FileVersions: map[*ast.File]string{},
+	}
+	files := s.pruned()
+	var problems []types.Error
+	config := &types.Config{
+		Sizes: sizes,
+		Error: func(err error) {
+			var problem types.Error
+			if errors.As(err, &problem) && !s.opaque() {
+				problems = append(problems, problem)
+			}
+		},
+		Importer: importerFunc(func(path string) (*types.Package, error) {
+			return l.check(l.parse(s.Imports[path])), nil
+		}),
+	}
+	if s.Module != nil && s.Module.GoVersion != "" {
+		config.GoVersion = "go" + s.Module.GoVersion
+	}
+	_ = types.NewChecker(config, l.fset, s.types, s.info).Files(files) // config.Error has seen them
+	l.setAside(files, problems)
+	for _, file := range files {
+		simplifyPanics(file, s.info)
+	}
+	s.info.InitOrder = nil // tables are evaluated from their syntax
+	l.program.CreatePackage(s.types, files, s.info, true)
+	return s.types
+}
+
+// setAside drops the bodies that have type errors. Pruning goes by names and so
+// keeps a little too much; such an error counts only if a kernel calls the function.
+func (l *loader) setAside(files []*ast.File, problems []types.Error) {
+	for _, problem := range problems {
+		err := l.errorAt(problem.Pos, "%s", problem.Msg)
+		switch decl := enclosing(files, problem.Pos).(type) {
+		case *ast.FuncDecl:
+			if l.broken[decl.Name.Pos()] == nil {
+				l.broken[decl.Name.Pos()] = err
+			}
+		default:
+			if !problem.Soft {
+				l.errs = append(l.errs, err)
+			}
+		}
+	}
+	for _, file := range files {
+		for _, decl := range file.Decls {
+			if fn, ok := decl.(*ast.FuncDecl); ok && l.broken[fn.Name.Pos()] != nil {
+				fn.Body = nil
+			}
+		}
+	}
+}
+
+func enclosing(files []*ast.File, pos token.Pos) ast.Decl {
+	for _, file := range files {
+		for _, decl := range file.Decls {
+			if decl.Pos() <= pos && pos < decl.End() {
+				return decl
+			}
+		}
+	}
+	return nil
+}
+
+// simplifyPanics gives every panic a constant argument, since a device cannot
+// build a message. Of fmt.Sprintf or errors.New, the first string remains.
+func simplifyPanics(file *ast.File, info *types.Info) {
+	ast.Inspect(file, func(n ast.Node) bool {
+		call, ok := n.(*ast.CallExpr)
+		if !ok || len(call.Args) != 1 {
+			return true
+		}
+		if name, ok := call.Fun.(*ast.Ident); !ok || info.Uses[name] != types.Universe.Lookup("panic") {
+			return true
+		}
+		arg := call.Args[0]
+		if inner, ok := arg.(*ast.CallExpr); ok && len(inner.Args) > 0 {
+			arg = inner.Args[0]
+		}
+		text := types.ExprString(call.Args[0])
+		if value := info.Types[arg].Value; value != nil && value.Kind() == constant.String {
+			text = constant.StringVal(value)
+		}
+		literal := &ast.BasicLit{ValuePos: call.Args[0].Pos(), Kind: token.STRING, Value: strconv.Quote(text)}
+		info.Types[literal] = types.TypeAndValue{Type: types.Typ[types.String], Value: constant.MakeString(text)}
+		call.Args[0] = literal
+		return false
+	})
+}
+
+// sourceAt returns the package that holds pos, or nil.
+func (l *loader) sourceAt(pos token.Pos) *source { return l.files[l.fset.File(pos)] }
+
+// place names a position without the paths of the generating machine.
+func (l *loader) place(pos token.Pos) (file string, line int) {
+	s := l.sourceAt(pos)
+	if s == nil {
+		return "", 0
+	}
+	p := l.fset.PositionFor(pos, false)
+	return s.PkgPath + "/" + filepath.Base(p.Filename), p.Line
+}
+
+// errorAt words a mistake as the Go compiler does.
+func (l *loader) errorAt(pos token.Pos, format string, args ...any) error {
+	p := l.fset.Position(pos)
+	p.Filename = shortPath(p.Filename)
+	return fmt.Errorf("%s: %s", p, fmt.Sprintf(format, args...))
+}
+
+// shortPath makes path relative to the working folder if it lies within it.
+func shortPath(path string) string {
+	if dir, err := os.Getwd(); err == nil {
+		if rel, err := filepath.Rel(dir, path); err == nil && filepath.IsLocal(rel) {
+			return rel
+		}
+	}
+	return path
+}

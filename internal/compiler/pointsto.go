@@ -1,0 +1,357 @@
+package compiler
+
+import (
+	"go/token"
+	"go/types"
+	"strings"
+
+	"golang.org/x/tools/go/ssa"
+)
+
+// The points-to analysis finds what memory each pointer and slice may refer to.
+// It tells fields, constant array indices and call sites apart, and ignores the
+// order of statements. A value is flattened to its slots: the pointers and
+// slices within it, in memory order.
+
+// A space is a set of kinds of memory.
+type space uint8
+
+const (
+	localSpace    space = 1 << iota // a variable of the thread
+	tableSpace                      // a package-level variable
+	argumentSpace                   // what an argument refers to
+	followedSpace                   // what pointers found there lead to
+)
+
+// An object is a piece of memory. Only a local one has a cell for each slot;
+// the others have one cell for all.
+type object struct {
+	space   space
+	cells   []targets // what the pointers stored in it refer to
+	written bool
+
+	frame *frame // of a local
+	alloc *ssa.Alloc
+}
+
+// A target is a place within an object.
+type target struct {
+	object *object
+	slot   int
+}
+
+type targets map[target]bool
+
+// A frame is a function as one chain of calls reaches it.
+type frame struct {
+	fn      *ssa.Function
+	caller  *frame
+	values  map[ssa.Value][]targets
+	results []targets
+	locals  map[*ssa.Alloc]*object
+	callees map[*ssa.Call]*frame
+}
+
+type analysis struct {
+	*subset
+	spaces    map[ssa.Value]space // over all frames
+	table     *object
+	slotCount map[types.Type]int
+
+	frames  []*frame                 // of the current root
+	plain   map[*ssa.Function]*frame // shared by calls that pass and return no pointer
+	changed bool
+	settled bool // the sets are complete, so this pass checks them
+}
+
+func newAnalysis(s *subset) *analysis {
+	a := &analysis{subset: s, spaces: map[ssa.Value]space{}, slotCount: map[types.Type]int{}, plain: map[*ssa.Function]*frame{}}
+	a.table = &object{space: tableSpace}
+	a.table.cells = []targets{{{object: a.table}: true}}
+	return a
+}
+
+func (a *analysis) slots(t types.Type) int {
+	n, known := a.slotCount[t]
+	if known {
+		return n
+	}
+	switch u := t.Underlying().(type) {
+	case *types.Pointer, *types.Slice:
+		n = 1
+	case *types.Array:
+		n = int(u.Len()) * a.slots(u.Elem())
+	case *types.Struct:
+		n = a.slotsBefore(u, u.NumFields())
+	case *types.Tuple:
+		n = a.slotsBefore(u, u.Len())
+	}
+	a.slotCount[t] = n
+	return n
+}
+
+// slotsBefore counts the slots in the first fields of a struct or a tuple.
+func (a *analysis) slotsBefore(t types.Type, field int) (n int) {
+	for _, v := range fieldsOf(t)[:field] {
+		n += a.slots(v.Type())
+	}
+	return n
+}
+
+func newTargets(n int) []targets {
+	sets := make([]targets, n)
+	for i := range sets {
+		sets[i] = targets{}
+	}
+	return sets
+}
+
+func (a *analysis) newFrame(fn *ssa.Function, caller *frame) *frame {
+	f := &frame{
+		fn: fn, caller: caller,
+		values:  map[ssa.Value][]targets{},
+		results: newTargets(a.slots(fn.Signature.Results())),
+		locals:  map[*ssa.Alloc]*object{},
+		callees: map[*ssa.Call]*frame{},
+	}
+	a.frames = append(a.frames, f)
+	return f
+}
+
+// of returns the slots of v.
+func (a *analysis) of(f *frame, v ssa.Value) []targets {
+	n := a.slots(v.Type())
+	if n > 0 && f.values[v] == nil {
+		f.values[v] = newTargets(n)
+		if _, ok := v.(*ssa.Global); ok {
+			f.values[v][0][target{object: a.table}] = true
+		}
+	}
+	return f.values[v]
+}
+
+func (a *analysis) add(set targets, t target) {
+	if t.object.space != localSpace {
+		t.slot = 0
+	}
+	if !set[t] {
+		set[t], a.changed = true, true
+	}
+}
+
+// merge adds the first slots of from to those of to.
+func (a *analysis) merge(to, from []targets) {
+	for i := range min(len(to), len(from)) {
+		for t := range from[i] {
+			a.add(to[i], t)
+		}
+	}
+}
+
+// cell returns the pointers stored i slots after t.
+func (t target) cell(i int) []targets {
+	if t.object.space != localSpace {
+		return t.object.cells
+	}
+	return t.object.cells[min(t.slot+i, len(t.object.cells)):]
+}
+
+func (a *analysis) load(value []targets, address targets) {
+	for t := range address {
+		for i := range value {
+			a.merge(value[i:i+1], t.cell(i))
+		}
+	}
+}
+
+func (a *analysis) store(instr ssa.Instruction, address targets, value []targets) {
+	for t := range address {
+		t.object.written = true
+		for i := range value {
+			a.merge(t.cell(i), value[i:i+1])
+		}
+	}
+	if a.settled {
+		a.checkStore(instr, address, value)
+	}
+}
+
+// solve runs the frames of the current root until nothing changes, and then once more to check them.
+func (a *analysis) solve() {
+	for a.settled = false; ; a.settled = !a.changed {
+		a.changed = false
+		for i := 0; i < len(a.frames); i++ { // the list grows
+			for _, block := range a.blocks[a.frames[i].fn] {
+				for _, instr := range block.Instrs {
+					a.step(a.frames[i], instr)
+				}
+			}
+		}
+		if a.settled {
+			break
+		}
+	}
+	for _, f := range a.frames {
+		for v, sets := range f.values {
+			a.spaces[v] |= sets[0].spaces()
+		}
+	}
+	a.frames = nil
+}
+
+func (set targets) spaces() (s space) {
+	for t := range set {
+		s |= t.object.space
+	}
+	return s
+}
+
+func (a *analysis) step(f *frame, instr ssa.Instruction) {
+	var result []targets
+	if v, ok := instr.(ssa.Value); ok {
+		result = a.of(f, v)
+	}
+	switch instr := instr.(type) {
+	case *ssa.Alloc:
+		if f.locals[instr] == nil {
+			f.locals[instr] = &object{space: localSpace, cells: newTargets(a.slots(elem(instr.Type()))), frame: f, alloc: instr}
+		}
+		a.add(result[0], target{object: f.locals[instr]})
+	case *ssa.Phi:
+		for _, edge := range instr.Edges {
+			a.merge(result, a.of(f, edge))
+		}
+		if a.settled {
+			a.checkPhi(f, instr, result)
+		}
+	case *ssa.ChangeType:
+		a.merge(result, a.of(f, instr.X))
+	case *ssa.Convert:
+		a.merge(result, a.of(f, instr.X))
+	case *ssa.SliceToArrayPointer:
+		a.merge(result, a.of(f, instr.X))
+	case *ssa.Field:
+		a.merge(result, a.of(f, instr.X)[a.slotsBefore(instr.X.Type(), instr.Field):])
+	case *ssa.Extract:
+		a.merge(result, a.of(f, instr.Tuple)[a.slotsBefore(instr.Tuple.Type(), instr.Index):])
+	case *ssa.Index:
+		for _, offset := range a.offsets(instr.X.Type(), instr.Index) {
+			a.merge(result, a.of(f, instr.X)[offset:])
+		}
+	case *ssa.FieldAddr:
+		a.advance(result[0], a.of(f, instr.X)[0], a.slotsBefore(elem(instr.X.Type()), instr.Field))
+	case *ssa.IndexAddr:
+		a.elements(result[0], f, instr.X, instr.Index)
+	case *ssa.Slice:
+		a.elements(result[0], f, instr.X, nil)
+	case *ssa.UnOp:
+		if instr.Op == token.MUL {
+			a.load(result, a.of(f, instr.X)[0])
+		}
+	case *ssa.Store:
+		a.store(instr, a.of(f, instr.Addr)[0], a.of(f, instr.Val))
+	case *ssa.Return:
+		results := f.results
+		for _, v := range instr.Results {
+			a.merge(results, a.of(f, v))
+			results = results[a.slots(v.Type()):]
+			if a.settled {
+				a.checkReturn(f, instr, a.of(f, v))
+			}
+		}
+	case *ssa.Call:
+		a.call(f, instr, result)
+	}
+}
+
+// offsets returns the first slot of each element of an array that index may select.
+func (a *analysis) offsets(array types.Type, index ssa.Value) (offsets []int) {
+	stride := a.slots(elem(array))
+	if i, ok := index.(*ssa.Const); ok || stride == 0 {
+		if ok {
+			stride *= int(i.Int64())
+		}
+		return []int{stride}
+	}
+	for offset := 0; offset < a.slots(array); offset += stride {
+		offsets = append(offsets, offset)
+	}
+	return offsets
+}
+
+// elements adds the elements of x that index may select. A slice refers to all of its elements.
+func (a *analysis) elements(to targets, f *frame, x, index ssa.Value) {
+	from := a.of(f, x)[0]
+	if isSlice(x.Type()) || from.spaces()&localSpace == 0 {
+		a.advance(to, from, 0)
+		return
+	}
+	for _, offset := range a.offsets(elem(x.Type()), index) {
+		a.advance(to, from, offset)
+	}
+}
+
+func (a *analysis) advance(to, from targets, slots int) {
+	for t := range from {
+		if t.object.space != localSpace || t.slot+slots <= len(t.object.cells) {
+			a.add(to, target{t.object, t.slot + slots})
+		}
+	}
+}
+
+func (a *analysis) call(f *frame, call *ssa.Call, result []targets) {
+	args, callee := callArguments(call), call.Call.StaticCallee()
+	first := func() targets { return a.of(f, args[0])[0] }
+	switch name := intrinsicName(callee); {
+	case isBuiltin(call, "copy"):
+		moved := newTargets(a.slots(elem(args[0].Type())))
+		changed := a.changed
+		a.load(moved, a.of(f, args[1])[0])
+		a.changed = changed // moved is new on every pass
+		a.store(call, first(), moved)
+	case isBuiltin(call, "clear"):
+		a.store(call, first(), nil)
+	case isBuiltin(call, "ssa:wrapnilchk"):
+		a.merge(result, a.of(f, args[0]))
+	case callee == nil:
+	case name == "kernel.Stack.Push":
+		a.store(call, first(), a.of(f, args[1]))
+	case name == "kernel.Stack.Pop":
+		a.load(result, first())
+	case name == "kernel.Load":
+		a.load(result, first())
+		if a.settled && first().spaces()&(localSpace|tableSpace) != 0 {
+			a.refuse(position(call), "kernel.Load reads only buffers, and this slice may be of a variable; index it")
+		}
+	case isAtomic(name):
+		if !strings.Contains(name, "Load") {
+			a.store(call, first(), nil)
+		}
+		if a.settled && first().spaces()&localSpace != 0 {
+			a.refuse(position(call), "an atomic operation works only on buffers, and this may be a local variable, which no other thread sees; use plain arithmetic")
+		}
+	case name == "":
+		inner := a.frameFor(f, call, callee)
+		for i, p := range parameters(callee) {
+			a.merge(a.of(inner, p), a.of(f, args[i]))
+		}
+		a.merge(result, inner.results)
+	}
+}
+
+func (a *analysis) frameFor(f *frame, call *ssa.Call, callee *ssa.Function) *frame {
+	pointers := a.slots(call.Type())
+	for _, arg := range callArguments(call) {
+		pointers += a.slots(arg.Type())
+	}
+	if pointers == 0 {
+		if a.plain[callee] == nil {
+			a.plain[callee] = a.newFrame(callee, nil)
+		}
+		return a.plain[callee]
+	}
+	if f.callees[call] == nil {
+		f.callees[call] = a.newFrame(callee, f)
+	}
+	return f.callees[call]
+}
