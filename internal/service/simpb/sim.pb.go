@@ -704,8 +704,8 @@ type CreateSceneRequest struct {
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Axes  Axes                   `protobuf:"varint,2,opt,name=axes,proto3,enum=atrium.sim.v1.Axes" json:"axes,omitempty"`
 	Clock Clock                  `protobuf:"varint,3,opt,name=clock,proto3,enum=atrium.sim.v1.Clock" json:"clock,omitempty"`
-	// Delete an earlier scene of this name made by CreateScene, and its sensors.
-	// Without it that is ALREADY_EXISTS.
+	// Replace an earlier scene of this name, and delete its sensors. Without it
+	// that is ALREADY_EXISTS, as is a name that holds anything but a scene.
 	Replace bool `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"`
 	// The time of the first, empty version.
 	TimeNs        int64 `protobuf:"varint,5,opt,name=time_ns,json=timeNs,proto3" json:"time_ns,omitempty"`
@@ -1443,7 +1443,9 @@ type SetMaterial struct {
 	AcousticReflectivity *float32 `protobuf:"fixed32,7,opt,name=acoustic_reflectivity,json=acousticReflectivity,proto3,oneof" json:"acoustic_reflectivity,omitempty"`
 	Emissivity           *float32 `protobuf:"fixed32,8,opt,name=emissivity,proto3,oneof" json:"emissivity,omitempty"`
 	// Kelvin.
-	Temperature   *float32 `protobuf:"fixed32,9,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
+	Temperature *float32 `protobuf:"fixed32,9,opt,name=temperature,proto3,oneof" json:"temperature,omitempty"`
+	// The share of reflected radar and sound that scatters diffusely.
+	Roughness     *float32 `protobuf:"fixed32,10,opt,name=roughness,proto3,oneof" json:"roughness,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1541,6 +1543,13 @@ func (x *SetMaterial) GetTemperature() float32 {
 	return 0
 }
 
+func (x *SetMaterial) GetRoughness() float32 {
+	if x != nil && x.Roughness != nil {
+		return *x.Roughness
+	}
+	return 0
+}
+
 // A Texture multiplies a material's colour.
 type Texture struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -1614,7 +1623,9 @@ type AddInstance struct {
 	// The class that label images and hits report.
 	Label uint32 `protobuf:"varint,6,opt,name=label,proto3" json:"label,omitempty"`
 	// A ray sees the instance if their masks share a bit. Zero means all bits.
-	Mask          uint32 `protobuf:"varint,7,opt,name=mask,proto3" json:"mask,omitempty"`
+	Mask uint32 `protobuf:"varint,7,opt,name=mask,proto3" json:"mask,omitempty"`
+	// The instance never moves and its mesh never deforms, so rays find it faster.
+	Fixed         bool `protobuf:"varint,8,opt,name=fixed,proto3" json:"fixed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1698,7 +1709,16 @@ func (x *AddInstance) GetMask() uint32 {
 	return 0
 }
 
-// MoveInstance replaces an instance's transform and velocity.
+func (x *AddInstance) GetFixed() bool {
+	if x != nil {
+		return x.Fixed
+	}
+	return false
+}
+
+// MoveInstance replaces an instance's transform and velocity. The transform
+// holds at the time of every later commit too; the velocity carries it from
+// there to the time of each ray.
 type MoveInstance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2320,15 +2340,15 @@ func (x *CastRaysRequest) GetAxes() Axes {
 	return Axes_AXES_UNSPECIFIED
 }
 
-// Each array has an entry for each ray. A miss has the distance +Inf, the
-// instance and triangle 0xFFFFFFFF, and zeros elsewhere.
+// Each array has an entry for each ray. A miss has the distance +Inf, and
+// zeros elsewhere. Instances count from 1.
 type CastRaysResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The time of the version that answered.
 	TimeNs int64 `protobuf:"varint,1,opt,name=time_ns,json=timeNs,proto3" json:"time_ns,omitempty"`
 	// float32, in the sender's length unit.
 	Distances []byte `protobuf:"bytes,2,opt,name=distances,proto3" json:"distances,omitempty"`
-	// float32 x, y, z, of unit length.
+	// float32 x, y, z, of unit length and facing the ray.
 	Normals []byte `protobuf:"bytes,3,opt,name=normals,proto3" json:"normals,omitempty"`
 	// uint32.
 	Instances []byte `protobuf:"bytes,4,opt,name=instances,proto3" json:"instances,omitempty"`
@@ -3061,8 +3081,12 @@ type Frame struct {
 	// The time of the scene version that the frame saw.
 	SceneTimeNs int64 `protobuf:"varint,4,opt,name=scene_time_ns,json=sceneTimeNs,proto3" json:"scene_time_ns,omitempty"`
 	// From the sensor's ROS frame to the world's ROS axes: the rows of a 3x4 matrix.
-	Pose          []float64 `protobuf:"fixed64,5,rep,packed,name=pose,proto3" json:"pose,omitempty"`
-	Outputs       []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Pose    []float64 `protobuf:"fixed64,5,rep,packed,name=pose,proto3" json:"pose,omitempty"`
+	Outputs []*Output `protobuf:"bytes,6,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// Of the images, if the sensor has a lens.
+	Intrinsics *Intrinsics `protobuf:"bytes,7,opt,name=intrinsics,proto3" json:"intrinsics,omitempty"`
+	// What the frame lacks, such as detections beyond a limit.
+	Warnings      []string `protobuf:"bytes,8,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3139,6 +3163,105 @@ func (x *Frame) GetOutputs() []*Output {
 	return nil
 }
 
+func (x *Frame) GetIntrinsics() *Intrinsics {
+	if x != nil {
+		return x.Intrinsics
+	}
+	return nil
+}
+
+func (x *Frame) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
+// Intrinsics describe a lens as a ROS CameraInfo does.
+type Intrinsics struct {
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Fx              float64                `protobuf:"fixed64,1,opt,name=fx,proto3" json:"fx,omitempty"`
+	Fy              float64                `protobuf:"fixed64,2,opt,name=fy,proto3" json:"fy,omitempty"`
+	Cx              float64                `protobuf:"fixed64,3,opt,name=cx,proto3" json:"cx,omitempty"`
+	Cy              float64                `protobuf:"fixed64,4,opt,name=cy,proto3" json:"cy,omitempty"`
+	DistortionModel string                 `protobuf:"bytes,5,opt,name=distortion_model,json=distortionModel,proto3" json:"distortion_model,omitempty"`
+	Distortion      []float64              `protobuf:"fixed64,6,rep,packed,name=distortion,proto3" json:"distortion,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Intrinsics) Reset() {
+	*x = Intrinsics{}
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Intrinsics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Intrinsics) ProtoMessage() {}
+
+func (x *Intrinsics) ProtoReflect() protoreflect.Message {
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Intrinsics.ProtoReflect.Descriptor instead.
+func (*Intrinsics) Descriptor() ([]byte, []int) {
+	return file_atrium_sim_v1_sim_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *Intrinsics) GetFx() float64 {
+	if x != nil {
+		return x.Fx
+	}
+	return 0
+}
+
+func (x *Intrinsics) GetFy() float64 {
+	if x != nil {
+		return x.Fy
+	}
+	return 0
+}
+
+func (x *Intrinsics) GetCx() float64 {
+	if x != nil {
+		return x.Cx
+	}
+	return 0
+}
+
+func (x *Intrinsics) GetCy() float64 {
+	if x != nil {
+		return x.Cy
+	}
+	return 0
+}
+
+func (x *Intrinsics) GetDistortionModel() string {
+	if x != nil {
+		return x.DistortionModel
+	}
+	return ""
+}
+
+func (x *Intrinsics) GetDistortion() []float64 {
+	if x != nil {
+		return x.Distortion
+	}
+	return nil
+}
+
 // An Output is one array of a frame, in row-major order.
 type Output struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3160,7 +3283,7 @@ type Output struct {
 
 func (x *Output) Reset() {
 	*x = Output{}
-	mi := &file_atrium_sim_v1_sim_proto_msgTypes[44]
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3172,7 +3295,7 @@ func (x *Output) String() string {
 func (*Output) ProtoMessage() {}
 
 func (x *Output) ProtoReflect() protoreflect.Message {
-	mi := &file_atrium_sim_v1_sim_proto_msgTypes[44]
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3185,7 +3308,7 @@ func (x *Output) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Output.ProtoReflect.Descriptor instead.
 func (*Output) Descriptor() ([]byte, []int) {
-	return file_atrium_sim_v1_sim_proto_rawDescGZIP(), []int{44}
+	return file_atrium_sim_v1_sim_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Output) GetName() string {
@@ -3248,7 +3371,7 @@ type Field struct {
 
 func (x *Field) Reset() {
 	*x = Field{}
-	mi := &file_atrium_sim_v1_sim_proto_msgTypes[45]
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3260,7 +3383,7 @@ func (x *Field) String() string {
 func (*Field) ProtoMessage() {}
 
 func (x *Field) ProtoReflect() protoreflect.Message {
-	mi := &file_atrium_sim_v1_sim_proto_msgTypes[45]
+	mi := &file_atrium_sim_v1_sim_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3273,7 +3396,7 @@ func (x *Field) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Field.ProtoReflect.Descriptor instead.
 func (*Field) Descriptor() ([]byte, []int) {
-	return file_atrium_sim_v1_sim_proto_rawDescGZIP(), []int{45}
+	return file_atrium_sim_v1_sim_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Field) GetName() string {
@@ -3382,7 +3505,7 @@ const file_atrium_sim_v1_sim_proto_rawDesc = "" +
 	"\anormals\x18\x03 \x01(\fR\anormals\" \n" +
 	"\n" +
 	"RemoveMesh\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xbe\x03\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xef\x03\n" +
 	"\vSetMaterial\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04base\x18\x02 \x01(\tR\x04base\x12\x14\n" +
@@ -3394,16 +3517,20 @@ const file_atrium_sim_v1_sim_proto_rawDesc = "" +
 	"\n" +
 	"emissivity\x18\b \x01(\x02H\x03R\n" +
 	"emissivity\x88\x01\x01\x12%\n" +
-	"\vtemperature\x18\t \x01(\x02H\x04R\vtemperature\x88\x01\x01B\x0e\n" +
+	"\vtemperature\x18\t \x01(\x02H\x04R\vtemperature\x88\x01\x01\x12!\n" +
+	"\troughness\x18\n" +
+	" \x01(\x02H\x05R\troughness\x88\x01\x01B\x0e\n" +
 	"\f_reflectanceB\x15\n" +
 	"\x13_radar_reflectivityB\x18\n" +
 	"\x16_acoustic_reflectivityB\r\n" +
 	"\v_emissivityB\x0e\n" +
-	"\f_temperature\"K\n" +
+	"\f_temperatureB\f\n" +
+	"\n" +
+	"_roughness\"K\n" +
 	"\aTexture\x12\x14\n" +
 	"\x05width\x18\x01 \x01(\rR\x05width\x12\x16\n" +
 	"\x06height\x18\x02 \x01(\rR\x06height\x12\x12\n" +
-	"\x04rgba\x18\x03 \x01(\fR\x04rgba\"\xe8\x01\n" +
+	"\x04rgba\x18\x03 \x01(\fR\x04rgba\"\xfe\x01\n" +
 	"\vAddInstance\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04mesh\x18\x02 \x01(\tR\x04mesh\x12\x1a\n" +
@@ -3411,7 +3538,8 @@ const file_atrium_sim_v1_sim_proto_rawDesc = "" +
 	"\ttransform\x18\x04 \x01(\v2\x18.atrium.sim.v1.TransformR\ttransform\x123\n" +
 	"\bvelocity\x18\x05 \x01(\v2\x17.atrium.sim.v1.VelocityR\bvelocity\x12\x14\n" +
 	"\x05label\x18\x06 \x01(\rR\x05label\x12\x12\n" +
-	"\x04mask\x18\a \x01(\rR\x04mask\"\x8f\x01\n" +
+	"\x04mask\x18\a \x01(\rR\x04mask\x12\x14\n" +
+	"\x05fixed\x18\b \x01(\bR\x05fixed\"\x8f\x01\n" +
 	"\fMoveInstance\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x126\n" +
 	"\ttransform\x18\x02 \x01(\v2\x18.atrium.sim.v1.TransformR\ttransform\x123\n" +
@@ -3504,14 +3632,28 @@ const file_atrium_sim_v1_sim_proto_rawDesc = "" +
 	"\aoutputs\x18\x03 \x03(\tR\aoutputs\"Y\n" +
 	"\x11SubscribeResponse\x12*\n" +
 	"\x05frame\x18\x01 \x01(\v2\x14.atrium.sim.v1.FrameR\x05frame\x12\x18\n" +
-	"\adropped\x18\x02 \x01(\x04R\adropped\"\xb7\x01\n" +
+	"\adropped\x18\x02 \x01(\x04R\adropped\"\x8e\x02\n" +
 	"\x05Frame\x12\x16\n" +
 	"\x06sensor\x18\x01 \x01(\tR\x06sensor\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x17\n" +
 	"\atime_ns\x18\x03 \x01(\x03R\x06timeNs\x12\"\n" +
 	"\rscene_time_ns\x18\x04 \x01(\x03R\vsceneTimeNs\x12\x12\n" +
 	"\x04pose\x18\x05 \x03(\x01R\x04pose\x12/\n" +
-	"\aoutputs\x18\x06 \x03(\v2\x15.atrium.sim.v1.OutputR\aoutputs\"\xd8\x01\n" +
+	"\aoutputs\x18\x06 \x03(\v2\x15.atrium.sim.v1.OutputR\aoutputs\x129\n" +
+	"\n" +
+	"intrinsics\x18\a \x01(\v2\x19.atrium.sim.v1.IntrinsicsR\n" +
+	"intrinsics\x12\x1a\n" +
+	"\bwarnings\x18\b \x03(\tR\bwarnings\"\x97\x01\n" +
+	"\n" +
+	"Intrinsics\x12\x0e\n" +
+	"\x02fx\x18\x01 \x01(\x01R\x02fx\x12\x0e\n" +
+	"\x02fy\x18\x02 \x01(\x01R\x02fy\x12\x0e\n" +
+	"\x02cx\x18\x03 \x01(\x01R\x02cx\x12\x0e\n" +
+	"\x02cy\x18\x04 \x01(\x01R\x02cy\x12)\n" +
+	"\x10distortion_model\x18\x05 \x01(\tR\x0fdistortionModel\x12\x1e\n" +
+	"\n" +
+	"distortion\x18\x06 \x03(\x01R\n" +
+	"distortion\"\xd8\x01\n" +
 	"\x06Output\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x19.atrium.sim.v1.OutputKindR\x04kind\x12\x14\n" +
@@ -3572,7 +3714,7 @@ func file_atrium_sim_v1_sim_proto_rawDescGZIP() []byte {
 }
 
 var file_atrium_sim_v1_sim_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_atrium_sim_v1_sim_proto_msgTypes = make([]protoimpl.MessageInfo, 47)
+var file_atrium_sim_v1_sim_proto_msgTypes = make([]protoimpl.MessageInfo, 48)
 var file_atrium_sim_v1_sim_proto_goTypes = []any{
 	(Axes)(0),                     // 0: atrium.sim.v1.Axes
 	(Clock)(0),                    // 1: atrium.sim.v1.Clock
@@ -3621,9 +3763,10 @@ var file_atrium_sim_v1_sim_proto_goTypes = []any{
 	(*SubscribeRequest)(nil),      // 44: atrium.sim.v1.SubscribeRequest
 	(*SubscribeResponse)(nil),     // 45: atrium.sim.v1.SubscribeResponse
 	(*Frame)(nil),                 // 46: atrium.sim.v1.Frame
-	(*Output)(nil),                // 47: atrium.sim.v1.Output
-	(*Field)(nil),                 // 48: atrium.sim.v1.Field
-	nil,                           // 49: atrium.sim.v1.CommitResponse.InstanceIdsEntry
+	(*Intrinsics)(nil),            // 47: atrium.sim.v1.Intrinsics
+	(*Output)(nil),                // 48: atrium.sim.v1.Output
+	(*Field)(nil),                 // 49: atrium.sim.v1.Field
+	nil,                           // 50: atrium.sim.v1.CommitResponse.InstanceIdsEntry
 }
 var file_atrium_sim_v1_sim_proto_depIdxs = []int32{
 	3,  // 0: atrium.sim.v1.Transform.position:type_name -> atrium.sim.v1.Vec3
@@ -3652,7 +3795,7 @@ var file_atrium_sim_v1_sim_proto_depIdxs = []int32{
 	5,  // 23: atrium.sim.v1.MoveInstance.transform:type_name -> atrium.sim.v1.Transform
 	6,  // 24: atrium.sim.v1.MoveInstance.velocity:type_name -> atrium.sim.v1.Velocity
 	17, // 25: atrium.sim.v1.CommitRequest.changes:type_name -> atrium.sim.v1.Change
-	49, // 26: atrium.sim.v1.CommitResponse.instance_ids:type_name -> atrium.sim.v1.CommitResponse.InstanceIdsEntry
+	50, // 26: atrium.sim.v1.CommitResponse.instance_ids:type_name -> atrium.sim.v1.CommitResponse.InstanceIdsEntry
 	26, // 27: atrium.sim.v1.StreamCommitsRequest.commit:type_name -> atrium.sim.v1.CommitRequest
 	27, // 28: atrium.sim.v1.StreamCommitsResponse.committed:type_name -> atrium.sim.v1.CommitResponse
 	28, // 29: atrium.sim.v1.StreamCommitsResponse.rejected:type_name -> atrium.sim.v1.Rejection
@@ -3664,40 +3807,41 @@ var file_atrium_sim_v1_sim_proto_depIdxs = []int32{
 	37, // 35: atrium.sim.v1.ListSensorsResponse.sensors:type_name -> atrium.sim.v1.Sensor
 	46, // 36: atrium.sim.v1.GetFrameResponse.frame:type_name -> atrium.sim.v1.Frame
 	46, // 37: atrium.sim.v1.SubscribeResponse.frame:type_name -> atrium.sim.v1.Frame
-	47, // 38: atrium.sim.v1.Frame.outputs:type_name -> atrium.sim.v1.Output
-	2,  // 39: atrium.sim.v1.Output.kind:type_name -> atrium.sim.v1.OutputKind
-	48, // 40: atrium.sim.v1.Output.fields:type_name -> atrium.sim.v1.Field
-	7,  // 41: atrium.sim.v1.SimService.GetInfo:input_type -> atrium.sim.v1.GetInfoRequest
-	10, // 42: atrium.sim.v1.SimService.CreateScene:input_type -> atrium.sim.v1.CreateSceneRequest
-	13, // 43: atrium.sim.v1.SimService.DeleteScene:input_type -> atrium.sim.v1.DeleteSceneRequest
-	15, // 44: atrium.sim.v1.SimService.ListScenes:input_type -> atrium.sim.v1.ListScenesRequest
-	26, // 45: atrium.sim.v1.SimService.Commit:input_type -> atrium.sim.v1.CommitRequest
-	29, // 46: atrium.sim.v1.SimService.StreamCommits:input_type -> atrium.sim.v1.StreamCommitsRequest
-	31, // 47: atrium.sim.v1.SimService.Advance:input_type -> atrium.sim.v1.AdvanceRequest
-	33, // 48: atrium.sim.v1.SimService.CastRays:input_type -> atrium.sim.v1.CastRaysRequest
-	35, // 49: atrium.sim.v1.SimService.CreateSensor:input_type -> atrium.sim.v1.CreateSensorRequest
-	38, // 50: atrium.sim.v1.SimService.DeleteSensor:input_type -> atrium.sim.v1.DeleteSensorRequest
-	40, // 51: atrium.sim.v1.SimService.ListSensors:input_type -> atrium.sim.v1.ListSensorsRequest
-	42, // 52: atrium.sim.v1.SimService.GetFrame:input_type -> atrium.sim.v1.GetFrameRequest
-	44, // 53: atrium.sim.v1.SimService.Subscribe:input_type -> atrium.sim.v1.SubscribeRequest
-	8,  // 54: atrium.sim.v1.SimService.GetInfo:output_type -> atrium.sim.v1.GetInfoResponse
-	11, // 55: atrium.sim.v1.SimService.CreateScene:output_type -> atrium.sim.v1.CreateSceneResponse
-	14, // 56: atrium.sim.v1.SimService.DeleteScene:output_type -> atrium.sim.v1.DeleteSceneResponse
-	16, // 57: atrium.sim.v1.SimService.ListScenes:output_type -> atrium.sim.v1.ListScenesResponse
-	27, // 58: atrium.sim.v1.SimService.Commit:output_type -> atrium.sim.v1.CommitResponse
-	30, // 59: atrium.sim.v1.SimService.StreamCommits:output_type -> atrium.sim.v1.StreamCommitsResponse
-	32, // 60: atrium.sim.v1.SimService.Advance:output_type -> atrium.sim.v1.AdvanceResponse
-	34, // 61: atrium.sim.v1.SimService.CastRays:output_type -> atrium.sim.v1.CastRaysResponse
-	36, // 62: atrium.sim.v1.SimService.CreateSensor:output_type -> atrium.sim.v1.CreateSensorResponse
-	39, // 63: atrium.sim.v1.SimService.DeleteSensor:output_type -> atrium.sim.v1.DeleteSensorResponse
-	41, // 64: atrium.sim.v1.SimService.ListSensors:output_type -> atrium.sim.v1.ListSensorsResponse
-	43, // 65: atrium.sim.v1.SimService.GetFrame:output_type -> atrium.sim.v1.GetFrameResponse
-	45, // 66: atrium.sim.v1.SimService.Subscribe:output_type -> atrium.sim.v1.SubscribeResponse
-	54, // [54:67] is the sub-list for method output_type
-	41, // [41:54] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	48, // 38: atrium.sim.v1.Frame.outputs:type_name -> atrium.sim.v1.Output
+	47, // 39: atrium.sim.v1.Frame.intrinsics:type_name -> atrium.sim.v1.Intrinsics
+	2,  // 40: atrium.sim.v1.Output.kind:type_name -> atrium.sim.v1.OutputKind
+	49, // 41: atrium.sim.v1.Output.fields:type_name -> atrium.sim.v1.Field
+	7,  // 42: atrium.sim.v1.SimService.GetInfo:input_type -> atrium.sim.v1.GetInfoRequest
+	10, // 43: atrium.sim.v1.SimService.CreateScene:input_type -> atrium.sim.v1.CreateSceneRequest
+	13, // 44: atrium.sim.v1.SimService.DeleteScene:input_type -> atrium.sim.v1.DeleteSceneRequest
+	15, // 45: atrium.sim.v1.SimService.ListScenes:input_type -> atrium.sim.v1.ListScenesRequest
+	26, // 46: atrium.sim.v1.SimService.Commit:input_type -> atrium.sim.v1.CommitRequest
+	29, // 47: atrium.sim.v1.SimService.StreamCommits:input_type -> atrium.sim.v1.StreamCommitsRequest
+	31, // 48: atrium.sim.v1.SimService.Advance:input_type -> atrium.sim.v1.AdvanceRequest
+	33, // 49: atrium.sim.v1.SimService.CastRays:input_type -> atrium.sim.v1.CastRaysRequest
+	35, // 50: atrium.sim.v1.SimService.CreateSensor:input_type -> atrium.sim.v1.CreateSensorRequest
+	38, // 51: atrium.sim.v1.SimService.DeleteSensor:input_type -> atrium.sim.v1.DeleteSensorRequest
+	40, // 52: atrium.sim.v1.SimService.ListSensors:input_type -> atrium.sim.v1.ListSensorsRequest
+	42, // 53: atrium.sim.v1.SimService.GetFrame:input_type -> atrium.sim.v1.GetFrameRequest
+	44, // 54: atrium.sim.v1.SimService.Subscribe:input_type -> atrium.sim.v1.SubscribeRequest
+	8,  // 55: atrium.sim.v1.SimService.GetInfo:output_type -> atrium.sim.v1.GetInfoResponse
+	11, // 56: atrium.sim.v1.SimService.CreateScene:output_type -> atrium.sim.v1.CreateSceneResponse
+	14, // 57: atrium.sim.v1.SimService.DeleteScene:output_type -> atrium.sim.v1.DeleteSceneResponse
+	16, // 58: atrium.sim.v1.SimService.ListScenes:output_type -> atrium.sim.v1.ListScenesResponse
+	27, // 59: atrium.sim.v1.SimService.Commit:output_type -> atrium.sim.v1.CommitResponse
+	30, // 60: atrium.sim.v1.SimService.StreamCommits:output_type -> atrium.sim.v1.StreamCommitsResponse
+	32, // 61: atrium.sim.v1.SimService.Advance:output_type -> atrium.sim.v1.AdvanceResponse
+	34, // 62: atrium.sim.v1.SimService.CastRays:output_type -> atrium.sim.v1.CastRaysResponse
+	36, // 63: atrium.sim.v1.SimService.CreateSensor:output_type -> atrium.sim.v1.CreateSensorResponse
+	39, // 64: atrium.sim.v1.SimService.DeleteSensor:output_type -> atrium.sim.v1.DeleteSensorResponse
+	41, // 65: atrium.sim.v1.SimService.ListSensors:output_type -> atrium.sim.v1.ListSensorsResponse
+	43, // 66: atrium.sim.v1.SimService.GetFrame:output_type -> atrium.sim.v1.GetFrameResponse
+	45, // 67: atrium.sim.v1.SimService.Subscribe:output_type -> atrium.sim.v1.SubscribeResponse
+	55, // [55:68] is the sub-list for method output_type
+	42, // [42:55] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_atrium_sim_v1_sim_proto_init() }
@@ -3730,7 +3874,7 @@ func file_atrium_sim_v1_sim_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_atrium_sim_v1_sim_proto_rawDesc), len(file_atrium_sim_v1_sim_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   47,
+			NumMessages:   48,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
