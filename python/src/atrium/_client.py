@@ -1,0 +1,266 @@
+"""The client of a server on this machine."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from ._array import Array
+from ._dtypes import ELEMENTS, Element, element_of
+from ._flow import Flow, Module
+from ._proto import control_pb2 as pb
+from ._publish import store
+from ._session import Session
+from ._storage import Storage
+from ._wire import default_socket
+from .errors import ArgumentError, ClosedError, DTypeError, NotFoundError, ShapeError
+
+Format = Literal["ptx", "cubin", "cuda", "c"]
+_FORMATS = {"ptx": pb.FORMAT_PTX, "cubin": pb.FORMAT_CUBIN, "cuda": pb.FORMAT_CUDA, "c": pb.FORMAT_C}
+_METADATA = "__metadata__"  # the array in which "atrium put" keeps a safetensors file's metadata
+
+
+def open(
+    socket: str | os.PathLike[str] | None = None, *, device: str | None = None, name: str | None = None
+) -> Client:
+    """Joins the server that "atrium serve" started.
+
+    socket defaults to $ATRIUM_SOCKET or the user's own, and device, which picks
+    among the server's, to $ATRIUM_DEVICE. "atrium status" shows name.
+    """
+    return Client(
+        os.path.abspath(default_socket() if socket is None else socket),
+        os.environ.get("ATRIUM_DEVICE", "") if device is None else device,
+        name or os.path.basename(sys.argv[0] if sys.argv else "").lstrip("-") or "python",
+    )
+
+
+class Client:
+    """A connection to a server. Any thread may use it, and a forked child reconnects."""
+
+    def __init__(self, socket: str, device: str, name: str) -> None:
+        self._connect = partial(Session, socket, device, name)
+        self._current: Session | None = self._connect()
+        self._device = self._current.device.name
+        self._flows: weakref.WeakSet[Flow] = weakref.WeakSet()
+        self._reconnecting: dict[int, threading.Lock] = {}  # by pid: a child inherits locks as they were
+
+    @property
+    def device(self) -> str:
+        """The client's device: "cpu", "emulated:0" or "cuda:0"."""
+        return self._device
+
+    def close(self) -> None:
+        """Closes the flows and the client. Arrays and tensors stay valid until they are collected."""
+        session, self._current = self._current, None
+        try:
+            for flow in list(self._flows):
+                flow.close()
+        finally:
+            if session is not None:
+                session.finish()
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def names(self) -> list[str]:
+        """Returns the published names, sorted."""
+        return sorted(item.name for item in self._session.call(pb.Status()).report.objects)
+
+    def lookup(self, name: str, dtype: object = None, shape: Sequence[int | None] | None = None) -> Array:
+        """Returns a published array. "NAME/KEY" gives one of several that were published together.
+
+        dtype and shape, where None is any length, say what it must be. A raw file
+        has neither, so they say how to read it; so does shape for a Go slice.
+        """
+        storage, found = self._find(name)
+        described = [array for array in found.arrays if found.view or array.name != _METADATA]
+        if described and not found.view and described[0].name:
+            raise ArgumentError(
+                f"{name!r} holds named arrays; use lookup_all, or look up one such as "
+                f"{name + '/' + described[0].name!r}"
+            )
+        wanted = None if dtype is None else element_of(dtype)
+        layout = described[0] if described else _infer(name, storage.resource, wanted, shape)
+        array = self._array(name, name, storage, found, layout)
+        if wanted is not None and wanted.name != array.dtype:
+            raise DTypeError(f"{name!r} is {array.dtype}, not {wanted.name}")
+        if shape is not None and not _matches(array.shape, shape):
+            raise ShapeError(f"{name!r} has the shape {array.shape}, not {tuple(shape)}")
+        return array
+
+    def lookup_all(self, name: str) -> dict[str, Array]:
+        """Returns the arrays that were published together, all of the same value of the name."""
+        storage, found = self._find(name)
+        if not found.arrays or not found.arrays[0].name:
+            raise ArgumentError(f"{name!r} holds no named arrays; use lookup")
+        return {
+            layout.name: self._array(f"{name}/{layout.name}", name, storage, found, layout)
+            for layout in found.arrays
+            if layout.name != _METADATA
+        }
+
+    def state_dict(self, name: str) -> dict[str, Any]:
+        """Returns PyTorch tensors, with no copy, for `load_state_dict(..., assign=True)`."""
+        return {key: array.torch() for key, array in self.lookup_all(name).items()}
+
+    def publish(self, name: str, value: object, *, writable: bool = False, device_only: bool = False) -> int:
+        """Sets or replaces a name, which outlives this process, and returns its generation.
+
+        value is an array of NumPy, PyTorch, CuPy, JAX or Atrium, or a mapping of
+        them such as a state dict. It is copied, after any work that writes it.
+        A whole Array of this client that is already as asked (writable or not,
+        device-only or not) is shared as it is.
+        """
+        session = self._session
+        if isinstance(value, Array) and _shareable(value, session, writable, device_only):
+            storage = value._storage
+            storage.reconcile()
+            layout = pb.Array(dtype=value.dtype, shape=value.shape)
+            reply = session.call(pb.Publish(name=name, id=storage.resource.id, arrays=[layout]))
+            storage.private = False
+            return reply.generation
+        if isinstance(value, Mapping) and not (value and all(isinstance(k, str) and k for k in value)):
+            raise ArgumentError(f"the mapping for {name!r} needs keys, each a string that is not empty")
+        values = value if isinstance(value, Mapping) else {"": value}
+        reference, arrays = store(session, values, not writable, device_only)
+        return session.call(pb.Publish(name=name, id=reference.resource.id, arrays=arrays)).generation
+
+    def remove(self, name: str) -> None:
+        """Removes a name. Those who hold its value keep it."""
+        self._session.call(pb.Remove(name=name))
+
+    def watch(self, name: str, seen: int = 0, timeout: float | None = None) -> int:
+        """Waits until a name's generation differs from seen, and returns it. An absent name has 0."""
+        try:
+            return self._session.call(pb.Watch(name=name, seen=seen), timeout).generation
+        except TimeoutError:
+            state = "has not changed" if seen else "has not been published"
+            raise TimeoutError(f"{name!r} {state} in {timeout:g} s") from None
+
+    def follow(self, name: str, timeout: float | None = None) -> Iterator[dict[str, Array]]:
+        """Yields `lookup_all` of each newest value of a name, from when it appears until it is removed.
+
+        A slow caller skips values and delays no one. timeout limits each wait.
+        """
+        seen = 0
+        while generation := self.watch(name, seen, timeout):
+            try:
+                arrays = self.lookup_all(name)
+            except NotFoundError:
+                return
+            seen = next((array.generation for array in arrays.values()), generation)
+            yield arrays
+
+    def zeros(
+        self, shape: int | Sequence[int], dtype: object = "float32", *, device_only: bool = False
+    ) -> Array:
+        """Returns a new writable array for kernels, which only this client can reach."""
+        session, element = self._session, element_of(dtype)
+        lengths = tuple(map(operator.index, shape if isinstance(shape, Sequence) else [shape]))
+        size = math.prod(lengths) * element.size
+        if any(n < 0 for n in lengths) or size >= 1 << 63:
+            raise ShapeError(f"no array has the shape {lengths}")
+        device_only = device_only and session.device.name != "cpu"
+        address = session.lease(size, device_only)
+        resource = pb.Resource(
+            address=address, size=size, device_only=device_only, element=element.name, label=element.name
+        )
+        try:
+            reference = session.register(resource)
+        except BaseException:
+            session.give_back(address)
+            raise
+        return Array(Storage(reference, private=True), element, lengths)
+
+    def array(self, value: object, *, device_only: bool = False) -> Array:
+        """Returns a new writable array for kernels, with a copy of value."""
+        reference, (layout,) = store(self._session, {"": value}, False, device_only)
+        storage = Storage(reference, private=True)
+        storage.host_ahead = False
+        return Array(storage, ELEMENTS[layout.dtype], tuple(layout.shape))
+
+    def load_module(self, code: str | bytes, format: Format = "cuda", *, name: str = "module") -> Module:
+        """Loads CUDA source, PTX or a cubin in the server's context. The emulated device takes C.
+
+        name stands for the file in the compiler's messages.
+        """
+        if format not in _FORMATS:
+            raise ArgumentError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}")
+        session = self._session
+        data = code.encode() if isinstance(code, str) else code
+        request = pb.LoadModule(device=session.index, name=name, format=_FORMATS[format], code=data)
+        return Module(session.load(request))
+
+    def flow(self, *, high_priority: bool = False) -> Flow:
+        """Returns a new queue for launches."""
+        flow = Flow(self._session, high_priority)
+        self._flows.add(flow)
+        return flow
+
+    @property
+    def _session(self) -> Session:
+        if self._current is not None and self._current.inherited:
+            with self._reconnecting.setdefault(os.getpid(), threading.Lock()):
+                if self._current.inherited:
+                    self._current = self._connect()
+                    self._device = self._current.device.name
+        if self._current is None:
+            raise ClosedError("the client is closed")
+        return self._current
+
+    def _find(self, name: str) -> tuple[Storage, pb.Found]:
+        reference, found = self._session.lookup(name)
+        if reference.resource.kind != pb.KIND_BUFFER:
+            raise DTypeError(f"{name!r} is a {reference.resource.label or 'resource'}, which is no array")
+        return Storage(reference, private=False), found
+
+    def _array(self, name: str, root: str, storage: Storage, found: pb.Found, layout: pb.Array) -> Array:
+        if layout.dtype not in ELEMENTS:
+            raise DTypeError(f"{name!r} is {layout.dtype}, which this package does not know")
+        element, shape = ELEMENTS[layout.dtype], tuple(layout.shape)
+        return Array(
+            storage, element, shape, layout.offset, name, found.generation, lambda: self._find(root)[0]
+        )
+
+
+def _shareable(array: Array, session: Session, writable: bool, device_only: bool) -> bool:
+    storage = array._storage
+    return (
+        storage.session is session
+        and array.nbytes == storage.resource.size
+        and array.writable == writable
+        and array.device_only == (device_only and session.device.name != "cpu")
+    )
+
+
+def _matches(shape: tuple[int, ...], pattern: Sequence[int | None]) -> bool:
+    return len(shape) == len(pattern) and all(p in (None, -1, n) for n, p in zip(shape, pattern, strict=True))
+
+
+def _infer(
+    name: str, resource: pb.Resource, wanted: Element | None, shape: Sequence[int | None] | None
+) -> pb.Array:
+    """Describes a buffer that was published with no description."""
+    element = ELEMENTS.get(resource.element, ELEMENTS["uint8"])
+    if element.name == "uint8" and wanted is not None:
+        element = wanted
+    count, rest = divmod(resource.size, element.size)
+    if rest:
+        raise DTypeError(f"{name!r} has {resource.size} bytes, which is no whole number of {element.name}")
+    pattern = [-1 if n is None else n for n in ([None] if shape is None else shape)]
+    known = math.prod(n for n in pattern if n != -1)
+    lengths = [count // max(known, 1) if n == -1 else n for n in pattern]
+    if pattern.count(-1) > 1 or math.prod(lengths) != count or any(n < 0 for n in lengths):
+        raise ShapeError(f"{name!r} has {count} of {element.name}, which do not make the shape {shape}")
+    return pb.Array(dtype=element.name, shape=lengths)

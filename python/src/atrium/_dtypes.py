@@ -1,0 +1,74 @@
+"""Element types, by the names that travel with an array."""
+
+from __future__ import annotations
+
+import importlib
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .errors import DTypeError
+
+
+class Element(NamedTuple):
+    name: str
+    code: int  # DLPack's DLDataTypeCode
+    size: int
+
+    @property
+    def native(self) -> bool:
+        """Whether NumPy itself has the type."""
+        return self.code in (0, 1, 2, 5, 6)
+
+    @property
+    def carrier(self) -> np.dtype[Any]:
+        """A NumPy type that holds the same bits."""
+        return np.dtype(self.name if self.native else f"u{self.size}")
+
+    def numpy(self) -> np.dtype[Any]:
+        if self.native:
+            return self.carrier
+        try:
+            scalar: type[np.generic] = getattr(importlib.import_module("ml_dtypes"), self.name)
+        except (ImportError, AttributeError):
+            raise DTypeError(f"NumPy has no {self.name}; install ml_dtypes, or use torch()") from None
+        return np.dtype(scalar)
+
+
+ELEMENTS = {
+    element.name: element
+    for element in (
+        *(Element(f"int{8 * size}", 0, size) for size in (1, 2, 4, 8)),
+        *(Element(f"uint{8 * size}", 1, size) for size in (1, 2, 4, 8)),
+        *(Element(f"float{8 * size}", 2, size) for size in (2, 4, 8)),
+        Element("bfloat16", 4, 2),
+        Element("complex64", 5, 8),
+        Element("complex128", 5, 16),
+        Element("bool", 6, 1),
+        Element("float8_e4m3fn", 10, 1),
+        Element("float8_e4m3fnuz", 11, 1),
+        Element("float8_e5m2", 12, 1),
+        Element("float8_e5m2fnuz", 13, 1),
+        Element("float8_e8m0fnu", 14, 1),
+    )
+}
+
+
+def element_of(dtype: object) -> Element:
+    """Returns the element for a name, or for a type of NumPy or PyTorch."""
+    name = str(dtype).removeprefix("torch.")
+    if name not in ELEMENTS:
+        try:
+            name = np.dtype(dtype).name if np.dtype(dtype).kind != "V" else name  # type: ignore[call-overload]
+        except TypeError:
+            name = str(dtype)
+    if name not in ELEMENTS:
+        raise DTypeError(f"dtype {dtype} cannot be shared; those that can are {', '.join(ELEMENTS)}")
+    return ELEMENTS[name]
+
+
+def element_of_code(code: int, bits: int, lanes: int) -> Element:
+    for element in ELEMENTS.values():
+        if (element.code, 8 * element.size, 1) == (code, bits, lanes):
+            return element
+    raise DTypeError(f"DLPack's type {code} of {bits} bits and {lanes} lanes cannot be shared")

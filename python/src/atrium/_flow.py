@@ -1,0 +1,205 @@
+"""Kernels in the server's context. This process needs no CUDA driver for them."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import operator
+import struct
+import threading
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ._array import Array
+from ._gate import on_collect
+from ._proto import control_pb2 as pb
+from ._session import Reference, Session
+from ._storage import Storage
+from .errors import ArgumentError, AtriumError, ClosedError, DeviceError
+
+MAX_EXTENTS = 512
+_CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Array)
+
+
+class Module:
+    """Code loaded on the server's device. `Client.load_module` makes these."""
+
+    def __init__(self, reference: Reference) -> None:
+        self._reference = reference
+
+    def function(self, name: str) -> Function:
+        """Returns a kernel. In CUDA C++, declare it extern "C"."""
+        session, module = self._reference.session, self._reference.resource.id
+        reply = session.call(pb.FindFunction(module=module, device=session.index, symbol=name))
+        return Function(name, self._reference, reply.function)
+
+
+class Function:
+    """A kernel, for `Flow.launch`. It keeps its module loaded."""
+
+    def __init__(self, name: str, module: Reference, description: pb.Function) -> None:
+        self.name = name
+        self._module = module
+        self._id = description.id
+        self._places = [(p.offset, p.size) for p in description.parameters] if description.described else None
+
+    def _pack(self, arguments: Sequence[object]) -> bytes:
+        places = self._places
+        if places is not None and len(arguments) != len(places):
+            raise ArgumentError(f"{self.name} takes {len(places)} arguments, not {len(arguments)}")
+        block = bytearray()
+        for i, argument in enumerate(arguments):
+            data, alignment = self._encode(i, argument)
+            offset, size = places[i] if places else (len(block) + -len(block) % alignment, len(data))
+            if len(data) != size:
+                raise ArgumentError(f"argument {i + 1} of {self.name} takes {size} bytes, not {len(data)}")
+            block += bytes(offset - len(block)) + data
+        return bytes(block)
+
+    def _encode(self, i: int, argument: object) -> tuple[bytes, int]:
+        if argument is None or isinstance(argument, Array):
+            return struct.pack("<Q", argument.address if argument is not None else 0), 8
+        if isinstance(argument, np.generic):
+            return argument.tobytes(), argument.dtype.alignment
+        if isinstance(argument, _CTYPES):
+            return bytes(argument), ctypes.alignment(argument)
+        if isinstance(argument, int | float):
+            # The server knows a parameter's size but not its type, and 2 is not 2.0.
+            example = "int32" if isinstance(argument, int) else "float32"
+            mend = f"give it the parameter's type, such as numpy.{example}({argument})"
+        else:
+            mend = "pass an atrium.Array, a NumPy scalar, a ctypes value or None"
+        raise ArgumentError(f"argument {i + 1} of {self.name} is of type {type(argument).__name__}; {mend}")
+
+
+def _dimensions(what: str, value: int | Sequence[int]) -> list[int]:
+    try:
+        numbers = [operator.index(n) for n in (value if isinstance(value, Sequence) else [value])]
+    except TypeError:
+        numbers = []
+    if not 1 <= len(numbers) <= 3 or not all(1 <= n < 1 << 31 for n in numbers):
+        raise ArgumentError(f"{what} must be one to three positive integers, not {value!r}")
+    return numbers + [1] * (3 - len(numbers))
+
+
+class Flow:
+    """An ordered queue of launches, like a CUDA stream. `Client.flow` makes these."""
+
+    def __init__(self, session: Session, high_priority: bool) -> None:
+        self._session: Session | None = session
+        self._number = session.call(pb.OpenFlow(device=session.index, high_priority=high_priority)).flow
+        self._lock = threading.Lock()
+        self._used: set[Storage | Reference] = set()  # by the work since the last wait
+        self._abandon = on_collect(
+            self, partial(_abandon, session, pb.CloseFlow(flow=self._number), self._used)
+        )
+
+    def launch(
+        self,
+        function: Function,
+        grid: int | Sequence[int],
+        block: int | Sequence[int],
+        *arguments: object,
+        shared_bytes: int = 0,
+    ) -> None:
+        """Queues a kernel of grid blocks, each of block threads.
+
+        An Array is passed as its address, and NumPy scalars and ctypes values by
+        value. Keep off the host views of the arrays until `wait` returns.
+        """
+        session = self._open()
+        if not 0 <= shared_bytes < 1 << 31:
+            raise ArgumentError(f"shared_bytes must not be {shared_bytes}")
+        arrays = {a._storage: a._what for a in arguments if isinstance(a, Array)}
+        if function._module.session is not session or any(s.session is not session for s in arrays):
+            raise ArgumentError(f"{function.name} and its arrays must come from the flow's own client")
+        launch = pb.Launch(
+            function=function._id,
+            grid=_dimensions("grid", grid),
+            block=_dimensions("block", block),
+            shared_bytes=shared_bytes,
+            parameters=function._pack(arguments),
+        )
+        reached = [r for storage, what in arrays.items() for r in storage.place(session.index, what)]
+        if len(reached) > MAX_EXTENTS:
+            reached = [storage.resource for storage in arrays if storage.resource.size]
+        launch.extents.extend(pb.Extent(address=r.address, size=r.size) for r in reached)
+
+        written = [storage for storage in arrays if not storage.resource.frozen]
+        for storage in written:
+            if (wait := storage.wait) and wait != self.wait:
+                wait()
+            storage.settle_own_context()
+        with self._lock:
+            work = [pb.Work(upload=s.extent) for s in written if s.tracked and s.host_ahead]
+            self._used.update(arrays, [function._module])
+            session.call(pb.Submit(flow=self._number, work=[*work, pb.Work(launch=launch)]))
+            for storage in written:
+                storage.wait, storage.host_ahead, storage.device_ahead = self.wait, False, True
+
+    def wait(self, timeout: float | None = None) -> None:
+        """Waits for the launches so far. Afterwards the arrays' host views hold their results.
+
+        After DeviceError the launches since the last wait may not have run, the
+        arrays that they could write are damaged, and the flow takes work again.
+        """
+        session = self._open()
+        with self._lock:
+            written = [s for s in self._used if isinstance(s, Storage) and not s.resource.frozen]
+            viewed = [s for s in written if s.tracked and s.viewed]
+            if viewed:
+                session.call(pb.Submit(flow=self._number, work=[pb.Work(download=s.extent) for s in viewed]))
+            try:
+                session.call(pb.Wait(flow=self._number), timeout)
+            except DeviceError:
+                self._fail(session, written)
+                raise
+            for storage in viewed:
+                storage.host_ahead, storage.device_ahead = True, False
+            self._forget(written)
+
+    def close(self) -> None:
+        """Waits for the launches so far, and ends the flow. It may be repeated."""
+        session = self._session
+        if session is None or session.inherited:
+            return
+        try:
+            if self._used:
+                self.wait()
+        finally:
+            self._session = None
+            self._abandon()
+
+    def __enter__(self) -> Flow:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _open(self) -> Session:
+        if self._session is None:
+            raise ClosedError("the flow is closed")
+        if self._session.inherited:
+            raise ClosedError("the flow belongs to the parent process; make another after fork")
+        return self._session
+
+    def _fail(self, session: Session, written: list[Storage]) -> None:
+        ids = [storage.resource.id for storage in written]
+        session.connection.damage.update(dict.fromkeys(ids, True))
+        with contextlib.suppress(AtriumError):
+            session.call(pb.Damage(ids=ids))
+        for storage in written:
+            if storage.tracked:  # an upload may have been lost too, so the host copy is the one to trust
+                storage.host_ahead, storage.device_ahead = True, False
+        self._forget(written)
+
+    def _forget(self, written: list[Storage]) -> None:
+        for storage in written:
+            storage.wait = None
+        self._used.clear()
+
+
+def _abandon(session: Session, request: pb.CloseFlow, used: set[Storage | Reference]) -> None:
+    session.connection.post(request, keep=used)

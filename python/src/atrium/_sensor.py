@@ -1,0 +1,90 @@
+"""Sensors that the server hosts, and their frames."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._http import Channel
+from ._proto import sim_pb2 as pb
+
+
+class Frame(Mapping[str, NDArray[Any]]):
+    """What a sensor measured in one shot: read-only arrays by name. Point clouds are records."""
+
+    def __init__(self, message: pb.Frame, dropped: int = 0) -> None:
+        self.sensor: str = message.sensor
+        self.index: int = message.index
+        self.time_ns: int = message.time_ns
+        self.scene_time_ns: int = message.scene_time_ns
+        #: From the sensor's frame to the world, both in ROS axes.
+        self.pose: NDArray[np.float64] = np.array(message.pose).reshape(-1, 4)
+        #: How many frames the subscriber lost just before this one.
+        self.dropped = dropped
+        self._outputs = {output.name: _array(output) for output in message.outputs}
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._outputs:
+            raise KeyError(f"{self.sensor} has no output {name!r}; it has {', '.join(self._outputs)}")
+        return self._outputs[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def __repr__(self) -> str:
+        return f"<atrium.Frame {self.index} of {self.sensor!r}: {', '.join(self._outputs)}>"
+
+
+def _array(output: pb.Output) -> NDArray[Any]:
+    dtype: Any = output.dtype or {
+        "names": [field.name for field in output.fields],
+        "formats": [field.dtype for field in output.fields],
+        "offsets": [field.offset for field in output.fields],
+        "itemsize": output.item_bytes,
+    }
+    return np.frombuffer(output.data, np.dtype(dtype)).reshape(tuple(output.shape))
+
+
+class Sensor:
+    """A sensor in the server, where it stays until it is deleted."""
+
+    def __init__(self, channel: Channel, name: str) -> None:
+        self._channel = channel
+        self.name = name
+
+    def frame(
+        self, min_index: int = 0, *, outputs: Sequence[str] = (), timeout: float | None = None
+    ) -> Frame:
+        """Returns the newest frame, once there is one whose index is at least min_index."""
+        request = pb.GetFrameRequest(sensor=self.name, min_index=min_index, outputs=outputs)
+        return Frame(self._channel.call("GetFrame", request, pb.GetFrameResponse, timeout).frame)
+
+    def frames(
+        self, *, queue: int = 0, outputs: Sequence[str] = (), timeout: float | None = None
+    ) -> Generator[Frame, None, None]:
+        """Subscribes to every frame captured after this returns.
+
+        A reader that falls behind by more than queue loses the oldest. timeout
+        limits the wait for each frame. Closing the generator unsubscribes.
+        """
+        request = pb.SubscribeRequest(sensor=self.name, queue=queue, outputs=outputs)
+        responses = self._channel.stream("Subscribe", request, pb.SubscribeResponse, timeout)
+        next(responses, None)  # says that the subscription stands
+        return _frames(responses)
+
+    def delete(self) -> None:
+        self._channel.call("DeleteSensor", pb.DeleteSensorRequest(name=self.name), pb.DeleteSensorResponse)
+
+
+def _frames(responses: Generator[pb.SubscribeResponse, None, None]) -> Generator[Frame, None, None]:
+    try:
+        for response in responses:
+            yield Frame(response.frame, response.dropped)
+    finally:
+        responses.close()

@@ -1,0 +1,189 @@
+"""One connection to a server, and the references that it holds."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import partial
+
+from . import errors
+from ._gate import Gate, on_collect
+from ._proto import control_pb2 as pb
+from ._wire import Connection
+
+VERSION = 1
+HELLO_SECONDS = 30.0
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+@dataclass
+class _Entry:
+    resource: pb.Resource
+    users: int = 0  # References, and entries that depend on this one
+
+
+class Reference:
+    """Keeps a resource, and all that it reaches, alive until this object is collected."""
+
+    def __init__(self, session: Session, resource: pb.Resource) -> None:
+        self.session = session
+        self.resource = resource
+        on_collect(self, partial(session.drop, resource.id))
+
+
+class Session:
+    """A client as the server sees it. It ends when nothing refers to it any more.
+
+    The server counts one reference to a resource for each client, so the users
+    within this process are counted here.
+    """
+
+    def __init__(self, path: str, device: str, name: str) -> None:
+        self.connection = Connection(path)
+        self.call = self.connection.call
+        self.inherited = False  # this is a forked child's copy
+        self._numbers = itertools.count(1)
+        # Held from a request that grants references until they are counted, so
+        # that no Release of the same resource comes in between.
+        self._gate = Gate()
+        self._entries: dict[int, _Entry] = {}
+
+        self.welcome, self.host_file = self._greet(device, name)
+        self._close_host = on_collect(self, partial(os.close, self.host_file))
+        self.index = self.welcome.device
+        self.device = self.welcome.devices[self.index]
+        _sessions.add(self)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.device.name.startswith("cuda")
+
+    def _greet(self, device: str, name: str) -> tuple[pb.Welcome, int]:
+        path = self.connection.path
+        hello = pb.Hello(
+            version=VERSION,
+            name=name,
+            pid=os.getpid(),
+            device=device,
+            protocol="batch",
+            protocol_reason="the Python client moves whole arrays",
+        )
+        try:
+            reply, files = self.connection.call_with_files(hello, HELLO_SECONDS)
+        except TimeoutError:
+            raise errors.ServerError(f"{path} has not answered in {HELLO_SECONDS:g} s") from None
+        usable = reply.welcome.version == VERSION and bool(files)
+        for file in files[1:] if usable else files:
+            os.close(file)
+        if not usable:
+            raise errors.ProtocolError(
+                f"the server at {path} speaks version {reply.welcome.version} of the protocol "
+                f"and this package version {VERSION}; install both from one release"
+            )
+        return reply.welcome, files[0]
+
+    def finish(self) -> None:
+        """Ends the session now, unless arrays or tensors still need it."""
+        if self.inherited:
+            return
+        with self._gate:
+            if self._entries:
+                return
+            try:
+                self.call(pb.Goodbye())
+            except errors.AtriumError:
+                return
+            finally:
+                self.connection.close("the client is closed")
+                self._close_host()
+
+    def lookup(self, name: str) -> tuple[Reference, pb.Found]:
+        with self._gate:
+            number = self.connection.send(pb.Lookup(name=name))
+            try:
+                found = self.connection.receive(number).reply.found
+            except KeyboardInterrupt:
+                # The server has granted the references all the same.
+                found = self.connection.receive(number).reply.found
+                self._adopt(found.id, found.resources)
+                raise
+            return self._adopt(found.id, found.resources), found
+
+    def load(self, request: pb.LoadModule) -> Reference:
+        with self._gate:
+            module = self.call(request).module
+            return self._adopt(module, [pb.Resource(id=module, kind=pb.KIND_MODULE, frozen=True)])
+
+    def lease(self, size: int, device_only: bool) -> int:
+        """Returns the address of new zeroed memory, for `register` or `give_back`."""
+        if size == 0:
+            return 0
+        return self.call(pb.Lease(size=size, device=self.index, device_only=device_only)).extent.address
+
+    def give_back(self, address: int) -> None:
+        if address:
+            self.connection.post(pb.Return(addresses=[address]))
+
+    def register(self, resource: pb.Resource) -> Reference:
+        """Makes a buffer of a whole lease, which ends with it."""
+        resource.id = self.welcome.client << 32 | next(self._numbers)
+        resource.kind = pb.KIND_BUFFER
+        resource.devices = 1 << self.index
+        resource.owns_lease = resource.size > 0
+        with self._gate:
+            self.call(pb.Register(resources=[resource]))
+            return self._adopt(resource.id, [resource])
+
+    def reach(self, resource: pb.Resource) -> list[pb.Resource]:
+        """Returns a resource that is held, and all that it depends on."""
+        reached = {resource.id: resource}
+        stack = list(resource.dependencies)
+        while stack:
+            if (key := stack.pop()) not in reached:
+                reached[key] = self._entries[key].resource
+                stack.extend(reached[key].dependencies)
+        return list(reached.values())
+
+    def drop(self, key: int) -> None:
+        if not self.inherited:
+            self._gate.later(partial(self._release, key))
+
+    def _adopt(self, root: int, resources: Iterable[pb.Resource]) -> Reference:
+        for resource in resources:
+            entry = self._entries.setdefault(resource.id, _Entry(pb.Resource()))
+            for key in set(resource.dependencies).difference(entry.resource.dependencies):
+                self._entries[key].users += 1
+            entry.resource.CopyFrom(resource)
+        self._entries[root].users += 1
+        return Reference(self, self._entries[root].resource)
+
+    def _release(self, root: int) -> None:
+        stack, ended = [root], []
+        while stack:
+            entry = self._entries[key := stack.pop()]
+            entry.users -= 1
+            if entry.users == 0:
+                del self._entries[key]
+                self.connection.damage.pop(key, None)
+                ended.append(key)
+                stack.extend(set(entry.resource.dependencies))
+        if ended:
+            self.connection.post(pb.Release(ids=ended))
+
+    def _disown(self) -> None:
+        self.inherited = True
+        self.connection.close("this belongs to the parent process; make it again after fork")
+        self._close_host()
+
+
+def _after_fork() -> None:
+    # A child that kept the socket open would keep a dead parent's references alive.
+    for session in list(_sessions):
+        session._disown()
+
+
+os.register_at_fork(after_in_child=_after_fork)

@@ -1,0 +1,175 @@
+"""One buffer of the server, and which of its two copies is current."""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._attach import Attachment, attacher
+from ._host import Access, HostMapping, wrap
+from ._proto import control_pb2 as pb
+from ._session import Reference, Session
+from .errors import WrongGPUError
+
+STAGE_BYTES = 32 << 20
+
+
+def windows(session: Session, device: int, size: int) -> Iterator[tuple[int, int, NDArray[np.uint8]]]:
+    """Cuts size bytes into pieces that pass one by one through a staging area.
+
+    It yields each piece's offset, and the area's address and bytes.
+    """
+    if size == 0:
+        return
+    length = min(size, STAGE_BYTES)
+    address = session.call(pb.Lease(size=length, device=device, uninitialized=True)).extent.address
+    try:
+        mapping = HostMapping(session, address, length, "write", None)
+        stage = wrap(mapping.pointer, (length,), np.dtype(np.uint8), True, mapping)
+        for offset in range(0, size, length):
+            yield offset, address, stage[: size - offset]
+    finally:
+        session.give_back(address)
+
+
+class Storage:
+    """The bytes behind one or more arrays.
+
+    A private buffer moves by itself: up before a launch if the host may have
+    written it, and down when the host looks after a launch. A frozen one never
+    moves. One that is shared and writable moves only when told to, since this
+    process cannot know which copy the others have written.
+    """
+
+    def __init__(self, reference: Reference, private: bool) -> None:
+        self.reference = reference
+        self.session = reference.session
+        self.resource = reference.resource
+        self.private = private
+        self.host_ahead = private  # a new lease is undefined on the device
+        self.device_ahead = False
+        self.wait: Callable[[], None] | None = None  # of the flow whose work may write it
+        self._mappings: weakref.WeakValueDictionary[Access, HostMapping] = weakref.WeakValueDictionary()
+        self._attachment: Callable[[], Attachment | None] = lambda: None
+
+    @property
+    def extent(self) -> pb.Extent:
+        return pb.Extent(address=self.resource.address, size=self.resource.size)
+
+    @property
+    def has_two_copies(self) -> bool:
+        return self.resource.size > 0 and not self.resource.device_only and self.session.device.name != "cpu"
+
+    @property
+    def tracked(self) -> bool:
+        return self.private and self.has_two_copies
+
+    @property
+    def viewed(self) -> bool:
+        """Whether the program holds a writable view of the host copy."""
+        return "write" in self._mappings
+
+    @property
+    def host_device(self) -> int:
+        """A device that hosts the buffer: the client's own if it does."""
+        hosts = self.resource.devices
+        return self.session.index if hosts >> self.session.index & 1 or not hosts else hosts.bit_length() - 1
+
+    def settle(self) -> None:
+        """Waits for this process's work that may write the buffer."""
+        if wait := self.wait:
+            wait()
+        self.settle_own_context()
+
+    def settle_own_context(self) -> None:
+        if not self.resource.frozen and (attachment := self._attachment()):
+            attachment.synchronize()
+            self.device_ahead = self.device_ahead or not self.host_ahead
+
+    def transfer(self, download: bool) -> None:
+        if self.has_two_copies:
+            address, size = self.resource.address, self.resource.size
+            self.session.call(
+                pb.Transfer(
+                    device=self.host_device,
+                    download=download,
+                    device_address=address,
+                    host_address=address,
+                    size=size,
+                )
+            )
+        self.device_ahead = False
+        self.host_ahead = self.viewed
+
+    def reconcile(self) -> None:
+        """Makes the two copies of a private buffer equal."""
+        self.settle()
+        if self.tracked and (self.host_ahead or self.device_ahead):
+            self.transfer(download=not self.host_ahead)
+
+    def host(self, access: Access) -> HostMapping:
+        self.settle()
+        if self.tracked and self.device_ahead:
+            self.transfer(download=True)
+        mapping = self._mappings.get(access)
+        if mapping is None:
+            mapping = HostMapping(self.session, self.resource.address, self.resource.size, access, self)
+            self._mappings[access] = mapping
+        self.host_ahead = self.host_ahead or access == "write"
+        return mapping
+
+    def fetch(self, offset: int, size: int) -> NDArray[Any]:
+        """Returns a copy of some of the device's bytes."""
+        self.settle()
+        result = np.empty(size, np.uint8)
+        for done, stage_address, stage in windows(self.session, self.host_device, size):
+            self.session.call(
+                pb.Transfer(
+                    device=self.host_device,
+                    download=True,
+                    device_address=self.resource.address + offset + done,
+                    host_address=stage_address,
+                    size=stage.size,
+                )
+            )
+            result[done : done + stage.size] = stage
+        return result
+
+    def place(self, device: int, what: str) -> list[pb.Resource]:
+        """Brings the buffer and all that it reaches to a device, and returns those that have bytes."""
+        buffers = [resource for resource in self.session.reach(self.resource) if resource.size]
+        absent = [resource for resource in buffers if not resource.devices >> device & 1]
+        if not absent:
+            return buffers
+        if not all(resource.frozen for resource in absent):
+            devices = self.session.welcome.devices
+            home = devices[self.host_device].name
+            raise WrongGPUError(
+                f"{what} is writable and on {home}, so it cannot be used on {devices[device].name}; "
+                f"open the client with device={home!r}"
+            )
+        self.session.call(pb.Place(device=device, ids=[resource.id for resource in absent]))
+        for resource in absent:
+            resource.devices |= 1 << device
+        return buffers
+
+    def locate(self) -> tuple[int, int]:
+        return attacher().locate(self.session, self.resource.devices)
+
+    def attach(self, what: str) -> Attachment:
+        if wait := self.wait:
+            wait()
+        if self.tracked and self.host_ahead:
+            self.transfer(download=False)
+        attachment = self._attachment()
+        if attachment is None:
+            place = self.locate()
+            self.place(place[0], what)
+            attachment = attacher().attach(self.session, self.extent, place, not self.resource.frozen, self)
+            self._attachment = weakref.ref(attachment)
+        self.host_ahead, self.device_ahead = False, not self.resource.frozen
+        return attachment

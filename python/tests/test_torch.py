@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+import atrium
+from support import module
+
+
+@pytest.fixture(scope="module")
+def torch():
+    return module("torch")
+
+
+def where(client):
+    return "cuda" if client.device.startswith("cuda") else "cpu"
+
+
+def test_every_dtype_comes_back(torch, client):
+    for name in ("bool", "uint8", "int64", "float16", "bfloat16", "float32", "complex128", "float8_e4m3fn"):
+        for shape in [(), (0, 2), (3, 5)]:
+            value = (torch.rand(shape) * 4).to(getattr(torch, name)).to(where(client))
+            client.publish("t", value)
+            tensor = client.lookup("t", value.dtype).torch()
+            assert (tensor.dtype, tensor.shape, tensor.device) == (value.dtype, value.shape, value.device)
+            assert tensor.tolist() == value.tolist()
+
+
+@pytest.mark.parametrize("device_only", [False, True])
+def test_a_model_gives_identical_outputs(torch, client, device_only):
+    def build():
+        layers = torch.nn.Linear(9, 9), torch.nn.BatchNorm1d(9), torch.nn.Linear(9, 9)
+        layers[2].weight = layers[0].weight
+        return torch.nn.Sequential(*layers).eval()
+
+    usual = build().to(where(client))
+    client.publish("model", usual.state_dict(), device_only=device_only)
+    with torch.device("meta"):
+        shared = build()
+    shared.load_state_dict(client.state_dict("model"), assign=True)
+    client.remove("model")
+    client.close()
+    x = torch.rand(4, 9, device=where(client))
+    assert torch.equal(shared(x), usual(x))
+
+
+def test_views_and_parameters_are_published_by_their_values(torch, client):
+    base = torch.arange(12.0, device=where(client)).reshape(3, 4).requires_grad_()
+    for value in (base, base.T, base[1:, ::2], (base * 1j).conj()):
+        client.publish("t", value)
+        assert client.lookup("t").numpy().tolist() == value.tolist()
+
+
+def test_writing_a_read_only_cpu_tensor_changes_nothing_shared(torch, servers):
+    with atrium.open(servers("cpu").socket) as client:
+        client.publish("t", np.zeros(3))
+        array = client.lookup("t")
+        client.publish("w", np.zeros(3), writable=True)
+        assert array.torch().add_(1).sum() == client.lookup("w").torch().add_(1).sum() == 3
+        assert array.numpy().sum() == client.lookup("t").torch().sum() == 0
+        assert client.lookup("w").numpy().sum() == 3
+        client.remove("t")
+        client.remove("w")
