@@ -1,0 +1,277 @@
+package strict
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"reflect"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// A Decoder fills structs by their yaml tags. A field that the file does not
+// give keeps its value.
+type Decoder struct {
+	// File turns the value of a field tagged `rig:"file"` into the path to use,
+	// or refuses it. If it is nil the value is kept.
+	File func(name string) (string, error)
+}
+
+// Decode stores v in what the targets point to. Several targets must be
+// structs, and share the keys: a key that none of them has is an error.
+func (d Decoder) Decode(v Value, targets ...any) error {
+	values := make([]reflect.Value, len(targets))
+	for i, target := range targets {
+		p := reflect.ValueOf(target)
+		if p.Kind() != reflect.Pointer || p.IsNil() {
+			return fmt.Errorf("settings are decoded through a pointer, not %T", target)
+		}
+		values[i] = p.Elem()
+	}
+	switch {
+	case !v.Present():
+		return nil
+	case len(values) == 1:
+		return d.value(v, values[0])
+	}
+	return d.structs(v, values...)
+}
+
+// Decode is [Decoder.Decode] for settings that name no files.
+func (v Value) Decode(targets ...any) error { return Decoder{}.Decode(v, targets...) }
+
+type field struct {
+	key    string
+	value  reflect.Value
+	isFile bool
+}
+
+func appendFields(fields []field, s reflect.Value) []field {
+	for i := range s.NumField() {
+		f := s.Type().Field(i)
+		key, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
+		switch {
+		case strings.Contains(options, "inline") && f.Type.Kind() == reflect.Struct:
+			fields = appendFields(fields, s.Field(i))
+		case f.IsExported() && key != "-":
+			if key == "" {
+				key = strings.ToLower(f.Name)
+			}
+			fields = append(fields, field{key, s.Field(i), f.Tag.Get("rig") == "file"})
+		}
+	}
+	return fields
+}
+
+func (d Decoder) structs(v Value, targets ...reflect.Value) error {
+	var fields []field
+	for _, s := range targets {
+		fields = appendFields(fields, s)
+	}
+	pairs, err := v.Pairs()
+	if err != nil {
+		return err
+	}
+	for _, p := range pairs {
+		found := false
+		for _, f := range fields {
+			if f.key == p.Key.Text() {
+				found = true
+				if err := d.field(p.Value, f); err != nil {
+					return err
+				}
+			}
+		}
+		if !found {
+			keys := make([]string, len(fields))
+			for i, f := range fields {
+				keys[i] = f.key
+			}
+			return p.Key.Errorf("unknown key %.60q; %s", p.Key.node.Value, Suggest(p.Key.Text(), keys))
+		}
+	}
+	return nil
+}
+
+func (d Decoder) field(v Value, f field) error {
+	if err := d.value(v, f.value); err != nil {
+		return err
+	}
+	if !f.isFile || d.File == nil || f.value.Kind() != reflect.String || f.value.String() == "" {
+		return nil
+	}
+	path, err := d.File(f.value.String())
+	if err != nil {
+		return v.Errorf("%w", err)
+	}
+	f.value.SetString(path)
+	return nil
+}
+
+func (d Decoder) value(v Value, to reflect.Value) error {
+	switch target := to.Addr().Interface().(type) {
+	case *Value:
+		*target = v
+		return nil
+	case *time.Duration:
+		return decodeDuration(v, target)
+	case yaml.Unmarshaler, encoding.TextUnmarshaler, *any:
+		if err := v.node.Decode(target); err != nil {
+			return v.Errorf("%w", err)
+		}
+		return nil
+	}
+	switch to.Kind() {
+	case reflect.Pointer:
+		if to.IsNil() {
+			to.Set(reflect.New(to.Type().Elem()))
+		}
+		return d.value(v, to.Elem())
+	case reflect.Struct:
+		return d.structs(v, to)
+	case reflect.Map:
+		return d.mapping(v, to)
+	case reflect.Slice, reflect.Array:
+		return d.list(v, to)
+	}
+	return decodeScalar(v, to)
+}
+
+func (d Decoder) mapping(v Value, to reflect.Value) error {
+	pairs, err := v.Pairs()
+	if err != nil {
+		return err
+	}
+	to.Set(reflect.MakeMap(to.Type()))
+	for _, p := range pairs {
+		key, value := reflect.New(to.Type().Key()).Elem(), reflect.New(to.Type().Elem()).Elem()
+		if err := errors.Join(d.value(p.Key, key), d.value(p.Value, value)); err != nil {
+			return err
+		}
+		to.SetMapIndex(key, value)
+	}
+	return nil
+}
+
+func (d Decoder) list(v Value, to reflect.Value) error {
+	items := v.Items()
+	if to.Kind() == reflect.Slice {
+		to.Set(reflect.MakeSlice(to.Type(), len(items), len(items)))
+	} else if !v.IsList() {
+		return v.expected(fmt.Sprintf("a list of %d values in [brackets]", to.Len()))
+	} else if len(items) != to.Len() {
+		hint := ""
+		if len(items) > to.Len() {
+			hint = " (write decimals with a point, not a comma)"
+		}
+		return v.Errorf("expected %d values, found %d%s", to.Len(), len(items), hint)
+	}
+	for i, item := range items {
+		if err := d.value(item, to.Index(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func decodeScalar(v Value, to reflect.Value) error {
+	text := strings.TrimSpace(v.Text())
+	switch {
+	case to.Kind() == reflect.String:
+		if !v.Present() || v.node.Kind != yaml.ScalarNode {
+			return v.expected("text")
+		}
+		to.SetString(v.Text())
+	case to.Kind() == reflect.Bool:
+		b, ok := Truth(text)
+		if !ok {
+			return v.expected("true or false")
+		}
+		to.SetBool(b)
+	case to.CanFloat():
+		x, err := strconv.ParseFloat(numeral(text), 64)
+		if err != nil || math.IsNaN(x) || math.IsInf(x, 0) || to.OverflowFloat(x) {
+			return notNumber(v, "a finite number")
+		}
+		to.SetFloat(x)
+	case to.CanInt(), to.CanUint():
+		r, ok := exact(text)
+		if !ok || !r.IsInt() {
+			return notNumber(v, "a whole number")
+		}
+		switch n := r.Num(); {
+		case to.CanInt() && n.IsInt64() && !to.OverflowInt(n.Int64()):
+			to.SetInt(n.Int64())
+		case to.CanUint() && n.IsUint64() && !to.OverflowUint(n.Uint64()):
+			to.SetUint(n.Uint64())
+		case to.CanUint() && n.Sign() < 0:
+			return v.Errorf("%.40s must not be negative", text)
+		default:
+			return v.Errorf("%.40s is out of range", text)
+		}
+	default:
+		return v.Errorf("a setting cannot be of the Go type %s", to.Type())
+	}
+	return nil
+}
+
+// Truth reads the words that people write for true and false.
+func Truth(text string) (value, ok bool) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	}
+	return false, false
+}
+
+var (
+	numerals     = strings.NewReplacer("\u2212", "-", "_", "")
+	decimal      = regexp.MustCompile(`^[-+]?(\d{1,40}\.?\d{0,40}|\.\d{1,40})([eE][-+]?\d{1,2})?$`)
+	decimalComma = regexp.MustCompile(`^[-+]?\d+,\d+\w*$`)
+)
+
+func numeral(text string) string { return numerals.Replace(text) }
+
+// exact reads a decimal number with no rounding. A leading zero does not mean octal.
+func exact(text string) (*big.Rat, bool) {
+	if text = numeral(text); !decimal.MatchString(text) {
+		return nil, false
+	}
+	return new(big.Rat).SetString(text)
+}
+
+func notNumber(v Value, what string) error {
+	if decimalComma.MatchString(v.Text()) {
+		return v.Errorf("expected %s, found %.60q; write decimals with a point, and no commas", what, v.Text())
+	}
+	return v.expected(what)
+}
+
+// decodeDuration reads a time with units, or a bare number of seconds. Both
+// keep every nanosecond of a Unix time.
+func decodeDuration(v Value, to *time.Duration) error {
+	text := numeral(strings.ReplaceAll(v.Text(), " ", ""))
+	seconds, ok := exact(strings.TrimSuffix(text, "s"))
+	if !ok {
+		d, err := time.ParseDuration(strings.Replace(text, "min", "m", 1))
+		if err != nil {
+			return notNumber(v, "a time such as 1.5s, 200ms or 2m30s")
+		}
+		*to = d
+		return nil
+	}
+	n, err := strconv.ParseInt(seconds.Mul(seconds, big.NewRat(1e9, 1)).FloatString(0), 10, 64)
+	if err != nil {
+		return v.Errorf("%.40s is out of range", text)
+	}
+	*to = time.Duration(n)
+	return nil
+}

@@ -1,0 +1,103 @@
+package strict
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// MaxBytes is the size of the largest file.
+const MaxBytes = 4 << 20
+
+// maxValues bounds a file with its aliases written out.
+const maxValues = 2 << 20
+
+// Parse reads one document. The file's name serves only for messages.
+func Parse(file string, data []byte) (Value, error) {
+	whole := Value{file: file}
+	if len(data) > MaxBytes {
+		return whole, whole.Errorf("the file is larger than the limit of %d MiB", MaxBytes>>20)
+	}
+	source, err := plainText(data)
+	if err != nil {
+		return whole, whole.Errorf("%w", err)
+	}
+	decoder := yaml.NewDecoder(strings.NewReader(source))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF) && whole.node == nil:
+			return whole, whole.Errorf("the file is empty")
+		case errors.Is(err, io.EOF):
+			return whole, nil
+		case err != nil:
+			return whole, syntaxError(file, source, err)
+		}
+		next := whole.child(document.Content[0], "")
+		if !next.Present() {
+			continue
+		}
+		if whole.node != nil {
+			return whole, next.Errorf("a second document begins here; a file holds one")
+		}
+		if countValues(next.node, map[*yaml.Node]int{}) > maxValues {
+			return whole, next.Errorf("the aliases refer to themselves or expand to more than %d values", maxValues)
+		}
+		whole = next
+	}
+}
+
+func countValues(n *yaml.Node, known map[*yaml.Node]int) int {
+	if n.Kind == yaml.AliasNode {
+		return known[n.Alias]
+	}
+	if n.Anchor != "" {
+		known[n] = maxValues + 1 // what an alias inside n finds
+	}
+	count := 1
+	for _, child := range n.Content {
+		count = min(count+countValues(child, known), maxValues+1)
+	}
+	if n.Anchor != "" {
+		known[n] = count
+	}
+	return count
+}
+
+// pasted undoes what editors and web pages do to spaces and line ends.
+var pasted = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\u00a0", " ", "\u202f", " ", "\ufeff", "", "\u200b", "")
+
+// plainText returns UTF-8 with plain spaces and line feeds.
+func plainText(data []byte) (string, error) {
+	s := strings.TrimRight(string(text.Decode(data)), "\x00\x1a")
+	if strings.ContainsRune(s, 0) {
+		return "", errors.New("this is not a text file")
+	}
+	return blankTabs.ReplaceAllString(pasted.Replace(s), "$1"), nil
+}
+
+var (
+	blankTabs  = regexp.MustCompile(`(?m)^[ \t]+(#|$)`)
+	yamlPlace  = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?:column (\d+): )?`)
+	leadingTab = regexp.MustCompile(`(?m)^ *\t`)
+)
+
+func syntaxError(file, source string, err error) error {
+	e := &Error{File: file, Err: err}
+	if tab := leadingTab.FindStringIndex(source); tab != nil && !strings.HasPrefix(strings.TrimSpace(source), "{") {
+		e.Line, e.Column = 1+strings.Count(source[:tab[0]], "\n"), tab[1]-tab[0]
+		e.Err = errors.New("this line is indented with a tab; YAML needs spaces")
+	} else if m := yamlPlace.FindStringSubmatch(err.Error()); m != nil {
+		e.Line, _ = strconv.Atoi(m[1])
+		e.Column, _ = strconv.Atoi(m[2])
+		e.Err = fmt.Errorf("not valid YAML: %s", err.Error()[len(m[0]):])
+	}
+	return e
+}
