@@ -72,3 +72,20 @@ func (a affine) finite() bool {
 	}
 	return true
 }
+
+// rigidInverse inverts a transform that only turns and moves.
+func (a affine) rigidInverse() affine {
+	return affine{a[0], a[4], a[8], 0, a[1], a[5], a[9], 0, a[2], a[6], a[10], 0}.mul(translation(-a[3], -a[7], -a[11]))
+}
+
+func cross(a, b [3]float64) [3]float64 {
+	return [3]float64{a[1]*b[2] - a[2]*b[1], a[2]*b[0] - a[0]*b[2], a[0]*b[1] - a[1]*b[0]}
+}
+
+// normalized returns v at length 1, or zero if it is zero.
+func normalized(v [3]float64) [3]float64 {
+	if n := math.Sqrt(v[0]*v[0] + v[1]*v[1] + v[2]*v[2]); n > 0 {
+		return [3]float64{v[0] / n, v[1] / n, v[2] / n}
+	}
+	return v
+}

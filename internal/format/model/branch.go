@@ -64,7 +64,7 @@ func (l *loader) measure(b *branch, depth int) error {
 			size.triangles += child.size.triangles
 		}
 	}
-	b.children = slices.DeleteFunc(b.children, func(c *branch) bool { return c.size.triangles == 0 })
+	b.children = slices.DeleteFunc(slices.Clone(b.children), func(c *branch) bool { return c.size.triangles == 0 })
 	if b.name != "" && len(b.children) > 0 {
 		size.named++
 		size.names += size.named
@@ -83,11 +83,12 @@ func (l *loader) measure(b *branch, depth int) error {
 	return nil
 }
 
-// flatten turns the graph below root into the model's nodes.
-func (l *loader) flatten(file string, root *branch, toWorld affine) error {
+// flatten turns the graph below root into nodes.
+func (l *loader) flatten(file string, root *branch, toWorld affine) ([]Node, error) {
 	if err := l.measure(root, 0); err != nil {
-		return err
+		return nil, err
 	}
+	var nodes []Node
 	var place func(b *branch, transform affine, name string, path []string) error
 	place = func(b *branch, transform affine, name string, path []string) error {
 		transform = transform.mul(b.transform)
@@ -114,7 +115,7 @@ func (l *loader) flatten(file string, root *branch, toWorld affine) error {
 				}
 				l.warn(file, "node %s is scaled to nothing along an axis", text.Quote(name))
 			}
-			l.model.Nodes = append(l.model.Nodes, node)
+			nodes = push(nodes, node)
 		}
 		for _, child := range b.children {
 			if err := place(child, transform, name, inner); err != nil {
@@ -123,11 +124,8 @@ func (l *loader) flatten(file string, root *branch, toWorld affine) error {
 		}
 		return nil
 	}
-	if err := place(root, toWorld, "", nil); err != nil {
-		return err
-	}
-	l.dropUnplaced()
-	return nil
+	err := place(root, toWorld, "", nil)
+	return nodes, err
 }
 
 // bake gives a node a mesh of its own with the scale and rotation applied, for

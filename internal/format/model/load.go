@@ -26,9 +26,10 @@ const (
 )
 
 // Load reads a file and those that it refers to. The format is told by the
-// extension, in any letter case, or failing that by the content. An error names
-// the file, the place and the cause; one about a format or feature that is not
-// supported matches errors.ErrUnsupported.
+// extension, in any letter case, or failing that by the content. The path may
+// also be the folder of a Gazebo model. An error names the file, the place and
+// the cause; one about a format or feature that is not supported
+// matches errors.ErrUnsupported.
 func Load(path string, options Options) (*Model, error) {
 	return load(disk{}, path, options)
 }
@@ -75,16 +76,21 @@ func load(files fs.FS, path string, options Options) (*Model, error) {
 		textures:   map[string]*image.NRGBA{},
 		warned:     map[string]bool{},
 	}
-	doc, err := l.open(path)
+	path, err := l.modelFile(path)
+	if err != nil {
+		return nil, err
+	}
+	doc, err := l.open(path, true)
 	if err != nil {
 		return nil, err
 	}
 	if !overridden {
 		up = doc.up
 	}
-	if err := l.flatten(path, doc.root, scaling(scale, scale, scale).mul(up)); err != nil {
+	if l.model.Nodes, err = l.flatten(path, doc.root, scaling(scale, scale, scale).mul(up)); err != nil {
 		return nil, inFile(path, err)
 	}
+	l.dropUnplaced()
 	if len(l.model.Nodes) == 0 {
 		l.warn(path, "it holds no triangles")
 	}
@@ -95,8 +101,8 @@ func load(files fs.FS, path string, options Options) (*Model, error) {
 	return &model, nil
 }
 
-// open reads a file in whichever format it has.
-func (l *loader) open(path string) (document, error) {
+// open reads a file in whichever format it has. SDF is allowed only with worlds.
+func (l *loader) open(path string, worlds bool) (document, error) {
 	data, err := l.read(path)
 	if err != nil {
 		return document{}, inFile(path, err)
@@ -112,15 +118,24 @@ func (l *loader) open(path string) (document, error) {
 		doc.root, err = readGLTF(l, path, data)
 	case "obj":
 		doc.root, err = readOBJ(l, path, data)
-	default:
-		err = unsupported(format, "export it as glTF or OBJ")
+	case "stl":
+		doc.root, err = readSTL(l, path, data)
+	case "ply":
+		doc.root, err = readPLY(l, path, data)
+	case "collada":
+		doc, err = readCOLLADA(l, path, data)
+	case "sdf":
+		if err = errors.New("an SDF file is not a mesh; include it"); worlds {
+			doc.root, err = readSDF(l, path, data)
+		}
 	}
 	return doc, inFile(path, err)
 }
 
 var (
 	formats = map[string]string{
-		".gltf": "gltf", ".glb": "gltf", ".vrm": "gltf", ".obj": "obj",
+		".gltf": "gltf", ".glb": "gltf", ".vrm": "gltf", ".obj": "obj", ".stl": "stl", ".ply": "ply",
+		".dae": "collada", ".sdf": "sdf", ".world": "sdf",
 	}
 	otherFormats = map[string]string{
 		".fbx": "FBX", ".blend": "Blender's own format", ".3ds": "3DS", ".3mf": "3MF", ".off": "OFF",

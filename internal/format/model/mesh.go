@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"math"
 	"slices"
 )
 
@@ -68,6 +69,33 @@ func usedPart(mesh Mesh) Mesh {
 		}
 	}
 	return part
+}
+
+// withMaterial returns a mesh that shares the geometry of another. A material of -1 leaves it as it is.
+func (l *loader) withMaterial(index, material int) int {
+	if material < 0 {
+		return index
+	}
+	mesh := l.model.Meshes[index]
+	mesh.Material = material
+	l.model.Meshes = append(l.model.Meshes, mesh)
+	return len(l.model.Meshes) - 1
+}
+
+// originNear returns what to subtract from the positions of a mesh that has p
+// among them. Surveys are in map coordinates, of which a float32 keeps only
+// half a metre, so the large part goes into the node's transform.
+func originNear(p [3]float64) (origin [3]float64) {
+	for c, v := range p {
+		if math.Abs(v) >= 1<<14 && math.Abs(v) < 1<<27 {
+			origin[c] = math.Round(v/1024) * 1024
+		}
+	}
+	return origin
+}
+
+func relativeTo(origin, p [3]float64) [3]float32 {
+	return [3]float32{float32(p[0] - origin[0]), float32(p[1] - origin[1]), float32(p[2] - origin[2])}
 }
 
 // addMaterial adds a material to the model and returns its index.

@@ -75,10 +75,10 @@ func (lib *materialLibrary) parse(file string) {
 			if len(bytes.Fields(rest)) == 1 {
 				c[1], c[2] = c[0], c[0]
 			}
-			m.color, m.colored = [4]float32{c[0], c[1], c[2], m.color[3]}, c != [3]float32{}
+			m.color, m.colored = [4]float32{float32(c[0]), float32(c[1]), float32(c[2]), m.color[3]}, c != [3]float64{}
 		case "d":
 			if c, err := objNumbers(rest, 1); err == nil {
-				m.color[3] = c[0]
+				m.color[3] = float32(c[0])
 			}
 		case "map_kd":
 			m.texture = objName(skipMapOptions(rest))

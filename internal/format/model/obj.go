@@ -16,6 +16,7 @@ type objReader struct {
 	path string
 	line int
 
+	origin    [3]float64
 	positions [][3]float32
 	uvs       [][2]float32
 	normals   [][3]float32
@@ -83,7 +84,11 @@ func (r *objReader) statement(line []byte) error {
 	keyword, rest := text.CutField(line)
 	switch string(keyword) {
 	case "v":
-		p, err := objNumbers(rest, 3)
+		v, err := objNumbers(rest, 3)
+		if len(r.positions) == 0 {
+			r.origin = originNear(v)
+		}
+		p := relativeTo(r.origin, v)
 		if err == nil && notFinite(p) {
 			err = fmt.Errorf("the vertex %s is not finite", text.Quote(bytes.TrimSpace(rest)))
 		}
@@ -91,11 +96,11 @@ func (r *objReader) statement(line []byte) error {
 		return err
 	case "vt":
 		p, err := objNumbers(rest, 1)
-		r.uvs = push(r.uvs, [2]float32{p[0], 1 - p[1]})
+		r.uvs = push(r.uvs, [2]float32{float32(p[0]), float32(1 - p[1])})
 		return err
 	case "vn":
 		p, err := objNumbers(rest, 3)
-		r.normals = push(r.normals, p)
+		r.normals = push(r.normals, relativeTo([3]float64{}, p))
 		return err
 	case "f", "fo":
 		return r.face(rest)
@@ -129,7 +134,7 @@ func objName(rest []byte) string {
 }
 
 // objNumbers parses up to three numbers and ignores the weight or colour that may follow.
-func objNumbers(rest []byte, least int) (p [3]float32, err error) {
+func objNumbers(rest []byte, least int) (p [3]float64, err error) {
 	for i := range p {
 		var field []byte
 		field, rest = text.CutField(rest)
@@ -147,7 +152,7 @@ func objNumbers(rest []byte, least int) (p [3]float32, err error) {
 				return p, fmt.Errorf("%s is not a number", text.Quote(field))
 			}
 		}
-		p[i] = float32(v)
+		p[i] = v
 	}
 	return p, nil
 }
@@ -230,7 +235,7 @@ func (r *objReader) build() (*branch, error) {
 		}
 	}
 	library := readMaterialLibraries(r.loader, r.path, r.libraries)
-	root := newBranch("", identity)
+	root := newBranch("", translation(r.origin[0], r.origin[1], r.origin[2]))
 	var polygon []uint32
 	for _, part := range r.parts {
 		mesh := Mesh{Material: library.index(part.material), Triangles: make([][3]uint32, 0, part.triangles)}

@@ -29,25 +29,28 @@ var textureFolders = []string{".", "textures", "../textures", "../materials/text
 // had is a warning, and nil.
 func (l *loader) texture(from, reference string) *image.NRGBA {
 	for _, folder := range textureFolders {
-		path, ok := l.locate(filepath.Join(filepath.Dir(from), folder), reference)
-		if !ok {
-			continue
+		if path, ok := l.locate(filepath.Join(filepath.Dir(from), folder), reference); ok {
+			return l.textureAt(from, path)
 		}
-		if known, ok := l.textures[path]; ok {
-			return known
-		}
-		data, err := l.read(path)
-		if err == nil {
-			l.textures[path], err = l.decodeTexture(data)
-		}
-		if err != nil {
-			l.textures[path] = nil
-			l.warn(from, "texture %s is left out: %v", text.Quote(reference), err)
-		}
-		return l.textures[path]
 	}
 	l.warn(from, "texture %s is missing", text.Quote(reference))
 	return nil
+}
+
+// textureAt is texture for an image that has been found.
+func (l *loader) textureAt(from, path string) *image.NRGBA {
+	texture, ok := l.textures[path]
+	if !ok {
+		data, err := l.read(path)
+		if err == nil {
+			texture, err = l.decodeTexture(data)
+		}
+		if err != nil {
+			l.warn(from, "texture %s is left out: %v", text.Quote(filepath.Base(path)), err)
+		}
+		l.textures[path] = texture
+	}
+	return texture
 }
 
 func (l *loader) decodeTexture(data []byte) (*image.NRGBA, error) {
@@ -60,8 +63,12 @@ func (l *loader) decodeTexture(data []byte) (*image.NRGBA, error) {
 		measure, decode = jpeg.DecodeConfig, jpeg.Decode
 	case bytes.HasPrefix(data, []byte("GIF8")):
 		measure, decode = gif.DecodeConfig, gif.Decode
+	case bytes.HasPrefix(data, []byte("BM")):
+		return l.decodeBMP(data)
+	case isTGA(data):
+		return l.decodeTGA(data)
 	default:
-		return nil, errors.New("it is not a PNG, JPEG or GIF image")
+		return nil, errors.New("it is not a PNG, JPEG, GIF, BMP or true-colour TGA image")
 	}
 	config, err := measure(bytes.NewReader(data))
 	if err != nil {

@@ -1,0 +1,370 @@
+package model
+
+import (
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// A colladaGeometry is a mesh for each list of primitives, with the symbol by
+// which an instance gives it a material.
+type colladaGeometry struct {
+	meshes  []int
+	symbols []string
+	origin  [3]float64
+}
+
+func (r *colladaReader) geometry(e *element) (*colladaGeometry, error) {
+	if known := r.geometries[e]; known != nil {
+		return known, nil
+	}
+	if e.find("brep") != nil {
+		return nil, e.errorf("%w", unsupported("a boundary representation (brep)", "export polygons"))
+	}
+	g := &colladaGeometry{}
+	r.geometries[e] = g
+	mesh := e.find("mesh")
+	if mesh == nil {
+		r.warn(r.path, "%v", e.errorf("%s is not a mesh, and is left out", text.Quote(colladaName(e))))
+		return g, nil
+	}
+	// Ids are looked for within the mesh first: some exporters repeat them in each.
+	sources := map[string]*element{}
+	for source := range mesh.all("source") {
+		sources["#"+source.attribute("id")] = source
+	}
+	vertices := mesh.find("vertices")
+	for _, list := range mesh.children {
+		switch list.name {
+		case "lines", "linestrips":
+			r.warn(r.path, "points and lines are left out")
+		case "triangles", "polylist", "polygons", "tristrips", "trifans":
+			p := &colladaPrimitives{colladaReader: r, list: list, geometry: g, sources: sources, offsets: [3]int{-1, -1, -1}}
+			part, err := p.read(vertices)
+			if err != nil {
+				return nil, err
+			}
+			part.Name = colladaName(e)
+			if g.meshes, err = r.addMesh(g.meshes, part); err != nil {
+				return nil, list.errorf("%w", err)
+			}
+			if len(g.meshes) > len(g.symbols) {
+				g.symbols = append(g.symbols, list.attribute("material"))
+			}
+		}
+	}
+	return g, nil
+}
+
+// colladaPrimitives reads one list of primitives.
+type colladaPrimitives struct {
+	*colladaReader
+	list     *element
+	geometry *colladaGeometry
+	sources  map[string]*element
+
+	stride    int    // the indices in a corner
+	offsets   [3]int // of its position, texture coordinate and normal; -1 if it has none
+	positions [][3]float32
+	coords    [][2]float32
+	normals   [][3]float32
+}
+
+func (p *colladaPrimitives) read(vertices *element) (mesh Mesh, err error) {
+	mesh.Material = -1
+	count, err := p.list.count("count", 0)
+	if err != nil {
+		return mesh, err
+	}
+	if count == 0 && (p.list.find("p") == nil || p.list.find("p").content == nil) && p.list.find("ph") == nil {
+		return mesh, nil
+	}
+	if err := p.readInputs(vertices); err != nil {
+		return mesh, err
+	}
+	var shapes [][][]uint32 // each an outline and its holes
+	for _, child := range p.list.children {
+		loops := []*element{child}
+		if child.name == "ph" {
+			loops = slices.AppendSeq([]*element{child.find("p")}, child.all("h"))
+		} else if child.name != "p" {
+			continue
+		}
+		shape := make([][]uint32, len(loops))
+		for i, loop := range loops {
+			if shape[i], err = p.vertices(loop); err != nil {
+				return mesh, err
+			}
+		}
+		shapes = append(shapes, shape)
+	}
+	p.welder.finish(&mesh, p.positions, p.coords, p.normals)
+
+	found := len(shapes)
+	switch p.list.name {
+	case "triangles", "polylist":
+		var all []uint32
+		for _, shape := range shapes {
+			if all == nil {
+				all = shape[0]
+			} else {
+				all = append(all, shape[0]...)
+			}
+		}
+		found, err = p.cut(&mesh, all)
+	default:
+		for i := 0; i < len(shapes) && err == nil; i++ {
+			switch shape := shapes[i]; p.list.name {
+			case "tristrips":
+				mesh.Triangles = appendStrip(mesh.Triangles, shape[0])
+			case "trifans":
+				mesh.Triangles = appendFan(mesh.Triangles, shape[0])
+			default:
+				if mesh.Triangles, err = p.splitter.split(mesh.Triangles, mesh.Positions, shape[0], shape[1:]...); err != nil {
+					err = p.list.errorf("%w", err)
+				}
+			}
+		}
+		if p.list.name != "polygons" { // some count strips, and some their triangles
+			found = max(found, len(mesh.Triangles))
+		}
+	}
+	if err == nil && count > found {
+		err = p.list.errorf("a count of %d is more than the file can back; it holds %d", count, found)
+	}
+	return mesh, err
+}
+
+// cut makes triangles of one long list of vertices, and returns how many primitives it held.
+func (p *colladaPrimitives) cut(mesh *Mesh, vertices []uint32) (count int, err error) {
+	mesh.Triangles = make([][3]uint32, 0, len(vertices)/3)
+	sizes := p.list.find("vcount")
+	if p.list.name == "triangles" || sizes == nil {
+		if len(vertices)%3 != 0 {
+			return 0, p.list.errorf("%d corners do not make whole triangles", len(vertices))
+		}
+		for t := range slices.Chunk(vertices, 3) {
+			mesh.Triangles = append(mesh.Triangles, [3]uint32(t))
+		}
+		return len(mesh.Triangles), nil
+	}
+	for field := range sizes.fields() {
+		n, ok := text.Int(field)
+		if !ok || n < 0 {
+			return 0, sizes.errorf("%s is not a count", text.Quote(field))
+		} else if int(n) > len(vertices) {
+			return 0, sizes.errorf("polygon %d: a count of %d is more than the file can back; %d corners are left", count, n, len(vertices))
+		}
+		if mesh.Triangles, err = p.splitter.split(mesh.Triangles, mesh.Positions, vertices[:n]); err != nil {
+			return 0, sizes.errorf("%w", err)
+		}
+		vertices, count = vertices[n:], count+1
+	}
+	return count, nil
+}
+
+func (p *colladaPrimitives) readInputs(vertices *element) error {
+	for input := range p.list.all("input") {
+		offset, err := input.count("offset", 0)
+		if err != nil {
+			return err
+		}
+		p.stride = max(p.stride, offset+1)
+		inputs := []*element{input}
+		if input.attribute("semantic") == "VERTEX" {
+			inputs = slices.Collect(vertices.all("input"))
+		}
+		for _, input := range inputs {
+			if err := p.readInput(input, offset); err != nil && input.attribute("semantic") == "POSITION" {
+				return err
+			} else if err != nil {
+				p.warn(p.path, "%v", err)
+			}
+		}
+	}
+	if p.offsets[0] < 0 {
+		return p.list.errorf("it has no VERTEX input that leads to positions")
+	}
+	return nil
+}
+
+func (p *colladaPrimitives) readInput(input *element, offset int) (err error) {
+	kind := slices.Index([]string{"POSITION", "TEXCOORD", "NORMAL"}, input.attribute("semantic"))
+	if kind < 0 || p.offsets[kind] >= 0 {
+		return nil
+	}
+	source := p.sources[input.attribute("source")]
+	if source == nil {
+		source = p.lookup("source", input.attribute("source"))
+	}
+	if source == nil {
+		return input.errorf("its source %s is not in the file", text.Quote(input.attribute("source")))
+	}
+	switch kind {
+	case 0:
+		p.positions, err = p.vectorsOf(source, true)
+	case 1:
+		p.coords, err = p.uvsOf(source)
+	case 2:
+		p.normals, err = p.vectorsOf(source, false)
+	}
+	if err == nil {
+		p.offsets[kind] = offset
+	}
+	return err
+}
+
+// vertices welds the corners that a list of indices gives.
+func (p *colladaPrimitives) vertices(e *element) ([]uint32, error) {
+	var vertices []uint32
+	counts := [3]int{len(p.positions), len(p.coords), len(p.normals)}
+	indices, at := [3]int32{-1, -1, -1}, 0
+	for field := range e.fields() {
+		n, ok := text.Int(field)
+		if !ok {
+			return nil, e.errorf("%s is not an index", text.Quote(field))
+		}
+		for kind, offset := range p.offsets {
+			switch {
+			case offset != at:
+			case n >= 0 && n < int64(counts[kind]):
+				indices[kind] = int32(n)
+			case kind == 0:
+				return nil, e.errorf("index %d is out of range; there are %d vertices", n, counts[0])
+			default:
+				indices[kind] = -1
+			}
+		}
+		if at++; at == p.stride {
+			vertices, at = push(vertices, p.welder.vertex(corner{indices[0], indices[1], indices[2]})), 0
+		}
+	}
+	if at != 0 {
+		return nil, e.errorf("its indices do not make whole corners of %d", p.stride)
+	}
+	return vertices, nil
+}
+
+type vectorsKey struct {
+	source *element
+	origin [3]float64
+}
+
+func (p *colladaPrimitives) vectorsOf(source *element, positions bool) ([][3]float32, error) {
+	count, item, err := p.access(source)
+	if err != nil {
+		return nil, err
+	}
+	key := vectorsKey{source: source}
+	if positions {
+		if count > 0 && len(p.geometry.meshes) == 0 {
+			p.geometry.origin = originNear(item(0))
+		}
+		key.origin = p.geometry.origin
+	}
+	if p.vectors[key] == nil {
+		if err := p.take(int64(count), 12); err != nil {
+			return nil, source.errorf("%w", err)
+		}
+		vectors := make([][3]float32, count)
+		for i := range vectors {
+			vectors[i] = relativeTo(key.origin, item(i))
+		}
+		p.vectors[key] = vectors
+	}
+	return p.vectors[key], nil
+}
+
+func (p *colladaPrimitives) uvsOf(source *element) ([][2]float32, error) {
+	if p.uvs[source] == nil {
+		count, item, err := p.access(source)
+		if err != nil {
+			return nil, err
+		}
+		if err := p.take(int64(count), 8); err != nil {
+			return nil, source.errorf("%w", err)
+		}
+		uvs := make([][2]float32, count)
+		for i := range uvs {
+			v := item(i)
+			uvs[i] = [2]float32{float32(v[0]), float32(1 - v[1])}
+		}
+		p.uvs[source] = uvs
+	}
+	return p.uvs[source], nil
+}
+
+// access returns the number of items in a source, and a way to get the first three values of each.
+func (r *colladaReader) access(source *element) (count int, item func(int) [3]float64, err error) {
+	accessor, array := source.find("technique_common", "accessor"), source.find("float_array")
+	if array == nil {
+		array = r.lookup("float_array", accessor.attribute("source"))
+	}
+	if accessor == nil || array == nil {
+		return 0, nil, source.errorf("it needs a <float_array> and an <accessor>")
+	}
+	values, err := r.floats(array)
+	if err != nil {
+		return 0, nil, err
+	}
+	var named []int // a parameter with no name is skipped
+	width := 0
+	for parameter := range accessor.all("param") {
+		if parameter.attribute("name") != "" && len(named) < 3 {
+			named = append(named, width)
+		}
+		width++
+	}
+	stride, err := accessor.count("stride", max(width, 1))
+	if err != nil {
+		return 0, nil, err
+	}
+	if len(named) < 2 {
+		named = []int{0, 1, 2}[:min(stride, 3)]
+	}
+	offset, err := accessor.count("offset", 0)
+	if err != nil {
+		return 0, nil, err
+	}
+	if stride == 0 {
+		return 0, nil, accessor.errorf("its stride is zero")
+	}
+	held := 0
+	if room := len(values) - offset - named[len(named)-1]; room > 0 {
+		held = (room-1)/stride + 1
+	}
+	if count, err = accessor.count("count", held); err == nil && count > held {
+		err = accessor.errorf("a count of %d is more than the file can back; its array holds %d", count, held)
+	}
+	return min(count, held, math.MaxInt32), func(i int) (v [3]float64) {
+		for c, at := range named {
+			v[c] = values[offset+i*stride+at]
+		}
+		return v
+	}, err
+}
+
+func (r *colladaReader) floats(array *element) ([]float64, error) {
+	if known, ok := r.arrays[array]; ok {
+		return known, nil
+	}
+	r.arrays[array] = nil // a damaged array is parsed once
+	count, err := array.count("count", 0)
+	if err != nil {
+		return nil, err
+	}
+	if count > (len(array.content)+1)/2 {
+		return nil, array.errorf("a count of %d is more than the file can back", count)
+	}
+	values := make([]float64, 0, count)
+	for field := range array.fields() {
+		v, ok := text.Float(field)
+		if !ok {
+			return nil, array.errorf("value %d: %s is not a number", len(values), text.Quote(field))
+		}
+		values = append(values, v)
+	}
+	r.arrays[array] = values
+	return values, nil
+}

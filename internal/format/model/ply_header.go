@@ -1,0 +1,239 @@
+package model
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+type plyType struct {
+	kind byte // 'i', 'u' or 'f'
+	size int
+}
+
+var plyTypes = map[string]plyType{
+	"char": {'i', 1}, "int8": {'i', 1}, "uchar": {'u', 1}, "uint8": {'u', 1},
+	"short": {'i', 2}, "int16": {'i', 2}, "ushort": {'u', 2}, "uint16": {'u', 2},
+	"int": {'i', 4}, "int32": {'i', 4}, "uint": {'u', 4}, "uint32": {'u', 4},
+	"int64": {'i', 8}, "uint64": {'u', 8},
+	"float": {'f', 4}, "float32": {'f', 4}, "double": {'f', 8}, "float64": {'f', 8},
+}
+
+type plyProperty struct {
+	name          string
+	value, length plyType // length is zero unless it is a list
+}
+
+type plyElement struct {
+	name       string
+	line       int
+	count      int
+	properties []plyProperty
+}
+
+// find returns the index of the first of the named properties, or -1.
+func (e *plyElement) find(list bool, names ...string) int {
+	return slices.IndexFunc(e.properties, func(p plyProperty) bool {
+		return (p.length.size > 0) == list && slices.Contains(names, p.name)
+	})
+}
+
+// A plyStream is a header and the values that follow it.
+type plyStream struct {
+	elements []plyElement
+	texture  string
+
+	ascii, bigEndian bool
+	data, rest       []byte
+	err              error // the first; after it every value is zero
+}
+
+func openPLY(data []byte) (*plyStream, error) {
+	if !bytes.Contains(data[:min(len(data), 512)], []byte("binary_")) {
+		data = text.Decode(data)
+	}
+	s := &plyStream{data: data, rest: bytes.TrimPrefix(data, []byte("\ufeff"))}
+	hasFormat, begun := false, false
+	for number, crlf := 1, false; len(s.rest) > 0; number++ {
+		end := bytes.IndexAny(s.rest, "\r\n")
+		if end < 0 {
+			end = len(s.rest)
+		}
+		line := string(s.rest[:end])
+		fields := strings.Fields(strings.ToLower(line))
+		last := len(fields) > 0 && fields[0] == "end_header"
+		// Binary data may begin with a line feed, so the last line ends as the one before did.
+		if crlf = bytes.HasPrefix(s.rest[end:], []byte("\r\n")) && (!last || crlf); crlf {
+			end++
+		}
+		s.rest = s.rest[min(end+1, len(s.rest)):]
+		var err error
+		switch {
+		case len(fields) == 0:
+		case !begun && fields[0] != "ply":
+			err = errors.New(`not PLY: it does not begin with "ply"`)
+		case !begun:
+			begun = true
+		case last && !hasFormat:
+			err = errors.New("the header has no format")
+		case last:
+			return s, s.checkCounts()
+		case fields[0] == "format" && len(fields) > 1:
+			hasFormat, s.ascii, s.bigEndian = true, fields[1] == "ascii", fields[1] == "binary_big_endian"
+			if !s.ascii && !s.bigEndian && fields[1] != "binary_little_endian" {
+				err = unsupported("the format "+text.Quote(fields[1]), "save it as ASCII or plain binary")
+			}
+		case fields[0] == "comment" && len(fields) > 2 && fields[1] == "texturefile" && s.texture == "":
+			s.texture = strings.Join(strings.Fields(line)[2:], " ")
+		case fields[0] == "element":
+			err = s.addElement(fields, number)
+		case fields[0] == "property":
+			err = s.addProperty(fields)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+	}
+	return nil, fmt.Errorf(`byte %d: the file is truncated: "end_header" is missing`, len(data))
+}
+
+func (s *plyStream) addElement(fields []string, line int) error {
+	if len(fields) < 3 {
+		return errors.New("an element needs a name and a count")
+	}
+	count, ok := text.Int([]byte(fields[2]))
+	if !ok || count < 0 {
+		return fmt.Errorf("%s is not a count", text.Quote(fields[2]))
+	}
+	s.elements = append(s.elements, plyElement{name: fields[1], line: line, count: int(count)})
+	return nil
+}
+
+func (s *plyStream) addProperty(fields []string) error {
+	types := fields[1:min(2, len(fields))]
+	if len(fields) >= 5 && fields[1] == "list" {
+		types = fields[2:4]
+	} else if len(fields) < 3 || fields[1] == "list" {
+		return errors.New("a property needs a type and a name")
+	}
+	if len(s.elements) == 0 {
+		return errors.New("a property comes before any element")
+	}
+	p := plyProperty{name: fields[2*len(types)]}
+	for _, name := range types {
+		if p.length, p.value = p.value, plyTypes[name]; p.value.size == 0 {
+			return fmt.Errorf("%s is not a PLY type", text.Quote(name))
+		}
+	}
+	e := &s.elements[len(s.elements)-1]
+	e.properties = append(e.properties, p)
+	return nil
+}
+
+// checkCounts refuses counts that would not fit even if every list were empty.
+func (s *plyStream) checkCounts() error {
+	left := len(s.rest) + 1 // the last number of a text needs no blank after it
+	for i, e := range s.elements {
+		least := 0
+		for _, p := range e.properties {
+			switch {
+			case s.ascii:
+				least += 2
+			case p.length.size > 0:
+				least += p.length.size
+			default:
+				least += p.value.size
+			}
+		}
+		if least == 0 {
+			s.elements[i].count = 0
+		} else if e.count > left/least || e.count > math.MaxInt32 {
+			return fmt.Errorf("line %d: a count of %d for %s is more than the file can back; it may be truncated", e.line, e.count, text.Quote(e.name))
+		}
+		left -= e.count * least
+	}
+	return nil
+}
+
+var errTruncated = errors.New("the file is truncated")
+
+func (s *plyStream) fail(err error) {
+	if s.err != nil {
+		return
+	}
+	if at := len(s.data) - len(s.rest); s.ascii {
+		s.err = fmt.Errorf("line %d: %w", text.LineAt(s.data, at), err)
+	} else {
+		s.err = fmt.Errorf("byte %d: %w", at, err)
+	}
+	s.rest = nil
+}
+
+// next returns the next value.
+func (s *plyStream) next(t plyType) float64 {
+	if s.ascii {
+		var field []byte
+		field, s.rest = text.CutField(s.rest)
+		v, ok := text.Float(field)
+		if len(field) == 0 {
+			s.fail(errTruncated)
+		} else if !ok {
+			s.fail(fmt.Errorf("%s is not a number", text.Quote(field)))
+		}
+		return v
+	}
+	if len(s.rest) < t.size {
+		s.fail(errTruncated)
+		return 0
+	}
+	var word [8]byte
+	if len(s.rest) >= 8 {
+		word = [8]byte(s.rest)
+	} else {
+		copy(word[:], s.rest)
+	}
+	s.rest = s.rest[t.size:]
+	unused := 64 - 8*t.size
+	top := binary.LittleEndian.Uint64(word[:]) << unused // the value, in the highest bits
+	if s.bigEndian {
+		top = binary.BigEndian.Uint64(word[:])
+	}
+	switch {
+	case t.kind == 'i':
+		return float64(int64(top) >> unused)
+	case t.kind == 'u':
+		return float64(top >> unused)
+	case t.size == 4:
+		return float64(math.Float32frombits(uint32(top >> 32)))
+	}
+	return math.Float64frombits(top)
+}
+
+// row reads one item of an element, into a list of values for each property.
+func (s *plyStream) row(e *plyElement, values [][]float64) {
+	for i := range e.properties {
+		p, n := &e.properties[i], 1.0
+		if p.length.size > 0 {
+			if n = s.next(p.length); !(n >= 0 && n <= float64(len(s.rest))) || n != math.Floor(n) {
+				s.fail(fmt.Errorf("a list of %v values is more than the file can back; it may be truncated", n))
+				n = 0
+			}
+		}
+		list := values[i][:0]
+		for range int(n) {
+			list = append(list, s.next(p.value))
+		}
+		values[i] = list
+	}
+	if s.ascii { // some writers end a row with values that the header lacks
+		for len(s.rest) > 0 && s.rest[0] != '\n' {
+			s.rest = s.rest[1:]
+		}
+	}
+}

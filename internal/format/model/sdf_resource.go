@@ -1,0 +1,247 @@
+package model
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// resourcePaths are the variables by which the versions of Gazebo find models.
+var resourcePaths = []string{"GZ_SIM_RESOURCE_PATH", "IGN_GAZEBO_RESOURCE_PATH", "GAZEBO_MODEL_PATH", "SDF_PATH", "GAZEBO_RESOURCE_PATH"}
+
+func missingResource(uri string) error {
+	if strings.HasPrefix(uri, "http") {
+		return fmt.Errorf(`%s is not on this machine; fetch it with "gz fuel download -u", or name the folder that holds it in GZ_SIM_RESOURCE_PATH`, text.Quote(uri))
+	}
+	return fmt.Errorf("%s is missing; name the folder that holds it in GZ_SIM_RESOURCE_PATH", text.Quote(uri))
+}
+
+// splitURI returns the model that a URI names and the path within it. Fuel's
+// are like https://host/1.0/owner/models/name/version/files/path.
+func splitURI(uri string) (name, rest string) {
+	_, uri, ok := strings.Cut(spellingsOf(uri)[0], "://")
+	if _, fuel, found := strings.Cut(uri, "/models/"); found && strings.HasPrefix(uri, "fuel.") {
+		name, rest, _ = strings.Cut(fuel, "/")
+		_, rest, _ = strings.Cut(rest, "/files/")
+	} else if ok {
+		name, rest, _ = strings.Cut(strings.TrimLeft(uri, "/"), "/")
+	}
+	return name, rest
+}
+
+// resolve finds the file or folder that a URI in file stands for. Nothing is downloaded.
+func (r *sdfReader) resolve(file, uri string) (string, bool) {
+	dir := filepath.Dir(file)
+	name, rest := splitURI(uri)
+	if name == "" { // a plain path
+		plain := spellingsOf(uri)[0]
+		for _, root := range slices.Concat([]string{dir}, r.searchPath(dir)) {
+			if path, ok := r.below(root, plain); ok && !filepath.IsAbs(plain) {
+				return path, true
+			}
+		}
+		return r.locate(dir, uri)
+	}
+	key := [2]string{dir, name}
+	folder, ok := r.folders[key]
+	if !ok {
+		for _, root := range r.searchPath(dir) {
+			if path, ok := r.below(root, name); ok && r.isFolder(path) {
+				folder = path
+				break
+			}
+		}
+		folder = cmp.Or(folder, r.inFuelCache(uri, name))
+		r.folders[key] = folder
+	}
+	if rest == "" {
+		return folder, folder != ""
+	}
+	if path, ok := r.below(folder, rest); ok && folder != "" {
+		return path, true
+	}
+	// A model refers to itself by a name that its folder may have lost.
+	if path, ok := r.below(dir, rest); ok {
+		return path, true
+	}
+	return r.below(filepath.Dir(dir), rest)
+}
+
+// searchPath returns the folders that may hold models, in order.
+func (r *sdfReader) searchPath(dir string) []string {
+	var roots []string
+	for _, variable := range resourcePaths {
+		roots = append(roots, filepath.SplitList(os.Getenv(variable))...)
+	}
+	for _, near := range []string{dir, filepath.Dir(r.top)} {
+		for range 4 {
+			roots = append(roots, filepath.Join(near, "models"), near)
+			near = filepath.Join(near, "..")
+		}
+	}
+	if home, err := os.UserHomeDir(); err == nil {
+		roots = append(roots, filepath.Join(home, ".gazebo", "models"))
+	}
+	return slices.DeleteFunc(roots, func(root string) bool { return root == "" })
+}
+
+// inFuelCache returns the newest version of a model that Gazebo has downloaded, or "".
+func (r *sdfReader) inFuelCache(uri, name string) (newest string) {
+	address, err := url.Parse(uri)
+	home, homeErr := os.UserHomeDir()
+	if err != nil || homeErr != nil {
+		return ""
+	}
+	owner, _, _ := strings.Cut(address.Path, "/models/")
+	var latest int64
+	for _, cache := range []string{os.Getenv("GZ_FUEL_CACHE_PATH"), filepath.Join(home, ".gz", "fuel"), filepath.Join(home, ".ignition", "fuel")} {
+		for _, spelling := range []string{name, url.PathEscape(name)} {
+			folder, ok := r.below(cache, filepath.Join(address.Host, filepath.Base(owner), "models", spelling))
+			if !ok || cache == "" {
+				continue
+			}
+			for _, entry := range r.list(folder) {
+				if version, _ := text.Int([]byte(entry.Name())); version > latest {
+					latest, newest = version, filepath.Join(folder, entry.Name())
+				}
+			}
+		}
+	}
+	return newest
+}
+
+// modelFile returns path, or for a model's folder or its model.config the SDF
+// file of the highest version.
+func (l *loader) modelFile(path string) (string, error) {
+	if strings.EqualFold(filepath.Base(path), "model.config") && l.exists(path) {
+		path = filepath.Dir(path)
+	}
+	if !l.isFolder(path) {
+		return path, nil
+	}
+	name := "model.sdf"
+	if config, ok := l.below(path, "model.config"); ok {
+		data, err := l.read(config)
+		var root *element
+		if err == nil {
+			root, err = parseXML(data)
+		}
+		if err != nil {
+			l.warn(config, "%v", err)
+		}
+		highest := -1
+		for e := range root.all("sdf") {
+			var major, minor int
+			_, _ = fmt.Sscanf(e.attribute("version"), "%d.%d", &major, &minor) // none is the lowest
+			if _, ok := l.below(path, e.text()); ok && 100*major+minor > highest {
+				name, highest = e.text(), 100*major+minor
+			}
+		}
+	}
+	file, ok := l.below(path, name)
+	if !ok {
+		return "", inFile(path, errors.New("it is a folder, and not a Gazebo model with a model.sdf"))
+	}
+	return file, nil
+}
+
+// An sdfMaterial is what tells the material of one visual from another's.
+type sdfMaterial struct {
+	name, texture string
+	color         [4]float32
+}
+
+// stockColors are the commonest of the materials that come with Gazebo.
+var stockColors = map[string][3]float32{
+	"white": {1, 1, 1}, "grey": {0.7, 0.7, 0.7}, "gray": {0.7, 0.7, 0.7}, "darkgrey": {0.175, 0.175, 0.175},
+	"darkgray": {0.175, 0.175, 0.175}, "black": {0, 0, 0}, "flatblack": {0.1, 0.1, 0.1}, "red": {1, 0, 0},
+	"green": {0, 1, 0}, "blue": {0, 0, 1}, "yellow": {1, 1, 0}, "purple": {1, 0, 1}, "turquoise": {0, 1, 1},
+	"orange": {1, 0.5, 0.05}, "skyblue": {0.13, 0.44, 0.7}, "gold": {0.8, 0.65, 0.12}, "wood": {0.5, 0.3, 0.13},
+	"woodfloor": {0.5, 0.3, 0.13}, "bricks": {0.4, 0.12, 0.07}, "grass": {0.1, 0.3, 0.05}, "road": {0.1, 0.1, 0.1},
+}
+
+// material returns the material of a visual, or -1 if it gives none that can
+// be had, which leaves a mesh its own.
+func (r *sdfReader) material(file string, e *element) int {
+	script := e.find("script")
+	m := sdfMaterial{name: cmp.Or(script.find("name").text(), script.text())}
+	var known bool
+	if m.color, known = e.find("diffuse").color(); !known {
+		m.color, known = e.find("ambient").color()
+	}
+	if c, ok := stockColors[strings.ToLower(strings.TrimPrefix(m.name, "Gazebo/"))]; ok {
+		m.color, known = [4]float32{c[0], c[1], c[2], 1}, true
+	}
+	if uri := cmp.Or(e.find("pbr", "metal"), e.find("pbr", "specular")).find("albedo_map").text(); uri != "" {
+		var ok bool
+		if m.texture, ok = r.resolve(file, uri); !ok {
+			r.warn(file, "texture %s is missing", text.Quote(uri))
+		}
+	} else if m.name != "" && !strings.HasPrefix(m.name, "Gazebo/") {
+		m.texture = r.scriptTexture(file, script, m.name)
+	}
+	if !known && m.texture == "" {
+		return -1
+	} else if !known {
+		m.color = white
+	}
+	if _, ok := r.materials[m]; !ok {
+		material := Material{Name: m.name, Color: m.color}
+		if m.texture != "" {
+			material.Texture = r.textureAt(file, m.texture)
+		}
+		r.materials[m] = r.addMaterial(material)
+	}
+	return r.materials[m]
+}
+
+// scriptTexture returns the path of the first texture of a material in an Ogre script, or "".
+func (r *sdfReader) scriptTexture(file string, script *element, name string) string {
+	var folders, files []string
+	for uri := range script.all("uri") {
+		path, ok := r.resolve(file, uri.text())
+		if ok && !r.isFolder(path) {
+			folders, files = append(folders, filepath.Dir(path)), append(files, path)
+		} else if ok {
+			folders = append(folders, path)
+			for _, entry := range r.list(path) {
+				if strings.HasSuffix(entry.Name(), ".material") {
+					files = append(files, filepath.Join(path, entry.Name()))
+				}
+			}
+		}
+	}
+	for _, path := range files {
+		if r.scripts[path] == nil {
+			data, _ := r.read(path) // without it the visual is plain
+			r.scripts[path] = scriptTextures(text.Decode(data))
+		}
+		for _, folder := range folders {
+			for _, near := range []string{folder, filepath.Join(folder, "..", "textures")} {
+				if texture, ok := r.below(near, r.scripts[path][name]); ok {
+					return texture
+				}
+			}
+		}
+	}
+	return ""
+}
+
+func scriptTextures(script []byte) map[string]string {
+	textures, material := map[string]string{}, ""
+	for line := range strings.Lines(string(script)) {
+		if words := strings.Fields(line); len(words) > 1 && words[0] == "material" {
+			material = strings.TrimRight(words[1], "{:")
+		} else if len(words) > 1 && words[0] == "texture" && textures[material] == "" {
+			textures[material] = words[1]
+		}
+	}
+	return textures
+}
