@@ -11,7 +11,7 @@ import "math"
 func Sincos(x float32) (sin, cos float32) {
 	const halfPiHigh = 0x1.921fb54p0 // few enough bits for its multiples to be exact
 	turns := float64(float64(x) * (2 / math.Pi))
-	k := math.RoundToEven(turns)
+	k := math.RoundToEven(turns) + 0 // never -0, which would cost r its sign
 	r := float32(float64(x) - float64(k*halfPiHigh) - float64(k*(math.Pi/2-halfPiHigh)))
 	if !(Abs(x) < 1e7) {
 		r = float32((turns - k) * (math.Pi / 2))
