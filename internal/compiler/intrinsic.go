@@ -163,8 +163,13 @@ func (f *cFunction) load(slice, index ssa.Value, result string) {
 	} else if bitSize(t) <= 32 {
 		width = "u32,0x80000000ll"
 	}
-	f.print("AT_ALIGNED(%s,%s,%s,%d,%d)", width, s, i,
-		f.site(f.pos, indexCause), f.site(f.pos, "panic: kernel.Load: the element is not aligned to 16 bytes"))
+	site, unaligned := f.site(f.pos, indexCause), f.site(f.pos, "panic: kernel.Load: the element is not aligned to 16 bytes")
+	if part, ok := slice.(*ssa.Slice); ok && isPointer(part.X.Type()) {
+		// Against an array's constant length, a separate range check often folds away.
+		f.print("AT_INDEX(%s,%s.len,%d)AT_CHECK((u64)%[2]s.p%%16==0,%[4]d,0,0)", i, s, site, unaligned)
+	} else {
+		f.print("AT_ALIGNED(%s,%s,%s,%d,%d)", width, s, i, site, unaligned)
+	}
 	f.checkReach(slice, s+".p+"+i)
 	f.print("%sAT_LOAD(%s.p+(%s)%s);", result, s, width[:3], i)
 }
