@@ -1,0 +1,135 @@
+package bvh
+
+import "math"
+
+// A ref is an item's box during a build. The high corner is negated, so that
+// one vector minimum joins two of them.
+type ref struct {
+	lo    [3]float32
+	item  uint32
+	negHi [3]float32
+	_     uint32
+}
+
+// itemTag makes an item's number a normal float, which vector units handle at
+// full speed.
+const itemTag = 1 << 30
+
+func newRef(b Box, item uint32) ref {
+	return ref{lo: b.Lo, item: item | itemTag, negHi: [3]float32{-b.Hi[0], -b.Hi[1], -b.Hi[2]}}
+}
+
+func (r *ref) box() Box { return Box{r.lo, [3]float32{-r.negHi[0], -r.negHi[1], -r.negHi[2]}} }
+
+func (r *ref) join(s *ref) {
+	for k := range 3 {
+		r.lo[k], r.negHi[k] = min(r.lo[k], s.lo[k]), min(r.negHi[k], s.negHi[k])
+	}
+}
+
+// centre returns twice the middle of the box along an axis.
+func (r *ref) centre(axis int) float32 { return r.lo[axis] - r.negHi[axis] }
+
+const maxBins = 32
+
+// A grid divides the range of some centres into bins along each axis.
+type grid struct {
+	base, scale [4]float32 // the scale is zero along an axis with no extent
+	count       int
+}
+
+func newGrid(centres *ref, count int) grid {
+	g := grid{count: count}
+	for k := range 3 {
+		g.base[k] = centres.lo[k]
+		if extent := -centres.negHi[k] - centres.lo[k]; extent > 1e-30 {
+			g.scale[k] = (float32(count) - 0.01) / extent
+		}
+	}
+	return g
+}
+
+func (g *grid) bin(r *ref, axis int) int {
+	return int((r.centre(axis) - g.base[axis]) * g.scale[axis])
+}
+
+// bins is the scratch memory of a search for a split.
+type bins struct {
+	boxes  [maxBins][4]ref // by bin and axis
+	counts [maxBins][4]uint32
+	costs  [maxBins][4]float32 // of splitting before each bin
+}
+
+// bestSplit returns the cheapest place to split, which is before a bin. The
+// bin is zero, and the cost infinite, if the centres all coincide.
+func (b *bins) bestSplit(refs []ref, g *grid, shift uint32) (axis, bin int, cost float32) {
+	b.price(refs, g, shift)
+	best := uint64(math.Float32bits(float32(math.Inf(1)))) << 32
+	for k := range 3 {
+		if g.scale[k] == 0 {
+			continue
+		}
+		for i := 1; i < g.count; i++ {
+			best = min(best, uint64(math.Float32bits(b.costs[i][k]))<<32|uint64(i<<2|k))
+		}
+	}
+	return int(best & 3), int(uint32(best) >> 2), math.Float32frombits(uint32(best >> 32))
+}
+
+// The rest are the portable forms of the loops that take a build's time. The
+// assembly gives the same results.
+
+// measurePortable finds the box around refs and the box around their centres.
+func measurePortable(refs []ref, all, centres *ref) {
+	*all, *centres = newRef(emptyBox(), 0), newRef(emptyBox(), 0)
+	for i := range refs {
+		r := &refs[i]
+		all.join(r)
+		for k := range 3 {
+			c := r.centre(k)
+			centres.lo[k], centres.negHi[k] = min(centres.lo[k], c), min(centres.negHi[k], -c)
+		}
+	}
+}
+
+// pricePortable fills in b.costs from bin 1 on.
+func (b *bins) pricePortable(refs []ref, g *grid, shift uint32) {
+	empty := newRef(emptyBox(), 0)
+	for k := range 3 {
+		for i := range g.count {
+			b.boxes[i][k], b.counts[i][k] = empty, 0
+		}
+		for i := range refs {
+			bin := g.bin(&refs[i], k)
+			b.boxes[bin][k].join(&refs[i])
+			b.counts[bin][k]++
+		}
+		sum, count := empty, uint32(1)<<shift-1
+		add := func(i int) float32 {
+			sum.join(&b.boxes[i][k])
+			count += b.counts[i][k]
+			area := halfArea(sum.lo[0]+sum.negHi[0], sum.lo[1]+sum.negHi[1], sum.lo[2]+sum.negHi[2])
+			return float32(area * float32(count>>shift))
+		}
+		for i := 1; i < g.count; i++ {
+			b.costs[i][k] = add(i - 1)
+		}
+		sum, count = empty, uint32(1)<<shift-1
+		for i := g.count - 1; i > 0; i-- {
+			b.costs[i][k] += add(i)
+		}
+	}
+}
+
+// partitionPortable moves the refs that lie before a bin to the front, and
+// returns their number.
+func partitionPortable(refs []ref, g *grid, axis, bin int) int {
+	left := 0
+	for i := range refs {
+		refs[i], refs[left] = refs[left], refs[i]
+		if g.bin(&refs[left], axis) < bin {
+			left++
+		}
+	}
+	return left
+}

@@ -1,0 +1,166 @@
+package bvh
+
+import "math"
+
+// A widePlan says which nodes of a hierarchy the wide layout keeps.
+type widePlan struct {
+	groups []group
+	leaves []uint32 // nodes of the hierarchy, by packet
+}
+
+// A group is the children of one wide node.
+type group struct {
+	count int
+	node  [8]uint32 // in the hierarchy
+	child [8]uint32 // references
+	// Bits 4k to 4k+3 of place are how many children come after this one for
+	// a ray in octant k.
+	place [8]uint32
+}
+
+// A collapser finds the wide nodes of least total area, by the dynamic
+// programme of Ylitie, Karras and Laine.
+type collapser struct {
+	h *hierarchy
+	widePlan
+	// costs[n][i] is the least cost of node n as up to i+1 children.
+	costs [][8]float32
+}
+
+func collapse(h *hierarchy) widePlan {
+	c := collapser{h: h, costs: make([][8]float32, len(h.nodes))}
+	c.price(0)
+	c.emit(0)
+	return c.widePlan
+}
+
+func (c *collapser) price(at uint32) {
+	n := &c.h.nodes[at]
+	if n.count > 0 {
+		return
+	}
+	c.price(n.first)
+	c.price(n.first + 1)
+	_, whole := c.share(n, 8)
+	costs := &c.costs[at]
+	costs[0] = whole + n.bounds.area()
+	for i := 1; i < 7; i++ {
+		_, cost := c.share(n, i+1)
+		costs[i] = min(cost, costs[0])
+	}
+}
+
+// share divides room for some children between the two sides of a node.
+func (c *collapser) share(n *node, room int) (left int, cost float32) {
+	a, b := &c.costs[n.first], &c.costs[n.first+1]
+	best := uint64(math.MaxUint64)
+	for i := 1; i < room; i++ {
+		best = min(best, uint64(math.Float32bits(a[(i-1)&7]+b[(room-i-1)&7]))<<32|uint64(i))
+	}
+	return int(best & 7), math.Float32frombits(uint32(best >> 32))
+}
+
+// emit adds the wide node that stands for a node of the hierarchy.
+func (c *collapser) emit(at uint32) uint32 {
+	var g group
+	c.gather(&g, at, 8)
+	index := len(c.groups)
+	c.groups = append(c.groups, g)
+	for i, child := range g.node[:g.count] {
+		if c.h.nodes[child].count > 0 {
+			g.child[i] = leafBit | uint32(len(c.leaves))
+			c.leaves = append(c.leaves, child)
+		}
+	}
+	for i, child := range g.node[:g.count] {
+		if c.h.nodes[child].count == 0 {
+			g.child[i] = c.emit(child)
+		}
+	}
+	c.groups[index].child = g.child
+	return uint32(index)
+}
+
+// negativeOctants has a one in the place of each octant that runs down an axis.
+var negativeOctants = [3]uint32{0x10101010, 0x11001100, 0x11110000}
+
+// gather adds a node to a group, as up to room children.
+func (c *collapser) gather(g *group, at uint32, room int) {
+	n := &c.h.nodes[at]
+	if n.count > 0 || room < 8 && c.costs[at][room-1] == c.costs[at][0] {
+		g.node[g.count] = at
+		g.count++
+		return
+	}
+	left, _ := c.share(n, room)
+	start := g.count
+	c.gather(g, n.first, left)
+	middle := g.count
+	c.gather(g, n.first+1, room-left)
+
+	// A ray takes the two sides in their order along the axis on which they
+	// overlap least.
+	a, b := &c.h.nodes[n.first].bounds, &c.h.nodes[n.first+1].bounds
+	var secondFirst uint32
+	widest := float32(-1)
+	for k, octants := range negativeOctants {
+		gap := (b.Lo[k] + b.Hi[k] - a.Lo[k] - a.Hi[k]) / (n.bounds.Hi[k] - n.bounds.Lo[k])
+		if gap < 0 {
+			gap, octants = -gap, octants^0x11111111
+		}
+		if gap > widest {
+			widest, secondFirst = gap, octants
+		}
+	}
+	for i := start; i < middle; i++ {
+		g.place[i] += (secondFirst ^ 0x11111111) * uint32(g.count-middle)
+	}
+	for i := middle; i < g.count; i++ {
+		g.place[i] += secondFirst * uint32(middle-start)
+	}
+}
+
+func (p *Plan) writeWide(t *Tree) {
+	inParallel(len(t.nodes), func(from, to int) {
+		for i := from; i < to; i++ {
+			p.writeGroup(&t.nodes[i], &p.wide.groups[i])
+		}
+	})
+	inParallel(len(t.packets), func(from, to int) {
+		for i := from; i < to; i++ {
+			p.writePacket(&t.packets[i], &p.h.nodes[p.wide.leaves[i]])
+		}
+	})
+}
+
+func (p *Plan) writeGroup(out *wideNode, g *group) {
+	*out = wideNode{child: g.child}
+	for i := range 8 {
+		box, place := emptyBox(), uint32(i)*0x11111111
+		if i < g.count {
+			box, place = p.h.nodes[g.node[i]].bounds, g.place[i]
+		}
+		for k := range 3 {
+			out.planes[2*k][i], out.planes[2*k+1][i] = box.Lo[k], box.Hi[k]
+		}
+		for octant := range 8 {
+			out.order[place>>(4*octant)&7] |= uint32(i) << (3 * octant)
+		}
+	}
+}
+
+func (p *Plan) writePacket(out *packet, leaf *node) {
+	nan := float32(math.NaN())
+	none := [3]float32{nan, nan, nan}
+	for lane := range uint32(4) {
+		corners := [3]*[3]float32{&none, &none, &none}
+		if lane < leaf.count {
+			t := &p.triangles[p.h.order[leaf.first+lane]]
+			corners = [3]*[3]float32{&p.positions[t.Corners[0]], &p.positions[t.Corners[1]], &p.positions[t.Corners[2]]}
+			out.slot[lane], out.index[lane] = t.Slot, t.Index
+		}
+		for j, v := range corners {
+			out.vertex[0][j][lane], out.vertex[1][j][lane], out.vertex[2][j][lane] = v[0], v[1], v[2]
+		}
+	}
+}

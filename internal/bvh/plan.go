@@ -1,0 +1,176 @@
+package bvh
+
+import (
+	"math"
+	"unsafe"
+)
+
+// A Triangle is three indices into a list of positions, and what a hit on it
+// reports.
+type Triangle struct {
+	Corners     [3]uint32
+	Slot, Index uint32
+}
+
+// A Plan is a hierarchy over triangles that can write itself as a [Tree].
+type Plan struct {
+	layout    Layout
+	positions [][3]float32
+	triangles []Triangle
+	h         hierarchy
+	cost      float64 // when it was built; zero unless it can be refitted
+	inner     int     // nodes of the binary layout
+	wide      widePlan
+}
+
+var policies = [...]policy{
+	Binary: {maxLeaf: 1 << countBits, nodeCost: 1},
+	Wide:   {maxLeaf: 4, shift: 2},
+}
+
+// NewPlan builds a hierarchy, on every core. It keeps the slices. There are at
+// most MaxTriangles triangles, whose corners are in range and within
+// MaxCoordinate of the origin.
+func NewPlan(layout Layout, positions [][3]float32, triangles []Triangle) *Plan {
+	p := &Plan{layout: layout, positions: positions, triangles: triangles}
+	if len(triangles) > 0 {
+		p.h = build(p.refs(), policies[layout])
+		p.arrange()
+	}
+	return p
+}
+
+// NewRefittablePlan is NewPlan for triangles that will move.
+func NewRefittablePlan(layout Layout, positions [][3]float32, triangles []Triangle) *Plan {
+	p := &Plan{layout: layout, triangles: triangles}
+	p.Refit(positions)
+	return p
+}
+
+// Refit moves the vertices. It keeps the hierarchy's shape and reports true,
+// unless that has become slow to trace, when it builds another.
+func (p *Plan) Refit(positions [][3]float32) bool {
+	p.positions = positions
+	if len(p.triangles) == 0 || p.cost > 0 && p.h.refit(p.paddedBox) <= decay*p.cost {
+		return true
+	}
+	p.h = build(p.refs(), policies[p.layout])
+	p.cost = p.h.cost()
+	p.arrange()
+	return false
+}
+
+func (p *Plan) box(triangle uint32) Box {
+	t := &p.triangles[triangle].Corners
+	a, b, c := &p.positions[t[0]], &p.positions[t[1]], &p.positions[t[2]]
+	return Box{
+		[3]float32{min(a[0], b[0], c[0]), min(a[1], b[1], c[1]), min(a[2], b[2], c[2])},
+		[3]float32{max(a[0], b[0], c[0]), max(a[1], b[1], c[1]), max(a[2], b[2], c[2])},
+	}
+}
+
+func (p *Plan) paddedBox(triangle uint32) Box { return p.box(triangle).padded() }
+
+func (p *Plan) refs() []ref {
+	refs := make([]ref, len(p.triangles))
+	inParallel(len(refs), func(from, to int) {
+		for i := from; i < to; i++ {
+			refs[i] = newRef(p.paddedBox(uint32(i)), uint32(i))
+		}
+	})
+	return refs
+}
+
+// arrange works out what the layout will hold.
+func (p *Plan) arrange() {
+	if p.layout == Wide {
+		p.wide = collapse(&p.h)
+		return
+	}
+	var count func(n *node) int
+	count = func(n *node) int {
+		if n.count > 0 {
+			return 0
+		}
+		return 1 + count(&p.h.nodes[n.first]) + count(&p.h.nodes[n.first+1])
+	}
+	p.inner = max(count(&p.h.nodes[0]), 1)
+}
+
+// Size returns the bytes that Write needs.
+func (p *Plan) Size() int {
+	if p.layout == Wide {
+		return len(p.wide.groups)*int(unsafe.Sizeof(wideNode{})) + len(p.wide.leaves)*int(unsafe.Sizeof(packet{}))
+	}
+	return (p.inner + len(p.h.order)) * int(unsafe.Sizeof(cell{}))
+}
+
+// Write lays the tree out in memory, which starts at a multiple of 64.
+func (p *Plan) Write(memory []byte) (t Tree) {
+	if len(p.triangles) == 0 {
+		return t
+	}
+	memory = memory[:p.Size()]
+	if p.layout == Wide {
+		t.nodes, memory = carve[wideNode](memory, len(p.wide.groups))
+		t.packets, _ = carve[packet](memory, len(p.wide.leaves))
+		p.writeWide(&t)
+		return t
+	}
+	t.cells, _ = carve[cell](memory, p.inner+len(p.h.order))
+	p.writeBinary(t.cells)
+	return t
+}
+
+// carve takes n values from the front of memory.
+func carve[T any](memory []byte, n int) (values []T, rest []byte) {
+	rest = memory[n*int(unsafe.Sizeof(values[0])):]
+	return unsafe.Slice((*T)(unsafe.Pointer(&memory[0])), n), rest
+}
+
+func (p *Plan) writeBinary(cells []cell) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		next := uint32(1)
+		p.writeNode(cells, &p.h.nodes[0], 0, &next)
+		cells[0][2].word = uint32(p.inner)
+	}()
+	inParallel(len(p.h.order), func(from, to int) {
+		for i := from; i < to; i++ {
+			t := &p.triangles[p.h.order[i]]
+			a, b, c := &p.positions[t.Corners[0]], &p.positions[t.Corners[1]], &p.positions[t.Corners[2]]
+			cells[p.inner+i] = cell{{a[0], b[0], c[0], t.Slot}, {a[1], b[1], c[1], t.Index}, {a[2], b[2], c[2], 0}}
+		}
+	})
+	<-done
+}
+
+// writeNode writes a subtree, depth first with siblings side by side.
+func (p *Plan) writeNode(cells []cell, n *node, at uint32, next *uint32) {
+	out, children := &cells[at], p.h.children(n)
+	var half [2][3]float32
+	for i, c := range children {
+		word := leafBit | (uint32(p.inner)+c.first)<<countBits | (c.count - 1)
+		if c.count == 0 {
+			word = *next
+			*next++
+		}
+		var centre [3]float32
+		centre, half[i] = c.bounds.centred()
+		out[i] = row{centre[0], centre[1], centre[2], word}
+	}
+	out[2] = row{a: packHalves(half[0][0], half[1][0]), b: packHalves(half[0][1], half[1][1]), c: packHalves(half[0][2], half[1][2])}
+	for i, c := range children {
+		if c.count == 0 {
+			p.writeNode(cells, c, out[i].word, next)
+		}
+	}
+}
+
+// packHalves returns the least number that is at least a and whose lowHalf is
+// at least b. Both are positive.
+func packHalves(a, b float32) float32 {
+	low := (math.Float32bits(b) + 0xffff) >> 16
+	return math.Float32frombits((math.Float32bits(a)+0xffff-low)&^0xffff | low)
+}

@@ -1,0 +1,43 @@
+//go:build !atrium_gpu
+
+package bvh
+
+import "github.com/atrium-gpu/atrium/kernel"
+
+// Trace replaces best with the tree's first hit, if that comes before it, and
+// reports whether it did.
+func (t *Tree) Trace(q *Query, filters *[]Filter, best *Hit) bool {
+	if len(t.nodes) == 0 {
+		return t.traceBinary(q, filters, best)
+	}
+	return t.traceWide(q, filters, best)
+}
+
+// Vertices returns the corners of the triangle at a Hit's Place.
+func (t *Tree) Vertices(place uint32) (a, b, c kernel.Vec3) {
+	if len(t.nodes) == 0 {
+		return t.binaryVertices(place)
+	}
+	return t.packets[place/4].vertices(place % 4)
+}
+
+func mulAdd(a, b, c float32) float32 { return a*b + c }
+
+func larger(a, b float32) float32 {
+	if b > a {
+		return b
+	}
+	return a
+}
+
+func smaller(a, b float32) float32 {
+	if b < a {
+		return b
+	}
+	return a
+}
+
+// mixed reports whether the numbers have both signs.
+func mixed(u, v, w float32) bool {
+	return (u < 0 || v < 0 || w < 0) && (u > 0 || v > 0 || w > 0)
+}

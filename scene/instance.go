@@ -1,0 +1,318 @@
+package scene
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/atrium-gpu/atrium/internal/bvh"
+)
+
+// An InstanceID names an instance of a [World]. They count up from 1, and zero
+// is none.
+type InstanceID uint32
+
+// An Instance places a mesh in the world.
+type Instance struct {
+	Name string
+	Mesh MeshID // zero for a frame: a place to put parts or mount a sensor
+
+	// Parent makes this a part of another instance, which is not itself a
+	// part. A part's transform is relative to its parent's. It has no velocity
+	// or spin of its own, and is moved, hidden, removed and ignored with its
+	// parent.
+	Parent InstanceID
+
+	// The transform holds at the time of every version until the instance is
+	// moved. The velocity and the spin, as in [Motion], carry it from there to
+	// the time of a ray.
+	Transform      Transform
+	Velocity, Spin [3]float64
+
+	Material MaterialID
+	Label    uint32 // any number, such as a class for segmentation
+	Mask     uint32 // rays that share a bit with it see the instance; zero is every bit
+
+	// Static instances are copied into one hierarchy, which is the fastest to
+	// trace. They cannot be moved or deformed, and hold at most 100 million
+	// triangles in all.
+	Static bool
+	Hidden bool
+}
+
+// An instance is an Instance in a world.
+type instance struct {
+	state
+	id      InstanceID
+	mesh    *mesh
+	parent  *instance
+	parts   map[*instance]struct{}
+	aliases []string // other names that Find matches
+
+	touched bool   // since the last commit
+	home    uint64 // the serial of its tier; zero before its first commit
+	slot    int
+}
+
+// state is the part of an instance that edits change.
+type state struct {
+	Instance
+	removed bool
+	pinned  int // bytes of mesh that only its old record still needs
+}
+
+func (in *instance) triangles() int {
+	if in.mesh == nil {
+		return 0
+	}
+	return len(in.mesh.Triangles)
+}
+
+func (in *instance) merged() bool { return in.Static && in.triangles() > 0 }
+
+func (in *instance) hidden() bool { return in.Hidden || in.parent != nil && in.parent.Hidden }
+
+// placed reports whether a hierarchy holds the instance.
+func (in *instance) placed() bool { return in.triangles() > 0 && (in.Static || !in.hidden()) }
+
+// body returns the instance whose motion this one shares.
+func (in *instance) body() *instance {
+	if in.parent != nil {
+		return in.parent
+	}
+	return in
+}
+
+func (in *instance) worldTransform() Transform {
+	if in.parent != nil {
+		return in.parent.Transform.Mul(in.Transform)
+	}
+	return in.Transform
+}
+
+// box returns the centre and the half sizes of a box in the world around a mesh.
+func (m *mesh) box(t *Transform) (centre, half [3]float64) {
+	var size [3]float64
+	for k := range 3 {
+		lo, hi := float64(m.bounds.Lo[k]), float64(m.bounds.Hi[k])
+		centre[k], size[k] = (lo+hi)/2, (hi-lo)/2
+	}
+	for k := range 3 {
+		half[k] = math.Abs(t[4*k])*size[0] + math.Abs(t[4*k+1])*size[1] + math.Abs(t[4*k+2])*size[2]
+	}
+	return add(t.apply(centre), t.Position()), half
+}
+
+// bounded reports whether all the values are numbers no larger than coordinates.
+func bounded(values []float64) bool {
+	for _, v := range values {
+		if !(math.Abs(v) <= bvh.MaxCoordinate) {
+			return false
+		}
+	}
+	return true
+}
+
+// validatePlace checks the instance's motion, and where it puts the mesh.
+func (in *instance) validatePlace() error {
+	const within = "not numbers within 1e9"
+	switch still := in.Velocity == [3]float64{} && in.Spin == [3]float64{}; {
+	case !bounded(in.Transform[:]):
+		return fmt.Errorf("the transform is %v, %s", in.Transform, within)
+	case !bounded(in.Velocity[:]):
+		return fmt.Errorf("the velocity is %v, %s", in.Velocity, within)
+	case !bounded(in.Spin[:]):
+		return fmt.Errorf("the spin is %v, %s", in.Spin, within)
+	case in.Static && !still:
+		return errors.New("a static instance has no velocity or spin")
+	case in.parent != nil && !still:
+		return errors.New("a part has no velocity or spin of its own")
+	}
+	t := in.worldTransform()
+	if inverse, _ := t.invert(); !bounded(inverse[:]) || !bounded(t[:]) {
+		return fmt.Errorf("the transform %v cannot be inverted, or scales by more than 1e9", t)
+	}
+	if in.triangles() > 0 {
+		if centre, half := in.mesh.box(&t); !bounded(centre[:]) || !bounded(half[:]) {
+			return errors.New("it reaches more than 1e9 m from the origin")
+		}
+	}
+	return nil
+}
+
+// AddInstance stages a new instance.
+func (w *World) AddInstance(in Instance) InstanceID {
+	defer w.edited()
+	id, err := w.addInstance(in, nil)
+	if err != nil {
+		w.refuse(item("instance", in.Name, 0), err)
+	}
+	return id
+}
+
+func (w *World) addInstance(spec Instance, aliases []string) (InstanceID, error) {
+	spec.Transform = spec.Transform.orIdentity()
+	in := &instance{state: state{Instance: spec}, mesh: w.meshes[spec.Mesh], parent: w.instances[spec.Parent], aliases: aliases}
+	switch {
+	case spec.Mesh != 0 && in.mesh == nil:
+		return 0, fmt.Errorf("mesh %d is unknown", spec.Mesh)
+	case w.material(spec.Material) == nil:
+		return 0, fmt.Errorf("material %d is unknown", spec.Material)
+	case spec.Parent != 0 && in.parent == nil:
+		return 0, fmt.Errorf("its parent, instance %d, is unknown", spec.Parent)
+	case in.parent != nil && in.parent.parent != nil:
+		return 0, fmt.Errorf("its parent, instance %d, is itself a part", spec.Parent)
+	case in.parent != nil && spec.Static && !in.parent.Static:
+		return 0, fmt.Errorf("it is static and its parent, instance %d, is not", spec.Parent)
+	case spec.Static && w.staticTriangles+in.triangles() > bvh.MaxTriangles:
+		return 0, fmt.Errorf("static instances would hold more than %d triangles; those that are not static share their meshes", bvh.MaxTriangles)
+	case len(spec.Name) > maxName:
+		return 0, fmt.Errorf("its name is longer than %d bytes", maxName)
+	}
+	if err := in.validatePlace(); err != nil {
+		return 0, err
+	}
+	in.id = nextID(&w.lastInstance, w.instances)
+	w.link(in)
+	w.onDiscard(func() { w.unlink(in) })
+	w.countUser(in.Material, 1)
+	w.touch(in)
+	return in.id, nil
+}
+
+const maxName = 1024
+
+func (w *World) link(in *instance) {
+	w.instances[in.id] = in
+	if in.mesh != nil {
+		in.mesh.users[in] = struct{}{}
+	}
+	if in.parent != nil {
+		if in.parent.parts == nil {
+			in.parent.parts = map[*instance]struct{}{}
+		}
+		in.parent.parts[in] = struct{}{}
+	}
+	if in.Static {
+		w.staticTriangles += in.triangles()
+	}
+}
+
+func (w *World) unlink(in *instance) {
+	delete(w.instances, in.id)
+	if in.mesh != nil {
+		delete(in.mesh.users, in)
+	}
+	if in.parent != nil {
+		delete(in.parent.parts, in)
+	}
+	if in.Static {
+		w.staticTriangles -= in.triangles()
+	}
+}
+
+// Instance returns an instance as it stands, with the staged edits.
+func (w *World) Instance(id InstanceID) (Instance, bool) {
+	if in := w.instances[id]; in != nil {
+		return in.Instance, true
+	}
+	return Instance{}, false
+}
+
+// edit stages one change to an instance.
+func (w *World) edit(id InstanceID, change func(*instance) error) {
+	if in := w.instances[id]; in == nil {
+		w.refuse(item("instance", "", uint32(id)), errUnknown)
+	} else if err := change(w.touch(in)); err != nil {
+		w.refuse(item("instance", in.Name, uint32(id)), err)
+	}
+	w.edited()
+}
+
+// Move stages a new transform, velocity and spin for an instance that is not static.
+func (w *World) Move(id InstanceID, m Motion) {
+	w.edit(id, func(in *instance) error {
+		if in.Static {
+			return errors.New("it is static and cannot be moved")
+		}
+		in.Transform, in.Velocity, in.Spin = m.Transform.orIdentity(), m.Velocity, m.Spin
+		if err := in.validatePlace(); err != nil {
+			return err
+		}
+		for part := range in.parts {
+			if err := w.touch(part).validatePlace(); err != nil {
+				return fmt.Errorf("for its part %q, %w", part.Name, err)
+			}
+		}
+		return nil
+	})
+}
+
+// SetHidden stages hiding an instance and its parts from every ray, or showing
+// them again.
+func (w *World) SetHidden(id InstanceID, hidden bool) {
+	w.edit(id, func(in *instance) error {
+		in.Hidden = hidden
+		for part := range in.parts {
+			w.touch(part)
+		}
+		return nil
+	})
+}
+
+// SetMaterial stages another material for an instance. Its parts keep theirs.
+func (w *World) SetMaterial(id InstanceID, material MaterialID) {
+	w.edit(id, func(in *instance) error {
+		if w.material(material) == nil {
+			return fmt.Errorf("material %d is unknown", material)
+		}
+		w.setMaterial(in, material)
+		return nil
+	})
+}
+
+func (w *World) setMaterial(in *instance, material MaterialID) {
+	w.countUser(material, 1)
+	w.countUser(in.Material, -1)
+	in.Material = material
+}
+
+// SetLabel stages another label for an instance. Its parts keep theirs.
+func (w *World) SetLabel(id InstanceID, label uint32) {
+	w.edit(id, func(in *instance) error {
+		in.Label = label
+		return nil
+	})
+}
+
+// SetMask stages another mask for an instance. Its parts keep theirs.
+func (w *World) SetMask(id InstanceID, mask uint32) {
+	w.edit(id, func(in *instance) error {
+		in.Mask = mask
+		return nil
+	})
+}
+
+// Remove stages the removal of an instance and its parts.
+func (w *World) Remove(id InstanceID) {
+	w.edit(id, func(in *instance) error {
+		for _, part := range sortedParts(in) {
+			w.remove(w.touch(part))
+		}
+		w.remove(in)
+		return nil
+	})
+}
+
+func (w *World) remove(in *instance) {
+	in.removed = true
+	w.unlink(in)
+	w.onDiscard(func() { w.link(in) })
+	w.countUser(in.Material, -1)
+	if m := in.mesh; m != nil && len(m.users) == 0 {
+		in.pinned += m.tree.bytes + m.shading.bytes
+		if m.owned {
+			w.removeMesh(m)
+		}
+	}
+}

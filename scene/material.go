@@ -1,0 +1,201 @@
+package scene
+
+import (
+	"errors"
+	"fmt"
+	"image"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+// A MaterialID names a material of a [World]. Zero is the [DefaultMaterial].
+type MaterialID uint32
+
+// Properties say how a surface meets each band. All but Temperature run from 0
+// to 1.
+type Properties struct {
+	Color       kernel.Vec3 // linear red, green and blue
+	Infrared    float32     // reflectance near 900 nm, where lidars work
+	Radar       float32     // the share of millimetre-wave power reflected
+	Acoustic    float32     // the share of sound power reflected, under water
+	Roughness   float32     // the share of a reflection that is diffuse and not a mirror's
+	Emissivity  float32     // in the thermal infrared
+	Temperature float32     // in kelvins; zero is that of the surroundings
+}
+
+// A Material is what an instance is made of.
+type Material struct {
+	Name string
+	// Texture is sRGB, at most 16384 pixels a side, and multiplies Color. It
+	// may be nil. A world keeps the image, which must not change afterwards,
+	// and stores it once however many materials share it.
+	Texture *image.NRGBA
+	Properties
+}
+
+const maxTexture = 16384
+
+// DefaultMaterial returns the material of instances that have none: a matt grey.
+func DefaultMaterial() Material {
+	return Material{Name: "default", Properties: Properties{rgb(0.7, 0.7, 0.7), 0.5, 0.3, 0.5, 0.5, 0.9, 0}}
+}
+
+func rgb(r, g, b float32) kernel.Vec3 { return kernel.Vec3{X: r, Y: g, Z: b} }
+
+var library = map[string]Properties{
+	"aluminium":      {rgb(0.80, 0.81, 0.82), 0.70, 1.00, 0.70, 0.10, 0.09, 0},
+	"asphalt":        {rgb(0.06, 0.06, 0.06), 0.12, 0.13, 0.35, 0.50, 0.95, 0},
+	"brick":          {rgb(0.36, 0.13, 0.08), 0.35, 0.11, 0.40, 0.70, 0.93, 0},
+	"cardboard":      {rgb(0.45, 0.30, 0.16), 0.65, 0.02, 0.05, 0.60, 0.85, 0},
+	"concrete":       {rgb(0.42, 0.41, 0.38), 0.35, 0.15, 0.48, 0.60, 0.92, 0},
+	"fabric":         {rgb(0.20, 0.22, 0.30), 0.50, 0.02, 0.02, 0.95, 0.92, 0},
+	"foliage":        {rgb(0.07, 0.18, 0.04), 0.50, 0.05, 0.03, 1.00, 0.97, 0},
+	"glass":          {rgb(0.10, 0.13, 0.14), 0.06, 0.18, 0.63, 0.02, 0.88, 0},
+	"mud":            {rgb(0.12, 0.08, 0.05), 0.15, 0.20, 0.04, 0.80, 0.96, 0},
+	"paint":          {rgb(0.75, 0.75, 0.75), 0.65, 0.90, 0.85, 0.15, 0.92, 0},
+	"plastic":        {rgb(0.50, 0.50, 0.52), 0.50, 0.06, 0.10, 0.20, 0.93, 0},
+	"retroreflector": {rgb(0.85, 0.85, 0.85), 1.00, 0.90, 0.50, 1.00, 0.85, 0},
+	"rock":           {rgb(0.28, 0.27, 0.25), 0.30, 0.17, 0.62, 0.85, 0.90, 0},
+	"rubber":         {rgb(0.02, 0.02, 0.02), 0.04, 0.08, 0.02, 0.60, 0.95, 0},
+	"sand":           {rgb(0.55, 0.45, 0.30), 0.45, 0.07, 0.16, 0.90, 0.90, 0},
+	"skin":           {rgb(0.55, 0.36, 0.27), 0.55, 0.37, 0.01, 0.50, 0.98, 306},
+	"steel":          {rgb(0.45, 0.46, 0.48), 0.45, 1.00, 0.88, 0.15, 0.25, 0},
+	"water":          {rgb(0.02, 0.05, 0.07), 0.02, 0.41, 0.99, 0.05, 0.98, 0},
+	"wood":           {rgb(0.40, 0.25, 0.12), 0.60, 0.03, 0.06, 0.50, 0.90, 0},
+}
+
+// LibraryNames returns the names that [LibraryMaterial] knows, sorted.
+func LibraryNames() []string { return slices.Sorted(maps.Keys(library)) }
+
+// LibraryMaterial returns a common material by name, such as "concrete". Its
+// values are typical ones, not measurements of any sample.
+func LibraryMaterial(name string) (Material, error) {
+	p, ok := library[name]
+	if !ok {
+		return Material{}, fmt.Errorf("unknown material %q: the library has %s", name, strings.Join(LibraryNames(), ", "))
+	}
+	return Material{Name: name, Properties: p}, nil
+}
+
+func (m *Material) validate() error {
+	for _, share := range []struct {
+		name  string
+		value float32
+	}{
+		{"red", m.Color.X}, {"green", m.Color.Y}, {"blue", m.Color.Z}, {"infrared", m.Infrared}, {"radar", m.Radar},
+		{"acoustic", m.Acoustic}, {"roughness", m.Roughness}, {"emissivity", m.Emissivity},
+	} {
+		if !(share.value >= 0 && share.value <= 1) {
+			return fmt.Errorf("%s is %v, not from 0 to 1", share.name, share.value)
+		}
+	}
+	if m.Temperature < 0 || !kernel.IsFinite(m.Temperature) {
+		return fmt.Errorf("temperature is %v K", m.Temperature)
+	}
+	if t := m.Texture; t != nil {
+		w, h := t.Rect.Dx(), t.Rect.Dy()
+		if w < 1 || h < 1 || w > maxTexture || h > maxTexture {
+			return fmt.Errorf("the texture is %d by %d pixels; each side must be from 1 to %d", w, h, maxTexture)
+		}
+		if t.Stride < 4*w || t.Stride > len(t.Pix) || len(t.Pix) < (h-1)*t.Stride+4*w {
+			return errors.New("the texture has fewer pixels than its size says")
+		}
+	}
+	return nil
+}
+
+// A material is a Material in a world.
+type material struct {
+	Material
+	users int
+	owned bool // the world made it, and removes it with its last user
+}
+
+// AddMaterial stages a new material. The ids of removed materials are used again.
+func (w *World) AddMaterial(m Material) MaterialID {
+	defer w.edited()
+	id, err := w.addMaterial(m, false)
+	if err != nil {
+		w.refuse(item("material", m.Name, 0), err)
+	}
+	return id
+}
+
+func (w *World) addMaterial(m Material, owned bool) (MaterialID, error) {
+	if err := m.validate(); err != nil {
+		return 0, err
+	}
+	id := MaterialID(len(w.materials))
+	if n := len(w.spareMaterials); n > 0 {
+		id, w.spareMaterials = w.spareMaterials[n-1], w.spareMaterials[:n-1]
+		w.onDiscard(func() { w.spareMaterials = append(w.spareMaterials, id) })
+	} else {
+		w.materials = append(w.materials, nil)
+		w.onDiscard(func() { w.materials = w.materials[:id] })
+	}
+	w.putMaterial(id, &material{Material: m, owned: owned})
+	return id, nil
+}
+
+func (w *World) putMaterial(id MaterialID, m *material) {
+	old := w.materials[id]
+	w.materials[id], w.materialsChanged = m, true
+	w.onDiscard(func() { w.materials[id] = old })
+}
+
+func (w *World) material(id MaterialID) *material {
+	if int(id) < len(w.materials) {
+		return w.materials[id]
+	}
+	return nil
+}
+
+// UpdateMaterial stages a change to a material, for all the instances that have
+// it. The default material can be changed too.
+func (w *World) UpdateMaterial(id MaterialID, m Material) {
+	defer w.edited()
+	stored := w.material(id)
+	if stored == nil {
+		w.refuse(item("material", m.Name, uint32(id)), errUnknown)
+	} else if err := m.validate(); err != nil {
+		w.refuse(item("material", m.Name, uint32(id)), err)
+	} else {
+		old := stored.Material
+		stored.Material, w.materialsChanged = m, true
+		w.onDiscard(func() { stored.Material = old })
+	}
+}
+
+// RemoveMaterial stages the removal of a material that no instance has.
+func (w *World) RemoveMaterial(id MaterialID) {
+	defer w.edited()
+	switch m := w.material(id); {
+	case m == nil:
+		w.refuse(item("material", "", uint32(id)), errUnknown)
+	case id == 0:
+		w.refuse("the default material", errors.New("it cannot be removed"))
+	case m.users > 0:
+		w.refuse(item("material", m.Name, uint32(id)), fmt.Errorf("%d instances still have it", m.users))
+	default:
+		w.removeMaterial(id)
+	}
+}
+
+func (w *World) removeMaterial(id MaterialID) {
+	w.putMaterial(id, nil)
+	w.spareMaterials = append(w.spareMaterials, id)
+	w.onDiscard(func() { w.spareMaterials = w.spareMaterials[:len(w.spareMaterials)-1] })
+}
+
+// countUser changes the number of instances that have a material.
+func (w *World) countUser(id MaterialID, by int) {
+	m := w.materials[id]
+	m.users += by
+	w.onDiscard(func() { m.users -= by })
+	if m.users == 0 && m.owned {
+		w.removeMaterial(id)
+	}
+}

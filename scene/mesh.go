@@ -1,0 +1,184 @@
+package scene
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/bvh"
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+// A MeshID names a mesh of a [World]. Zero is none.
+type MeshID uint32
+
+// A Mesh is triangles in axes of their own. Coordinates are within 1e9 of the
+// origin, and are best near it: put large offsets in the instance's transform.
+type Mesh struct {
+	Name      string
+	Positions [][3]float32
+	Normals   [][3]float32 // for shading, of any length: one for each position, or none
+	UVs       [][2]float32 // v runs down from the top of the texture: one for each position, or none
+	Triangles [][3]uint32  // indices into Positions; at most 100 million
+}
+
+func (m *Mesh) validate() error {
+	if len(m.Triangles) > bvh.MaxTriangles {
+		return fmt.Errorf("it has %d triangles; the limit is %d", len(m.Triangles), bvh.MaxTriangles)
+	}
+	if err := validateVertices(m.Positions, m.Normals); err != nil {
+		return err
+	}
+	if len(m.UVs) != 0 && len(m.UVs) != len(m.Positions) {
+		return fmt.Errorf("it has %d texture coordinates for %d positions", len(m.UVs), len(m.Positions))
+	}
+	for i, uv := range m.UVs {
+		if !kernel.IsFinite(uv[0]) || !kernel.IsFinite(uv[1]) {
+			return fmt.Errorf("texture coordinate %d is %v", i, uv)
+		}
+	}
+	for i, t := range m.Triangles {
+		if last := max(t[0], t[1], t[2]); int(last) >= len(m.Positions) {
+			return fmt.Errorf("triangle %d has the index %d, out of range of %d positions", i, last, len(m.Positions))
+		}
+	}
+	return nil
+}
+
+func validateVertices(positions, normals [][3]float32) error {
+	const limit = bvh.MaxCoordinate
+	for i, p := range positions {
+		if !(kernel.Abs(p[0]) <= limit && kernel.Abs(p[1]) <= limit && kernel.Abs(p[2]) <= limit) {
+			return fmt.Errorf("position %d is %v, not numbers within %g of the origin", i, p, limit)
+		}
+	}
+	if len(normals) != 0 && len(normals) != len(positions) {
+		return fmt.Errorf("it has %d normals for %d positions", len(normals), len(positions))
+	}
+	for i, n := range normals {
+		if !kernel.IsFinite(n[0]) || !kernel.IsFinite(n[1]) || !kernel.IsFinite(n[2]) {
+			return fmt.Errorf("normal %d is %v", i, n)
+		}
+	}
+	return nil
+}
+
+// A mesh is a Mesh in a world.
+type mesh struct {
+	geometry
+	id    MeshID
+	users map[*instance]struct{}
+	owned bool      // the world made it, and removes it with its last user
+	plan  *bvh.Plan // kept once it has been deformed
+}
+
+// geometry is the part of a mesh that Deform replaces.
+type geometry struct {
+	Mesh
+	bounds   bvh.Box
+	deformed bool
+	// Each is stored by the first commit that needs it.
+	tree    stored[bvh.Tree]
+	shading stored[shading]
+}
+
+func (g *geometry) shaded() bool { return len(g.Normals)+len(g.UVs) > 0 }
+
+// AddMesh stages a copy of a mesh. It takes shared memory only once an instance
+// uses it, and then once for all the instances that are not static.
+func (w *World) AddMesh(m Mesh) MeshID {
+	defer w.edited()
+	if err := m.validate(); err != nil {
+		w.refuse(item("mesh", m.Name, 0), err)
+		return 0
+	}
+	m.Positions, m.Normals = slices.Clone(m.Positions), slices.Clone(m.Normals)
+	m.UVs, m.Triangles = slices.Clone(m.UVs), slices.Clone(m.Triangles)
+	return w.addMesh(m, false)
+}
+
+func (w *World) addMesh(m Mesh, owned bool) MeshID {
+	id := nextID(&w.lastMesh, w.meshes)
+	w.meshes[id] = &mesh{
+		geometry: geometry{Mesh: m, bounds: bvh.Bounds(m.Positions)},
+		id:       id, owned: owned, users: map[*instance]struct{}{},
+	}
+	w.onDiscard(func() { delete(w.meshes, id) })
+	return id
+}
+
+// Deform stages new positions for all the vertices of a mesh that no static
+// instance uses. Without normals the mesh keeps those that it has. The slices
+// are copied.
+//
+// The commit refits the mesh's hierarchy, and builds a new one when refitting
+// has made it slow. Deformation adds nothing to a [Surface]'s velocity.
+func (w *World) Deform(id MeshID, positions, normals [][3]float32) {
+	defer w.edited()
+	m := w.meshes[id]
+	if m == nil {
+		w.refuse(item("mesh", "", uint32(id)), errUnknown)
+	} else if err := w.deform(m, positions, normals); err != nil {
+		w.refuse(item("mesh", m.Name, uint32(id)), err)
+	}
+}
+
+func (w *World) deform(m *mesh, positions, normals [][3]float32) error {
+	if len(positions) != len(m.Positions) {
+		return fmt.Errorf("it has %d positions and cannot be deformed to %d", len(m.Positions), len(positions))
+	}
+	if err := validateVertices(positions, normals); err != nil {
+		return err
+	}
+	old := m.geometry
+	w.onDiscard(func() { m.geometry = old })
+	m.Positions, m.bounds, m.deformed = slices.Clone(positions), bvh.Bounds(positions), true
+	retire(w, &m.tree)
+	if len(normals) > 0 {
+		m.Normals = slices.Clone(normals)
+		retire(w, &m.shading)
+	}
+	for in := range m.users {
+		if in.Static {
+			return errors.New("a static instance uses it, so it cannot be deformed")
+		}
+		if err := in.validatePlace(); err != nil {
+			return err
+		}
+		w.touch(in).pinned = old.tree.bytes
+	}
+	return nil
+}
+
+// RemoveMesh stages the removal of a mesh that no instance uses.
+func (w *World) RemoveMesh(id MeshID) {
+	defer w.edited()
+	switch m := w.meshes[id]; {
+	case m == nil:
+		w.refuse(item("mesh", "", uint32(id)), errUnknown)
+	case len(m.users) > 0:
+		w.refuse(item("mesh", m.Name, uint32(id)), fmt.Errorf("%d instances still use it", len(m.users)))
+	default:
+		w.removeMesh(m)
+	}
+}
+
+func (w *World) removeMesh(m *mesh) {
+	old := m.geometry
+	w.onDiscard(func() { w.meshes[m.id], m.geometry = m, old })
+	delete(w.meshes, m.id)
+	retire(w, &m.tree)
+	retire(w, &m.shading)
+	m.Mesh = Mesh{}
+}
+
+// retire forgets a stored part of a mesh, which the next commit lets go.
+func retire[T any](w *World, s *stored[T]) {
+	if s.block != nil {
+		w.retired = append(w.retired, s.block)
+		w.meshBytes -= s.bytes
+		bytes := s.bytes
+		w.onDiscard(func() { w.meshBytes += bytes })
+	}
+	*s = stored[T]{}
+}

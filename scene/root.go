@@ -1,0 +1,82 @@
+package scene
+
+import (
+	"github.com/atrium-gpu/atrium/internal/bvh"
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+// Root is the start of the buffer that a commit publishes under the scene's
+// name. Everything in the version is reached from it. Only kernels that are
+// given that buffer directly need the type; see [ViewOf].
+type Root struct {
+	format    uint64
+	number    uint64
+	time      int64
+	bytes     int64
+	traced    []layer // those of layers that rays can hit, which come first
+	layers    []layer
+	materials *materialTable
+}
+
+// rootFormat marks a Root. Its last byte changes with any type in shared memory.
+const rootFormat = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | 1<<56
+
+// A layer is a set of instances under one hierarchy. The geometry of a merged
+// layer is all in its tree; any other has a hierarchy over instances, each with
+// its mesh's tree. Layers are never changed, except that a later version may
+// give one other filters, which hide or strike out some of its instances.
+//
+// The slices are indexed by slot. The first placed slots hold geometry and the
+// rest do not, and each of the two runs is sorted by instance.
+type layer struct {
+	origin  [3]float64 // of the coordinates in tree or top
+	tree    bvh.Tree
+	top     []bvh.TopNode // empty if the layer is merged
+	filters []bvh.Filter  // Parent is zero for an instance that has left the layer
+	records []record
+	details []detail
+	names   []byte
+	placed  int
+}
+
+// A record is what kernels know of an instance.
+type record struct {
+	// A point q from the pivot, at the version's time, lies in the mesh at
+	// inverse·q + offset.
+	inverse  [3]kernel.Vec3
+	offset   kernel.Vec3
+	pivot    [3]float64
+	velocity kernel.Vec3
+	axis     kernel.Vec3 // of the spin; a unit vector unless rate is zero
+	rate     float32
+	handed   float32 // -1 if the transform mirrors, else 1
+	label    uint32
+	material MaterialID
+	tree     *bvh.Tree // nil in a merged layer
+	shading  *shading  // nil if the mesh has neither normals nor texture coordinates
+}
+
+// A detail is what only the host reads of an instance.
+type detail struct {
+	motion           Motion // with the velocity of the record's pivot
+	nameFrom, nameTo uint32
+	triangles        uint32
+}
+
+// shading holds the attributes of a mesh's vertices.
+type shading struct {
+	triangles [][3]uint32
+	normals   []kernel.Vec3 // of length one or zero
+	uvs       [][2]float32
+}
+
+type materialTable struct {
+	entries []materialEntry // by MaterialID
+	linear  [256]float32    // by sRGB value
+}
+
+type materialEntry struct {
+	properties    Properties
+	width, height int32
+	texels        []uint32 // red in the low byte
+}

@@ -1,0 +1,188 @@
+package scene
+
+import "github.com/atrium-gpu/atrium/kernel"
+
+// A Surface is what lies at a hit. Its vectors are along the world's axes.
+type Surface struct {
+	Position kernel.Vec3 // from the view's origin
+	Normal   kernel.Vec3 // of the triangle: a unit vector on the side that the ray came from
+	Shading  kernel.Vec3 // the mesh's own normals interpolated, on the same side; else Normal
+	Velocity kernel.Vec3 // of this point of the instance, in metres a second
+
+	Barycentric [2]float32 // the weights of the triangle's second and third vertices
+	UV          [2]float32 // zero if the mesh has no texture coordinates
+	Material    MaterialID
+	Label       uint32
+
+	// Front is set if the ray met the side from which the vertices run
+	// counter-clockwise in the mesh. Mirroring an instance does not change it.
+	Front bool
+	// Margin bounds the rounding in Position along Normal: a point that far
+	// off is certainly on that side. See [Bounce].
+	Margin float32
+}
+
+// epsilon is the relative error of rounding to float32.
+const epsilon = 1.0 / (1 << 24)
+
+// SurfaceAt returns the surface at a hit of the ray in the same view, or the
+// zero Surface for a miss. On a GPU, fields that a kernel does not read cost
+// nothing.
+//
+//atrium:export
+func SurfaceAt(view View, ray Ray, hit Hit) Surface {
+	if !hit.Ok() {
+		return Surface{}
+	}
+	l := &view.root.traced[hit.layer]
+	r := &l.records[hit.slot]
+	time := view.lead + ray.Time
+	s := Surface{Position: ray.Origin.Add(ray.Direction.Scale(hit.Distance)), Material: r.material, Label: r.label}
+
+	// p is the point in the tree's coordinates, by the steps that a ray's
+	// origin takes, and doubt is how far they may have moved it, in epsilons.
+	tree, spin := &l.tree, r.turn(time)
+	p := view.from(&l.origin, s.Position)
+	var doubt kernel.Vec3
+	if r.tree != nil {
+		arm := view.arm(r, s.Position, time)
+		tree, p = r.tree, r.toMesh(turn{spin.axis.Neg(), spin.cos}.apply(arm)).Add(r.offset)
+		reach := sum(arm) + sum(r.velocity.Scale(time))
+		doubt = kernel.Vec3{X: sum(r.inverse[0]), Y: sum(r.inverse[1]), Z: sum(r.inverse[2])}.Scale(8 * reach)
+		s.Velocity = r.velocity.Add(r.axis.Scale(r.rate).Cross(arm))
+	}
+
+	// Double precision keeps the normals of slivers, and the point's height
+	// above a large triangle.
+	a, b, c := tree.Vertices(hit.place)
+	ab, ac, ap := sub(double(b), double(a)), sub(double(c), double(a)), sub(double(p), double(a))
+	n := cross(ab, ac)
+	s.Normal = ray.Direction.Normalize().Neg()
+	if area := length(n); area > 0 {
+		per := 1 / area
+		n = scale(n, per)
+		s.Barycentric = [2]float32{float32(dot(cross(ap, ac), n) * per), float32(dot(cross(ab, ap), n) * per)}
+		local := single(n)
+		normal := local
+		if r.tree != nil {
+			normal = spin.apply(r.normalToWorld(local))
+		}
+		stretch := 1 / normal.Length()
+		s.Normal = normal.Scale(stretch)
+		height := float32(dot(ap, n)) * stretch
+		s.Position = s.Position.Sub(s.Normal.Scale(height))
+
+		// The size counts because the test of a neighbour moves its corners in
+		// proportion to their distance.
+		size := kernel.Max(kernel.Max(sum(b.Sub(a)), sum(c.Sub(a))), sum(c.Sub(b)))
+		inMesh := 4*abs(local).Dot(abs(p).Add(doubt)) + 2*size
+		s.Margin = epsilon * (float32(inMesh*stretch) + 4*abs(s.Normal).Dot(abs(s.Position)) + 8*kernel.Abs(height))
+	} else {
+		s.Margin = 64 * epsilon * (sum(s.Position) + sum(p) + hit.Distance)
+	}
+	s.Front = s.Normal.Dot(ray.Direction) <= 0
+	if !s.Front {
+		s.Normal = s.Normal.Neg()
+	}
+	if r.tree == nil && r.handed < 0 {
+		s.Front = !s.Front
+	}
+	s.Shading = s.Normal
+	if r.shading != nil {
+		s.shade(r, spin, hit.Triangle)
+	}
+	return s
+}
+
+// shade interpolates the attributes of a triangle's vertices.
+func (s *Surface) shade(r *record, spin turn, triangle uint32) {
+	m := r.shading
+	corners := m.triangles[triangle]
+	v, w := s.Barycentric[0], s.Barycentric[1]
+	u := 1 - v - w
+	if len(m.uvs) > 0 {
+		a, b, c := m.uvs[corners[0]], m.uvs[corners[1]], m.uvs[corners[2]]
+		s.UV[0] = float32(a[0]*u) + float32(b[0]*v) + float32(c[0]*w)
+		s.UV[1] = float32(a[1]*u) + float32(b[1]*v) + float32(c[1]*w)
+	}
+	if len(m.normals) > 0 {
+		n := m.normals[corners[0]].Scale(u).Add(m.normals[corners[1]].Scale(v)).Add(m.normals[corners[2]].Scale(w))
+		n = spin.apply(r.normalToWorld(n)).Normalize()
+		if side := n.Dot(s.Normal); side > 0 {
+			s.Shading = n
+		} else if side < 0 {
+			s.Shading = n.Neg()
+		}
+	}
+}
+
+// Bounce returns the ray that leaves a surface in a direction, on either side.
+// It starts the surface's Margin away, so it never hits the surface that it
+// leaves and needs no Min. It keeps the Time, Mask and Ignore of the ray that
+// arrived.
+//
+//atrium:export
+func Bounce(arrived Ray, s Surface, direction kernel.Vec3) Ray {
+	off := kernel.Copysign(s.Margin, s.Normal.Dot(direction))
+	return Ray{
+		Origin: s.Position.Add(s.Normal.Scale(off)), Direction: direction,
+		Time: arrived.Time, Mask: arrived.Mask, Ignore: arrived.Ignore,
+	}
+}
+
+// PropertiesAt returns the properties of a surface's material.
+//
+//atrium:export
+func PropertiesAt(view View, s Surface) Properties {
+	return view.root.materials.entries[s.Material].properties
+}
+
+// ColorAt returns a surface's linear colour: that of its material times that of
+// the texture, which repeats and is filtered bilinearly.
+//
+//atrium:export
+func ColorAt(view View, s Surface) kernel.Vec3 {
+	table := view.root.materials
+	m := &table.entries[s.Material]
+	if len(m.texels) == 0 {
+		return m.properties.Color
+	}
+	left, right, x := between(s.UV[0], m.width)
+	top, bottom, y := between(s.UV[1], m.height)
+	upper := table.texel(m, left, top).Scale(1 - x).Add(table.texel(m, right, top).Scale(x))
+	lower := table.texel(m, left, bottom).Scale(1 - x).Add(table.texel(m, right, bottom).Scale(x))
+	return upper.Scale(1 - y).Add(lower.Scale(y)).Mul(m.properties.Color)
+}
+
+// between returns the two of n texels that a coordinate lies between, and the
+// weight of the second.
+func between(u float32, n int32) (first, second int32, weight float32) {
+	x := float32(kernel.Clamp(u-kernel.Floor(u), 0, 1)*float32(n)) - 0.5
+	whole := kernel.Floor(x)
+	first, second = int32(whole), int32(whole)+1
+	if first < 0 {
+		first = n - 1
+	}
+	if second >= n {
+		second = 0
+	}
+	return first, second, x - whole
+}
+
+func (t *materialTable) texel(m *materialEntry, x, y int32) kernel.Vec3 {
+	rgb := m.texels[y*m.width+x]
+	return kernel.Vec3{X: t.linear[uint8(rgb)], Y: t.linear[uint8(rgb>>8)], Z: t.linear[uint8(rgb>>16)]}
+}
+
+func abs(v kernel.Vec3) kernel.Vec3 {
+	return kernel.Vec3{X: kernel.Abs(v.X), Y: kernel.Abs(v.Y), Z: kernel.Abs(v.Z)}
+}
+
+// sum returns the 1-norm.
+func sum(v kernel.Vec3) float32 { return kernel.Abs(v.X) + kernel.Abs(v.Y) + kernel.Abs(v.Z) }
+
+func double(v kernel.Vec3) [3]float64 { return [3]float64{float64(v.X), float64(v.Y), float64(v.Z)} }
+
+func single(v [3]float64) kernel.Vec3 {
+	return kernel.Vec3{X: float32(v[0]), Y: float32(v[1]), Z: float32(v[2])}
+}

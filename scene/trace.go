@@ -1,0 +1,168 @@
+package scene
+
+import (
+	"github.com/atrium-gpu/atrium/internal/bvh"
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+// A View is a version as seen from an origin and a time. It is an argument for
+// kernels, and is valid while the version is held.
+type View struct {
+	root   *Root
+	origin [3]float64
+	lead   float32 // seconds from the version's time to the view's
+}
+
+// ViewOf returns the view from (x, y, z), at the version's own time, of the
+// version whose published buffer starts at root.
+//
+//atrium:export
+func ViewOf(root *Root, x, y, z float64) View {
+	return View{root: root, origin: [3]float64{x, y, z}}
+}
+
+// A Ray is a half-line in a [View]. One that holds a NaN or has no direction
+// hits nothing.
+type Ray struct {
+	Origin    kernel.Vec3 // from the view's origin, along the world's axes
+	Direction kernel.Vec3 // distances are in multiples of its length
+	// Min and Max bound the distance of a hit, inclusively. A Max of zero is
+	// no limit.
+	Min, Max float32
+	Time     float32    // seconds after the view's time
+	Mask     uint32     // the ray sees instances that share a bit with it; zero is every bit
+	Ignore   InstanceID // the ray passes through this instance and its parts
+}
+
+// A Hit is where a ray meets a triangle. Either side of a triangle can be hit.
+type Hit struct {
+	Distance float32    // +Inf on a miss
+	Instance InstanceID // zero on a miss
+	Triangle uint32     // an index into the Triangles of the instance's mesh
+
+	layer, slot, place uint32
+}
+
+// Ok reports whether the ray hit anything.
+func (h Hit) Ok() bool { return h.Instance != 0 }
+
+// Trace returns the ray's closest hit. No ray slips between triangles that
+// share an edge or a vertex. Of hits at one distance it returns that of the
+// lowest instance, and then of the lowest triangle.
+//
+//atrium:export
+func Trace(view View, ray Ray) Hit { return view.search(&ray, 0, false) }
+
+// Occluded reports whether the ray hits anything. It is faster than [Trace].
+//
+//atrium:export
+func Occluded(view View, ray Ray) bool { return view.search(&ray, 0, true).Ok() }
+
+// Next returns the hit that follows another along the same ray, by distance and
+// then by instance. Crossing a surface counts once, even on an edge that several
+// triangles share. After the zero Hit comes the first, and after a miss a miss.
+//
+//atrium:export
+func Next(view View, ray Ray, previous Hit) Hit {
+	if previous.Distance > ray.Min {
+		ray.Min = previous.Distance
+	}
+	return view.search(&ray, previous.Instance, false)
+}
+
+// search walks every tree that the ray may meet. It has one loop for both kinds
+// of layer so that a kernel holds one copy of the walk.
+func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
+	q := bvh.Query{After: uint32(after), Mask: ray.Mask, Ignore: uint32(ray.Ignore), Any: anyHit}
+	if ray.Mask == 0 {
+		q.Mask = allBits
+	}
+	if ray.Min > 0 {
+		q.Min = ray.Min
+	}
+	best := bvh.Limit(ray.Max)
+	if ray.Max == 0 {
+		best.Distance = kernel.Inf()
+	}
+	var pending kernel.Stack[uint32]
+	var found uint32 // the layer of best, plus one
+	for next := uint32(0); int(next) < len(v.root.traced); {
+		index := next
+		l := &v.root.traced[index]
+		tree := &l.tree
+		q.Origin, q.Direction, q.Base = v.from(&l.origin, ray.Origin), ray.Direction, 0
+		if len(l.top) == 0 {
+			next++
+		} else {
+			time := v.lead + ray.Time
+			slot, ok := bvh.NextSlot(l.top, &pending, &q, time, best.Distance)
+			if pending.Empty() {
+				next++
+			}
+			if !ok || !kernel.Load(l.filters, slot).Passes(&q) {
+				continue
+			}
+			r := &l.records[slot]
+			back := r.turn(-time)
+			q.Origin = r.toMesh(back.apply(v.arm(r, ray.Origin, time))).Add(r.offset)
+			q.Direction = r.toMesh(back.apply(ray.Direction))
+			q.Base, tree = slot, r.tree
+		}
+		if q.Valid() && tree.Trace(&q, &l.filters, &best) {
+			found = index + 1
+			if anyHit {
+				break
+			}
+		}
+	}
+	if found == 0 {
+		return Hit{Distance: kernel.Inf()}
+	}
+	return Hit{best.Distance, InstanceID(best.Instance), best.Triangle, found - 1, best.Slot, best.Place}
+}
+
+const allBits = 1<<32 - 1
+
+// from returns a point of the view relative to another origin.
+func (v *View) from(origin *[3]float64, p kernel.Vec3) kernel.Vec3 {
+	return kernel.Vec3{
+		X: float32(v.origin[0] - origin[0] + float64(p.X)),
+		Y: float32(v.origin[1] - origin[1] + float64(p.Y)),
+		Z: float32(v.origin[2] - origin[2] + float64(p.Z)),
+	}
+}
+
+// arm returns a point of the view relative to where a pivot is at a time.
+func (v *View) arm(r *record, p kernel.Vec3, time float32) kernel.Vec3 {
+	return v.from(&r.pivot, p).Sub(r.velocity.Scale(time))
+}
+
+func (r *record) toMesh(v kernel.Vec3) kernel.Vec3 {
+	return kernel.Vec3{X: r.inverse[0].Dot(v), Y: r.inverse[1].Dot(v), Z: r.inverse[2].Dot(v)}
+}
+
+// normalToWorld multiplies by the inverse transpose.
+func (r *record) normalToWorld(n kernel.Vec3) kernel.Vec3 {
+	return r.inverse[0].Scale(n.X).Add(r.inverse[1].Scale(n.Y)).Add(r.inverse[2].Scale(n.Z))
+}
+
+// A turn is a rotation, as a unit quaternion.
+type turn struct {
+	axis kernel.Vec3
+	cos  float32
+}
+
+// turn returns how far the instance spins in a time.
+func (r *record) turn(time float32) turn {
+	angle := r.rate * time
+	if angle == 0 {
+		return turn{cos: 1}
+	}
+	sin, cos := kernel.Sincos(angle / 2)
+	return turn{r.axis.Scale(sin), cos}
+}
+
+func (t turn) apply(v kernel.Vec3) kernel.Vec3 {
+	w := t.axis.Cross(v).Scale(2)
+	return v.Add(w.Scale(t.cos).Add(t.axis.Cross(w)))
+}

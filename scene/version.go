@@ -1,0 +1,131 @@
+package scene
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/bvh"
+)
+
+// A Version is one immutable state of a scene. Any number of goroutines may use
+// it until it is released, after which they must use neither it nor its views.
+// Launches already made keep it until they end.
+type Version struct {
+	client *atrium.Client
+	buffer *atrium.Buffer[byte]
+	root   *Root
+	header Root // a copy that outlives the buffer
+}
+
+// Open returns the newest version of a scene, ready for the client's device.
+// The caller releases it. To wait for a newer one, use [atrium.Client.Watch]
+// with the same name.
+func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) {
+	buffer, err := atrium.Lookup[byte](c, name)
+	if err != nil {
+		return nil, fmt.Errorf("scene: %w", err)
+	}
+	root := (*Root)(unsafe.Pointer(unsafe.SliceData(buffer.Slice())))
+	switch {
+	case buffer.Len() < int(unsafe.Sizeof(Root{})) || root.format<<8 != rootFormat<<8&(1<<64-1):
+		err = fmt.Errorf("%q is not a scene", name)
+	case root.format != rootFormat:
+		err = fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, root.format>>56, rootFormat>>56)
+	default:
+		if err = buffer.Replicate(ctx, c.Device()); err != nil {
+			err = fmt.Errorf("scene %q: %w", name, err)
+		}
+	}
+	if err != nil {
+		buffer.Release()
+		return nil, err
+	}
+	return &Version{c, buffer, root, Root{number: root.number, time: root.time, bytes: root.bytes}}, nil
+}
+
+// Release gives the version up. The last holder frees what later versions do
+// not share. Release may be called again.
+func (v *Version) Release() { v.buffer.Release() }
+
+// Time returns the time of the commit, in nanoseconds.
+func (v *Version) Time() int64 { return v.header.time }
+
+// Number counts the commits of the world that made the version, from 1.
+func (v *Version) Number() uint64 { return v.header.number }
+
+// Bytes returns the memory that one copy of the version takes, with all that it
+// shares with other versions.
+func (v *Version) Bytes() int64 { return v.header.bytes }
+
+// Address returns where the version's [Root] lies, which is the same in every
+// process and on every device.
+func (v *Version) Address() uintptr { return uintptr(unsafe.Pointer(v.root)) }
+
+// View returns the version as seen from an origin, at a time in nanoseconds.
+// Precision is best near both, so a sensor gives its own position and the time
+// of its frame.
+func (v *Version) View(origin [3]float64, time int64) View {
+	return View{root: v.root, origin: origin, lead: float32(v.seconds(time))}
+}
+
+func (v *Version) seconds(time int64) float64 { return float64(time-v.header.time) / 1e9 }
+
+// Find returns the lowest instance that has exactly this name.
+func (v *Version) Find(name string) (id InstanceID, ok bool) {
+	for i := range v.root.layers {
+		l := &v.root.layers[i]
+		for slot, f := range l.filters {
+			if f.Parent != 0 && (!ok || InstanceID(f.Instance) < id) && string(l.name(slot)) == name {
+				id, ok = InstanceID(f.Instance), true
+			}
+		}
+	}
+	return id, ok
+}
+
+func (l *layer) name(slot int) []byte {
+	d := &l.details[slot]
+	return l.names[d.nameFrom:d.nameTo]
+}
+
+// locate returns the layer and the slot of an instance, or nil.
+func (v *Version) locate(id InstanceID) (*layer, int) {
+	compare := func(f bvh.Filter, id InstanceID) int { return cmp.Compare(InstanceID(f.Instance), id) }
+	for i := range v.root.layers {
+		l := &v.root.layers[i]
+		for _, run := range [][2]int{{0, l.placed}, {l.placed, len(l.filters)}} {
+			slot, ok := slices.BinarySearchFunc(l.filters[run[0]:run[1]], id, compare)
+			if slot += run[0]; ok && l.filters[slot].Parent != 0 {
+				return l, slot
+			}
+		}
+	}
+	return nil, 0
+}
+
+// Name returns the name of an instance, which is empty if the version lacks it.
+func (v *Version) Name(id InstanceID) string {
+	if l, slot := v.locate(id); l != nil {
+		return string(l.name(slot))
+	}
+	return ""
+}
+
+// Motion returns where rays see an instance at a time in nanoseconds, and how it
+// moves then. The transform of a part includes that of its parent.
+func (v *Version) Motion(id InstanceID, time int64) (Motion, bool) {
+	l, slot := v.locate(id)
+	if l == nil {
+		return Motion{}, false
+	}
+	m, pivot, seconds := l.details[slot].motion, l.records[slot].pivot, v.seconds(time)
+	body := Motion{Identity().at(pivot), m.Velocity, m.Spin}.After(seconds).Transform
+	m.Transform = m.Transform.at(sub(m.Transform.Position(), pivot))
+	m.Velocity = add(m.Velocity, cross(m.Spin, body.Vector(m.Transform.Position())))
+	m.Transform = body.Mul(m.Transform)
+	return m, true
+}

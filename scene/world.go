@@ -1,0 +1,171 @@
+package scene
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/bvh"
+)
+
+// A World is the editable state of a scene. It is for one goroutine at a time.
+//
+// Edits are staged, and readers see none of them before [World.Commit]. They
+// return no error. Instead the first invalid one makes the commit fail with an
+// [*ItemError] and discards them all; an edit that adds something invalid
+// returns the id zero.
+type World struct {
+	client *atrium.Client
+	name   string
+	layout bvh.Layout
+	closed bool
+
+	// The state with the staged edits.
+	meshes          map[MeshID]*mesh
+	instances       map[InstanceID]*instance
+	materials       []*material // by id; nil where removed
+	spareMaterials  []MaterialID
+	lastMesh        MeshID
+	lastInstance    InstanceID
+	staticTriangles int
+	meshBytes       int
+
+	staged
+	published
+	top    bvh.TopPlan // of the last tier of instances that was written
+	movers []bvh.Mover // scratch for top
+	stamp  uint64      // counts lists of blocks
+}
+
+// staged is what the edits since the last commit did, and how to take it back.
+type staged struct {
+	edits            int
+	invalid          *ItemError
+	touched          []change
+	undo             []func()
+	retired          []*block
+	materialsChanged bool
+}
+
+// A change is an instance and its state at the last commit.
+type change struct {
+	*instance
+	before state
+}
+
+// An ItemError says which edit made a commit invalid.
+type ItemError struct {
+	Index int    // of the edit, counting calls from 0 since the last commit
+	Item  string // such as `mesh "crate"` or `instance 7`
+	Err   error
+}
+
+func (e *ItemError) Error() string { return e.Item + ": " + e.Err.Error() }
+
+// Unwrap returns the cause.
+func (e *ItemError) Unwrap() error { return e.Err }
+
+var errUnknown = errors.New("it is unknown: never added, or removed")
+
+func item(kind, name string, id uint32) string {
+	switch {
+	case name != "":
+		return fmt.Sprintf("%s %.80q", kind, name)
+	case id != 0:
+		return fmt.Sprintf("%s %d", kind, id)
+	}
+	return "unnamed " + kind
+}
+
+// NewWorld returns an empty world whose commits publish under a name. The
+// caller closes it, before the client.
+func NewWorld(c *atrium.Client, name string) *World {
+	w := &World{
+		client: c, name: name, layout: bvh.Wide,
+		meshes: map[MeshID]*mesh{}, instances: map[InstanceID]*instance{},
+		materials: []*material{{Material: DefaultMaterial()}},
+	}
+	if slices.ContainsFunc(c.Devices(), func(d atrium.Device) bool { return d.Name != "cpu" }) {
+		w.layout = bvh.Binary
+	}
+	return w
+}
+
+// Err returns the [*ItemError] of the first invalid edit since the last commit,
+// or nil.
+func (w *World) Err() error {
+	if w.invalid == nil {
+		return nil
+	}
+	return w.invalid
+}
+
+// Discard drops the edits since the last commit. The ids that they returned
+// are void.
+func (w *World) Discard() {
+	for _, undo := range slices.Backward(w.undo) {
+		undo()
+	}
+	for _, c := range w.touched {
+		c.state = c.before
+	}
+	w.lastMesh, w.lastInstance = w.committedMesh, w.committedInstance
+	w.unstage()
+}
+
+func (w *World) unstage() {
+	for _, c := range w.touched {
+		c.touched, c.pinned = false, 0
+	}
+	clear(w.touched)
+	w.staged = staged{touched: w.touched[:0]}
+}
+
+// Close discards the staged edits and releases what the world holds. The last
+// version stays published until its name is removed or replaced. Close may be
+// called again.
+func (w *World) Close() {
+	if w.closed {
+		return
+	}
+	w.Discard()
+	w.published.each((*block).drop)
+	for _, m := range w.meshes {
+		m.tree.block.drop()
+		m.shading.block.drop()
+	}
+	for _, t := range w.textures {
+		t.block.drop()
+	}
+	*w = *NewWorld(w.client, w.name)
+	w.closed = true
+}
+
+func (w *World) edited() { w.edits++ }
+
+func (w *World) refuse(item string, err error) {
+	if w.invalid == nil {
+		w.invalid = &ItemError{Index: w.edits, Item: item, Err: err}
+	}
+}
+
+func (w *World) onDiscard(undo func()) { w.undo = append(w.undo, undo) }
+
+// touch notes that an instance is about to change, and returns it.
+func (w *World) touch(in *instance) *instance {
+	if !in.touched {
+		in.touched = true
+		w.touched = append(w.touched, change{in, in.state})
+	}
+	return in
+}
+
+// nextID returns the first free id after last, and wraps after four billion.
+func nextID[ID ~uint32, T any](last *ID, used map[ID]*T) ID {
+	*last++
+	for *last == 0 || *last == allBits || used[*last] != nil {
+		*last++
+	}
+	return *last
+}
