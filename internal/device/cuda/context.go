@@ -24,7 +24,7 @@ type context struct {
 var chosen atomic.Int64
 
 // OpenContext makes this process's context on a GPU and reserves the space in
-// it. Both last as long as the process.
+// it, unless that is empty. Both last as long as the process.
 func OpenContext(index int, space device.Space) (device.Context, error) {
 	gpu, err := usable(index)
 	if err != nil {
@@ -39,6 +39,9 @@ func OpenContext(index int, space device.Space) (device.Context, error) {
 	}
 	if err := c.call(cuCtxGetStreamPriorityRange, uintptr(unsafe.Pointer(&c.low)), uintptr(unsafe.Pointer(&c.high))); err != nil {
 		return nil, err
+	}
+	if space.Size == 0 {
+		return c, nil
 	}
 	var at uint64
 	err = c.call(cuMemAddressReserve, uintptr(unsafe.Pointer(&at)), uintptr(space.Size), 0, uintptr(space.Base), 0)
