@@ -118,7 +118,7 @@ func (f *cFunction) fold(block *ssa.BasicBlock) {
 		if v, ok := instr.(ssa.Value); ok && isExpression(instr) && len(*v.Referrers()) == 1 {
 			user := (*v.Referrers())[0]
 			at, here := written[user]
-			if here && mentionsOnce(user) && at.depth < maxFoldDepth && (!isLoad(instr) || at.index <= nextWrite) {
+			if here && mentionsOnce(user) && !mayOverlap(instr) && at.depth < maxFoldDepth && (!isLoad(instr) || at.index <= nextWrite) {
 				f.folded[v], written[instr] = true, place{at.index, at.depth + 1}
 			}
 		}
@@ -129,6 +129,16 @@ func (f *cFunction) fold(block *ssa.BasicBlock) {
 			}
 		}
 	}
+}
+
+// mayOverlap reports whether instr loads an array out of a slice. Such arrays can
+// overlap in part, and C does not define an assignment between those.
+func mayOverlap(instr ssa.Instruction) bool {
+	if !isLoad(instr) {
+		return false
+	}
+	_, fromSlice := instr.(*ssa.UnOp).X.(*ssa.SliceToArrayPointer)
+	return fromSlice
 }
 
 func isLoad(instr ssa.Instruction) bool {

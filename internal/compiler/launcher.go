@@ -120,7 +120,7 @@ func (w *launcherFile) launcher(k *root, program string) {
 		variable, abiName, program, k.name(), k.symbol(), k.block, size)
 	for _, ref := range k.refs {
 		fmt.Fprintf(w, "{Name: %q, Offset: %d, Elem: %d%s%s%s%s},\n", ref.Name, ref.Offset, ref.Elem,
-			flag("Slice", ref.Slice), flag("Writes", ref.Writes), flag("Follows", ref.Follows), flag("WritesFollowed", ref.WritesFollowed))
+			setField("Slice", ref.Slice), setField("Writes", ref.Writes), setField("Follows", ref.Follows), setField("WritesFollowed", ref.WritesFollowed))
 	}
 	fmt.Fprintf(w, "},\nRun: func(%s %s.Pointer, %s *int, %s, %s int) {\n", args, unsafe, next, end, count)
 	if len(fields) > 0 {
@@ -130,7 +130,7 @@ func (w *launcherFile) launcher(k *root, program string) {
 	fmt.Fprintf(w, "%s(%s.ThreadAt(%s, %s), %s)\n}\n*%s = %s\n},\n}\n\n", k.name(), kernel, i, count, strings.Join(fields, ", "), next, end)
 }
 
-func flag(name string, set bool) string {
+func setField(name string, set bool) string {
 	if set {
 		return ", " + name + ": true"
 	}

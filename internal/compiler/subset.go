@@ -179,10 +179,6 @@ func (s *subset) operands(instr ssa.Instruction, _ token.Pos) (problem string) {
 		if _, zero := instr.Val.(*ssa.Const); zero && isStack(instr.Val.Type()) {
 			return ""
 		}
-	case *ssa.Alloc:
-		if t := elem(instr.Type()); typeProblem(instr.Type()) == "" && sizes.Sizeof(t) > maxLocal {
-			return fmt.Sprintf("a variable of %d bytes is too large for a thread, which may have %d in one; pass a buffer", sizes.Sizeof(t), maxLocal)
-		}
 	}
 	operands := instr.Operands(nil)
 	if call, ok := instr.(*ssa.Call); ok {
@@ -206,8 +202,21 @@ func (s *subset) operands(instr ssa.Instruction, _ token.Pos) (problem string) {
 			s.tables[global] = t
 		}
 	}
-	if value, ok := instr.(ssa.Value); ok {
-		return typeProblem(value.Type())
+	value, ok := instr.(ssa.Value)
+	if !ok {
+		return ""
+	}
+	t := value.Type()
+	if problem := typeProblem(t); problem != "" {
+		return problem
+	}
+	if _, isVariable := instr.(*ssa.Alloc); isVariable {
+		t = elem(t)
+	} else if !isLoad(instr) {
+		return ""
+	}
+	if size := sizes.Sizeof(t); size > maxLocal {
+		return fmt.Sprintf("a value of %d bytes is too large for a thread, which may have %d in one; keep it in a buffer and index it there", size, maxLocal)
 	}
 	return ""
 }
