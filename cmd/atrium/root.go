@@ -17,6 +17,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		versionCommand(),
 		genCommand(),
+		topCommand(),
 	// commands
 	)
 	return root

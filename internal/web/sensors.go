@@ -24,7 +24,6 @@ type Sensors interface {
 type Sensor struct {
 	Name      string          `json:"name"`
 	Type      string          `json:"type"`
-	Scene     string          `json:"scene"`
 	Error     string          `json:"error"`
 	Published bool            `json:"published"`
 	Frames    uint64          `json:"frames"` // changes with each new frame

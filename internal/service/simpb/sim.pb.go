@@ -1550,7 +1550,7 @@ func (x *SetMaterial) GetRoughness() float32 {
 	return 0
 }
 
-// A Texture multiplies a material's colour.
+// A Texture multiplies a material's colour, which is then white unless given.
 type Texture struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Width  uint32                 `protobuf:"varint,1,opt,name=width,proto3" json:"width,omitempty"`
