@@ -37,7 +37,7 @@ func halfArea(x, y, z float32) float32 { return float32(x*y) + float32(y*z) + fl
 
 // margin returns the room for rounding that the box needs on each side.
 func (b *Box) margin() float32 {
-	return -min(b.Lo[0], b.Lo[1], b.Lo[2], -b.Hi[0], -b.Hi[1], -b.Hi[2], -1e-20) * padding
+	return -min(b.Lo[0], b.Lo[1], b.Lo[2], -b.Hi[0], -b.Hi[1], -b.Hi[2], -1e-9) * padding
 }
 
 func (b *Box) widen(by float32) {

@@ -1,3 +1,5 @@
+//go:build !amd64 || purego
+
 package bvh
 
 func (t *Tree) traceWide(q *Query, filters *[]Filter, best *Hit) bool {

@@ -21,7 +21,7 @@ func reciprocal(d kernel.Vec3) kernel.Vec3 {
 	}
 }
 
-const leastSlope = 1.0 / (1 << 40)
+const leastSlope = 1.0 / (1 << 60)
 
 func newFrame(o, d, inv kernel.Vec3) frame {
 	x, y, z := kernel.Abs(d.X), kernel.Abs(d.Y), kernel.Abs(d.Z)
