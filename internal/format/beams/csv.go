@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -40,6 +41,7 @@ type sheet struct {
 	line    int // of the header
 	columns [quantities]column
 	hesai   bool
+	unknown bool // whether any heading is not understood
 	rows    []row
 }
 
@@ -65,17 +67,21 @@ var (
 	angleUnits = map[string]float64{"rad": 1, "radians": 1}
 	timeUnits  = map[string]float64{"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
 
+	// errorCell is what a spreadsheet saves for a failed formula. It is not a comment.
+	errorCell = regexp.MustCompile(`^#[A-Z/0]+[!?]|^#N/A`)
+
 	errNoHeader = errors.New(`line 1: not a lidar calibration: want Velodyne YAML, Ouster JSON, or a CSV with a header ` +
 		`such as "Channel,Elevation,Azimuth", "elevation_deg,azimuth_deg" or "x,y,z"`)
 )
 
 // readHeader takes cells for the header if they name what a table needs.
 func (s *sheet) readHeader(cells []string) (bool, error) {
-	s.columns, s.hesai = [quantities]column{}, false
+	s.columns, s.hesai, s.unknown = [quantities]column{}, false, false
 	var twice string
 	for i, cell := range cells {
 		words := strings.FieldsFunc(strings.ToLower(cell), func(r rune) bool { return !unicode.IsLetter(r) })
 		if len(words) == 0 || len(words) > 4 || headings[words[0]] == other {
+			s.unknown = s.unknown || len(words) > 0
 			continue
 		}
 		q, unit := headings[words[0]], words[len(words)-1]
@@ -157,12 +163,15 @@ func readSheet(data []byte) (*sheet, error) {
 	for number := 1; len(data) > 0; number++ {
 		var raw []byte
 		raw, data = text.CutLine(data)
-		line, comment := strings.CutPrefix(string(bytes.TrimLeft(raw, " ")), "#")
+		line, comment := string(bytes.TrimLeft(raw, " ")), false
+		if !errorCell.MatchString(line) {
+			line, comment = strings.CutPrefix(line, "#")
+		}
 		if header == nil {
 			s.line, separator = number, separatorOf(line)
 			cells := cellsOf(line, separator)
-			// A sentence in a title or a comment is not a header of blank-separated words.
-			if found, err := s.readHeader(cells); !found && err == nil || !followedByNumbers(data, separator) {
+			// A title or a comment may have a header's words, and then the header follows it.
+			if found, err := s.readHeader(cells); !found && err == nil || headerFollows(data, separator) {
 				continue
 			} else if err != nil {
 				return nil, err
@@ -195,9 +204,8 @@ func readSheet(data []byte) (*sheet, error) {
 	return s, nil
 }
 
-// followedByNumbers reports whether the next line with any text could be a row
-// below a header: it is not itself a header.
-func followedByNumbers(data []byte, separator rune) bool {
+// headerFollows reports whether a header comes before the next row.
+func headerFollows(data []byte, separator rune) bool {
 	for tries := 0; len(data) > 0 && tries < 10; tries++ {
 		var raw []byte
 		raw, data = text.CutLine(data)
@@ -207,13 +215,13 @@ func followedByNumbers(data []byte, separator rune) bool {
 		}
 		var next sheet
 		if found, err := next.readHeader(cellsOf(line, separatorOf(line))); found || err != nil {
-			return false
+			return true
 		}
 		if !strings.HasPrefix(line, "#") {
 			break
 		}
 	}
-	return true
+	return false
 }
 
 // isChecksum recognises the SHA-256 with which some of Hesai's files end.
@@ -235,8 +243,10 @@ func (s *sheet) readRow(line int, cells []string) (row, error) {
 			cell = strings.TrimSpace(strings.TrimSuffix(cell, "°"))
 		}
 		v, ok := text.Finite([]byte(cell))
-		if !ok || math.Abs(v) > 1e15 {
-			return r, s.errorf(r, quantity(q), "%s is not a number that it can have", text.Quote(cell))
+		if !ok {
+			return r, s.errorf(r, quantity(q), "%s is not a finite number", text.Quote(cell))
+		} else if math.Abs(v) > 1e15 {
+			return r, s.errorf(r, quantity(q), "%s is out of range", text.Quote(cell))
 		}
 		r.values[q] = v * c.scale
 	}
@@ -269,6 +279,9 @@ func parseCSV(data []byte) (*Table, error) {
 	}
 	if !s.hasDirections() {
 		return nil, fmt.Errorf("line %d: this file holds firing times and no elevations; the calibration is the angle correction file", s.line)
+	}
+	if !s.has(azimuth) && !s.has(x) && (s.hesai || s.unknown) { // it may be misspelt
+		return nil, fmt.Errorf("line %d: the header has no azimuth column", s.line)
 	}
 	ids, err := s.ids()
 	if err != nil {

@@ -12,10 +12,7 @@ const maxColumns = 1 << 16
 
 // parseOuster reads a sensor's metadata, flat or nested.
 func parseOuster(data []byte) (*Table, error) {
-	if err := text.UnmarshalJSON(data, &struct{}{}); err != nil {
-		return nil, err
-	}
-	root, err := text.ParseYAML([]byte(strings.ReplaceAll(string(data), `\/`, "/"))) // for its line numbers
+	root, err := text.ParseJSON(data)
 	if err != nil {
 		return nil, err
 	}

@@ -79,6 +79,8 @@ func (r *gltfReader) parse(data []byte) (err error) {
 	switch version := r.file.Asset.Version; {
 	case version != "" && version != "2" && !strings.HasPrefix(version, "2."):
 		return unsupported("glTF version "+text.Quote(version), "export glTF 2.0")
+	case err != nil && version == "" && bytes.Contains(data, []byte(`"techniques"`)):
+		return unsupported("glTF version 1", "export glTF 2.0")
 	case err != nil:
 		return err
 	case version == "" && r.file.Meshes == nil:
@@ -140,7 +142,7 @@ func checkExtension(name string) error {
 	case "KHR_mesh_quantization", "EXT_mesh_gpu_instancing", "KHR_node_visibility":
 		return nil
 	}
-	for _, harmless := range []string{"_materials_", "_texture_", "_lights_", "_techniques_", "_animation_", "_xmp"} {
+	for _, harmless := range []string{"_materials_", "_texture_", "_lights_", "_technique", "_animation_", "_xmp"} {
 		if strings.Contains(name, harmless) {
 			return nil
 		}

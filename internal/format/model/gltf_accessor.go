@@ -214,6 +214,9 @@ func (r *gltfReader) buffer(index uint32) (data []byte, err error) {
 			r.external[path] = data
 		}
 	}
+	if want := r.file.Buffers[index].ByteLength; want > uint64(len(data))+3 { // it may count padding
+		return nil, fmt.Errorf("it is truncated: it has %d of its %d bytes", len(data), want)
+	}
 	r.buffers[index] = data
 	return data, nil
 }

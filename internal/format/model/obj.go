@@ -13,8 +13,9 @@ import (
 // become one mesh.
 type objReader struct {
 	*loader
-	path string
-	line int
+	path    string
+	line    int
+	unended bool // whether the file ends within this line
 
 	origin    [3]float64
 	positions [][3]float32
@@ -45,7 +46,8 @@ type objPart struct {
 func readOBJ(l *loader, path string, data []byte) (*branch, error) {
 	r := &objReader{loader: l, path: path, partByKey: map[objKey]*objPart{}}
 	var line, joined []byte
-	for rest := text.Decode(data); len(rest) > 0; {
+	data = text.Decode(data)
+	for rest := data; len(rest) > 0; {
 		line, rest = text.CutLine(rest)
 		r.line++
 		for joined = joined[:0]; continues(line); r.line++ {
@@ -56,6 +58,7 @@ func readOBJ(l *loader, path string, data []byte) (*branch, error) {
 			joined = append(joined, line...)
 			line = joined
 		}
+		r.unended = len(rest) == 0 && data[len(data)-1] != '\n'
 		if err := r.statement(line); err != nil {
 			return nil, fmt.Errorf("line %d: %w", r.line, err)
 		}
@@ -117,10 +120,9 @@ func (r *objReader) statement(line []byte) error {
 	case "l", "p", "curv", "curv2":
 		r.warn(r.path, "points and lines are left out")
 	case "", "s", "vp", "vc", "mg", "cstype", "deg", "parm", "end", "usemap", "maplib", "lod", "bevel":
+	case "V", "VT", "VN", "F", "O", "G", "S", "USEMTL", "MTLLIB":
+		return r.statement(append(bytes.ToLower(keyword), rest...))
 	default:
-		if lower := bytes.ToLower(keyword); !bytes.Equal(lower, keyword) && keyword[0] != '#' {
-			return r.statement(append(lower, rest...))
-		}
 		if keyword[0] != '#' && r.unknown == nil {
 			r.unknown = fmt.Errorf("line %d: %s is not an OBJ statement", r.line, text.Quote(keyword))
 		}
@@ -176,7 +178,9 @@ func (r *objReader) face(rest []byte) error {
 		part.corners = push(part.corners, c)
 		size++
 	}
-	if size < 3 {
+	if size < 3 && r.unended {
+		return errors.New("the file is truncated within a face")
+	} else if size < 3 {
 		part.corners = part.corners[:len(part.corners)-size]
 		r.warn(r.path, "line %d: a face of %d corners is left out", r.line, size)
 		return nil

@@ -1,6 +1,7 @@
 package model
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -85,33 +86,79 @@ func revolve(rings []ring) (mesh Mesh) {
 	return mesh
 }
 
-// extrude raises an outline that lies at Z = 0 into a closed prism.
-func extrude(s *splitter, outline [][3]float32, height float32) (mesh Mesh, err error) {
-	outline = slices.Compact(outline)
-	if n := len(outline); n > 1 && outline[0] == outline[n-1] {
-		outline = outline[:n-1]
+// extrude raises outlines that lie at Z = 0 into closed prisms. An outline
+// within an odd number of others is a hole.
+func extrude(s *splitter, outlines [][][3]float32, height float32) (mesh Mesh, err error) {
+	var loops [][]uint32
+	for _, outline := range outlines {
+		outline = slices.Compact(outline)
+		if n := len(outline); n > 1 && outline[0] == outline[n-1] {
+			outline = outline[:n-1]
+		}
+		if len(outline) < 3 {
+			continue
+		}
+		var loop []uint32
+		for _, p := range outline {
+			loop, mesh.Positions = append(loop, uint32(len(mesh.Positions))), append(mesh.Positions, p)
+		}
+		if u, _ := planeOf(mesh.Positions, loop); u != 0 {
+			slices.Reverse(loop) // to run counter-clockwise
+		}
+		loops = append(loops, loop)
 	}
-	if len(outline) < 3 {
-		return mesh, nil
+	if s.stepsLeft -= int64(len(loops) * len(mesh.Positions)); s.stepsLeft < 0 {
+		return mesh, fmt.Errorf("%d outlines take too long to sort into shapes and holes; use a mesh", len(loops))
 	}
-	n := uint32(len(outline))
-	loop := make([]uint32, n)
-	for i := range n {
-		loop[i] = i
+	around := make([][]int, len(loops))
+	for i, inner := range loops {
+		for j, outer := range loops {
+			if i != j && encloses(mesh.Positions, outer, mesh.Positions[inner[0]]) {
+				around[i] = append(around[i], j)
+			}
+		}
 	}
-	if u, _ := planeOf(outline, loop); u != 0 {
-		slices.Reverse(outline) // to run counter-clockwise
+	holes := make([][][]uint32, len(loops))
+	for i, loop := range loops {
+		if len(around[i])%2 == 1 {
+			slices.Reverse(loop)
+			nearest := slices.MaxFunc(around[i], func(a, b int) int { return len(around[a]) - len(around[b]) })
+			holes[nearest] = append(holes[nearest], loop)
+		}
 	}
-	caps, err := s.split(nil, outline, loop)
+	top := uint32(len(mesh.Positions))
+	for _, p := range mesh.Positions {
+		mesh.Positions = append(mesh.Positions, [3]float32{p[0], p[1], height})
+	}
+	var caps [][3]uint32
+	for i, loop := range loops {
+		if len(around[i])%2 == 0 {
+			if caps, err = s.split(caps, mesh.Positions, loop, holes[i]...); err != nil {
+				return mesh, err
+			}
+		}
+		for k, v := range loop {
+			next := loop[(k+1)%len(loop)]
+			mesh.Triangles = appendFan(mesh.Triangles, []uint32{v, next, next + top, v + top})
+		}
+	}
 	for _, t := range caps {
-		mesh.Triangles = append(mesh.Triangles, [3]uint32{t[2], t[1], t[0]}, [3]uint32{t[0] + n, t[1] + n, t[2] + n})
+		mesh.Triangles = append(mesh.Triangles, [3]uint32{t[2], t[1], t[0]}, [3]uint32{t[0] + top, t[1] + top, t[2] + top})
 	}
-	mesh.Positions = slices.Concat(outline, outline)
-	for i := range n {
-		mesh.Positions[n+i][2] = height
-		mesh.Triangles = appendFan(mesh.Triangles, []uint32{i, (i + 1) % n, (i+1)%n + n, i + n})
+	return mesh, nil
+}
+
+// encloses reports whether a ray from p along X crosses a loop an odd number of times.
+func encloses(positions [][3]float32, loop []uint32, p [3]float32) (inside bool) {
+	a := positions[loop[len(loop)-1]]
+	for _, v := range loop {
+		b := positions[v]
+		if (a[1] > p[1]) != (b[1] > p[1]) && p[0] < a[0]+(p[1]-a[1])/(b[1]-a[1])*(b[0]-a[0]) {
+			inside = !inside
+		}
+		a = b
 	}
-	return mesh, err
+	return inside
 }
 
 // grid covers the unit square with heights, scaled so that the greatest is 1.

@@ -96,7 +96,7 @@ func (r *sdfReader) readModel(file string, e *element) (*sdfModel, error) {
 				m.merged = append(m.merged, f)
 			}
 		case "actor", "population", "road":
-			r.warn(file, "%v", child.errorf("it is not supported, and is left out"))
+			r.warn(file, "<%s> is not supported, and is left out", child.name)
 			continue
 		default:
 			continue
@@ -209,15 +209,11 @@ func (r *sdfReader) visuals(file string, m *sdfModel, link *element, linkPose af
 			}
 			pose = linkPose.rigidInverse().mul(base).mul(pose)
 		}
-		b := newBranch(visual.attribute("name"), pose)
-		for geometry := range visual.find("geometry").all("") {
-			shape, err := r.shape(file, geometry, r.material(file, visual.find("material")))
-			if err != nil {
-				return nil, err
-			}
-			b.children = append(b.children, shape)
+		shape, err := r.shape(file, visual.find("geometry"), r.material(file, visual.find("material")))
+		if err != nil {
+			return nil, err
 		}
-		visuals = append(visuals, b)
+		visuals = append(visuals, newBranch(visual.attribute("name"), pose, shape))
 	}
 	return visuals, nil
 }

@@ -22,8 +22,12 @@ type shapeKey struct {
 	material      int
 }
 
-// shape returns a branch for the child of a <geometry>.
-func (r *sdfReader) shape(file string, e *element, material int) (*branch, error) {
+// shape returns a branch for a <geometry>.
+func (r *sdfReader) shape(file string, geometry *element, material int) (*branch, error) {
+	e := geometry.find("")
+	if e == nil || e.name == "empty" {
+		return newBranch("", identity), nil
+	}
 	var err error
 	// size returns lengths that a child of e gives.
 	size := func(name string, defaults ...float64) []float64 {
@@ -40,11 +44,9 @@ func (r *sdfReader) shape(file string, e *element, material int) (*branch, error
 	case "mesh":
 		return r.meshShape(file, e, material)
 	case "polyline":
-		return r.extrusion(e, material)
+		return r.extrusion(geometry, material)
 	case "heightmap":
 		return r.heightmap(file, e, material)
-	case "empty":
-		return newBranch("", identity), nil
 	case "box":
 		v := size("size", 1, 1, 1)
 		build, transform = unitBox, scaling(v[0], v[1], v[2])
@@ -172,20 +174,26 @@ func (r *sdfReader) meshPart(path string, key shapeKey) (*branch, error) {
 	return part, nil
 }
 
-func (r *sdfReader) extrusion(e *element, material int) (*branch, error) {
+// extrusion raises all the polylines of a geometry to the height of the first.
+func (r *sdfReader) extrusion(geometry *element, material int) (*branch, error) {
+	e := geometry.find("polyline")
 	height, err := e.find("height").numbers(1)
 	if err != nil {
 		return nil, err
 	}
-	var outline [][3]float32
-	for point := range e.all("point") {
-		v, err := point.numbers(0, 0)
-		if err != nil {
-			return nil, err
+	var outlines [][][3]float32
+	for polyline := range geometry.all("polyline") {
+		var outline [][3]float32
+		for point := range polyline.all("point") {
+			v, err := point.numbers(0, 0)
+			if err != nil {
+				return nil, err
+			}
+			outline = append(outline, [3]float32{float32(v[0]), float32(v[1]), 0})
 		}
-		outline = append(outline, [3]float32{float32(v[0]), float32(v[1]), 0})
+		outlines = append(outlines, outline)
 	}
-	mesh, err := extrude(&r.splitter, outline, float32(height[0]))
+	mesh, err := extrude(&r.splitter, outlines, float32(height[0]))
 	if err != nil {
 		return nil, e.errorf("%w", err)
 	}

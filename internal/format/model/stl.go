@@ -131,7 +131,7 @@ func readTextSTL(l *loader, path string, data []byte) (*branch, error) {
 			polygon = polygon[:0]
 		case begins("solid") && !open:
 			mesh, open = Mesh{Name: cmp.Or(name(), stem(path)), Material: -1}, true
-		case (begins("endsolid") || is("end")) && open && len(polygon) == 0:
+		case (begins("endsolid") || is("end") && bytes.HasPrefix(rest, []byte(" solid"))) && open && len(polygon) == 0:
 			name()
 			if root.meshes, err = l.addMesh(root.meshes, mesh); err != nil {
 				return nil, errorf("%w", err)

@@ -17,8 +17,8 @@ type Value struct {
 	field string
 }
 
-// ParseYAML parses the first document of data, which may also be JSON. It takes
-// OpenCV's "%YAML:1.0" and indentation by tabs, which YAML forbids.
+// ParseYAML parses the first document of data. It takes OpenCV's "%YAML:1.0"
+// and indentation by tabs, which YAML forbids.
 func ParseYAML(data []byte) (Value, error) {
 	if bytes.HasPrefix(data, []byte("%YAML")) {
 		data = append([]byte("#"), data...)
