@@ -58,7 +58,7 @@ func Defaults() Config {
 
 const (
 	maxRings    = 1 << 16
-	maxPoints   = 1 << 23
+	maxRays     = 1 << 24
 	maxBeamRays = 32
 )
 

@@ -1,14 +1,15 @@
 package lens
 
 import (
+	"github.com/atrium-gpu/atrium/internal/format/camerainfo"
 	"github.com/atrium-gpu/atrium/sensor"
 	"github.com/atrium-gpu/atrium/sensor/internal/check"
 )
 
 const (
-	plumbBob    = "plumb_bob"
-	rational    = "rational_polynomial"
-	equidistant = "equidistant"
+	plumbBob    = camerainfo.PlumbBob
+	rational    = camerainfo.RationalPolynomial
+	equidistant = camerainfo.Equidistant
 
 	maxSide   = 1 << 14
 	maxPixels = 1 << 25

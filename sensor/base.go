@@ -1,0 +1,147 @@
+package sensor
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"math"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/scene"
+)
+
+// A Base owns what every sensor needs: a flow, buffers and a seed. A sensor
+// that embeds one has only Capture left to write.
+//
+// A Base keeps the first error met while it is set up, so that a constructor
+// makes all its buffers and then asks Err once.
+type Base struct {
+	client   *atrium.Client
+	flow     *atrium.Flow
+	seed     uint64
+	releases []func()
+	err      error
+}
+
+// NewBase returns the base of a sensor whose noise follows from name and seed.
+func NewBase(c *atrium.Client, name string, seed uint64) *Base {
+	h := fnv.New64a()
+	h.Write([]byte(name))
+	mixed := kernel.NewRand(seed, h.Sum64(), 0)
+	b := &Base{client: c, seed: mixed.Uint64()}
+	b.flow, b.err = c.NewFlow()
+	return b
+}
+
+// Flow returns the flow on which the sensor launches its kernels.
+func (b *Base) Flow() *atrium.Flow { return b.flow }
+
+// Err returns the first error met in making the flow or a buffer. After one,
+// the Base holds nothing and need not be closed.
+func (b *Base) Err() error { return b.err }
+
+// Close releases the flow and the buffers. It may be repeated.
+func (b *Base) Close() error {
+	if b.flow != nil {
+		b.flow.Close()
+	}
+	for _, release := range b.releases {
+		release()
+	}
+	b.flow, b.releases = nil, nil
+	if b.err == nil {
+		b.err = fmt.Errorf("sensor: %w", atrium.ErrClosed)
+	}
+	return nil
+}
+
+// Begin returns the viewpoint from which kernels see v during a shot. It is
+// valid while the caller holds v.
+func (b *Base) Begin(v *scene.Version, shot Shot) (Viewpoint, error) {
+	if b.err != nil {
+		return Viewpoint{}, b.err
+	}
+	m := shot.Pose.Matrix()
+	for _, numbers := range [][]float64{m[:], shot.Velocity[:], shot.AngularVelocity[:]} {
+		for _, x := range numbers {
+			if math.IsNaN(x) || math.IsInf(x, 0) {
+				return Viewpoint{}, fmt.Errorf("sensor: the pose or velocity of frame %d is not finite: %w", shot.Frame, atrium.ErrArgument)
+			}
+		}
+	}
+	spin := narrow(shot.AngularVelocity)
+	p := Viewpoint{
+		Scene:    v.View(shot.Pose.Position, shot.Time),
+		Velocity: narrow(shot.Velocity),
+		forward:  narrow([3]float64{m[0], m[4], m[8]}),
+		left:     narrow([3]float64{m[1], m[5], m[9]}),
+		up:       narrow([3]float64{m[2], m[6], m[10]}),
+		axis:     spin.Normalize(),
+		spin:     spin.Length(),
+		seed:     b.seed,
+		frame:    shot.Frame,
+	}
+	if shot.Housing != "" {
+		var found bool
+		if p.housing, found = v.Find(shot.Housing); !found {
+			return Viewpoint{}, fmt.Errorf("sensor: housing %q is not in the scene: %w", shot.Housing, atrium.ErrNotFound)
+		}
+	}
+	return p, nil
+}
+
+// Finish waits for the frame's kernels. launched is the error, if any, of
+// launching them: it is returned, but only once the earlier ones have ended.
+func (b *Base) Finish(ctx context.Context, launched error) error {
+	err := b.flow.Wait(ctx)
+	if launched != nil {
+		return launched
+	}
+	return err
+}
+
+func narrow(v [3]float64) kernel.Vec3 {
+	return kernel.Vec3{X: float32(v[0]), Y: float32(v[1]), Z: float32(v[2])}
+}
+
+// Results returns n zeroed elements that kernels write and the CPU reads.
+// They belong to b. After an error it returns nil.
+func Results[T any](b *Base, n int) []T {
+	return adopt(b, func() (*atrium.Buffer[T], error) { return atrium.Make[T](b.client, n) })
+}
+
+// Scratch is like [Results], for memory that only kernels touch.
+func Scratch[T any](b *Base, n int) []T {
+	return adopt(b, func() (*atrium.Buffer[T], error) { return atrium.Make[T](b.client, n, atrium.DeviceOnly) })
+}
+
+// Table is like [Results], for a copy of values that kernels only read.
+func Table[T any](b *Base, values []T) []T {
+	return adopt(b, func() (*atrium.Buffer[T], error) {
+		buf, err := atrium.Make[T](b.client, len(values))
+		if err != nil {
+			return nil, err
+		}
+		copy(buf.Slice(), values)
+		if err := buf.Freeze(); err != nil {
+			buf.Release()
+			return nil, err
+		}
+		return buf, nil
+	})
+}
+
+func adopt[T any](b *Base, create func() (*atrium.Buffer[T], error)) []T {
+	if b.err != nil {
+		return nil
+	}
+	buf, err := create()
+	if err != nil {
+		b.err = err
+		b.Close()
+		return nil
+	}
+	b.releases = append(b.releases, func() { buf.Release() })
+	return buf.Slice()
+}

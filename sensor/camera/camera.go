@@ -1,0 +1,121 @@
+// Package camera simulates a camera for visible light, with the depth, normal,
+// instance and label images that go with its picture.
+package camera
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/lens"
+)
+
+// A Sensor is a camera. Its outputs, each height by width, are:
+//
+//	color     uint8 × 3    sRGB
+//	depth     float32      metres along the optical axis
+//	normals   float32 × 3  unit, in the sensor's frame; 0 where nothing is seen
+//	instance  uint32       the scene.InstanceID; 0 where nothing is seen
+//	label     uint32       the instance's label
+type Sensor struct {
+	base   *sensor.Base
+	optics optics
+	film   film
+	frame  sensor.Frame
+}
+
+// New returns a camera on the client's device. The caller closes it.
+func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	in, err := lens.Intrinsics(cfg.Lens)
+	if err != nil {
+		return nil, err
+	}
+	b := sensor.NewBase(c, name, seed)
+	s := &Sensor{base: b, optics: newOptics(b, in, cfg)}
+	if !slices.Contains(cfg.Produce, "color") {
+		s.optics.samples = 1
+	}
+	s.frame = sensor.Frame{Intrinsics: in, Rays: int64(in.Width*in.Height) * int64(s.optics.samples)}
+	for _, output := range cfg.Produce {
+		switch output {
+		case "color":
+			s.film.color = addImage[uint8](s, output, 3)
+		case "depth":
+			s.film.depth = addImage[float32](s, output, 1)
+		case "normals":
+			s.film.normals = addImage[float32](s, output, 3)
+		case "instance":
+			s.film.instance = addImage[uint32](s, output, 1)
+		case "label":
+			s.film.label = addImage[uint32](s, output, 1)
+		}
+	}
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func addImage[T any](s *Sensor, name string, channels int) []T {
+	in := s.frame.Intrinsics
+	data := sensor.Results[T](s.base, in.Height*in.Width*channels)
+	if s.base.Err() != nil {
+		return nil
+	}
+	out := sensor.NewOutput(name, sensor.Image, data, in.Height, in.Width, channels)
+	if channels == 1 {
+		out.Shape = out.Shape[:2]
+	}
+	out.Primary = name == "color"
+	s.frame.Outputs = append(s.frame.Outputs, out)
+	return data
+}
+
+// srgbSteps makes a step of the table less than one level at the dark end.
+const srgbSteps = 8192
+
+func newOptics(b *sensor.Base, in *sensor.Intrinsics, cfg Config) optics {
+	srgb := make([]uint8, srgbSteps)
+	for i := range srgb {
+		linear := float64(i) / (srgbSteps - 1)
+		encoded := 12.92 * linear
+		if linear > 0.0031308 {
+			encoded = 1.055*math.Pow(linear, 1/2.4) - 0.055
+		}
+		srgb[i] = uint8(math.Round(255 * encoded))
+	}
+	sinAz, cosAz := math.Sincos(cfg.Sun.Azimuth * math.Pi / 180)
+	sinEl, cosEl := math.Sincos(cfg.Sun.Elevation * math.Pi / 180)
+	return optics{
+		grid: lens.NewGrid(b, in), srgb: sensor.Table(b, srgb),
+		samples:  int32(cfg.Samples),
+		rowTime:  float32(cfg.Readout / 1000 / float64(max(in.Height-1, 1))),
+		minRange: float32(cfg.MinRange), maxRange: float32(cfg.MaxRange),
+		toSun: kernel.Vec3{X: float32(cosEl * cosAz), Y: float32(cosEl * sinAz), Z: float32(sinEl)},
+		sun:   float32(cfg.Sun.Intensity), ambient: float32(cfg.Ambient), shadows: cfg.Shadows,
+		colorNoise: float32(cfg.ColorNoise), depthNoise: float32(cfg.DepthNoise),
+	}
+}
+
+// Capture implements [sensor.Sensor].
+func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot) (*sensor.Frame, error) {
+	p, err := s.base.Begin(v, shot)
+	if err != nil {
+		return nil, err
+	}
+	err = launchExpose(s.base.Flow(), s.optics.grid.Threads(), p, s.optics, s.film)
+	if err := s.base.Finish(ctx, err); err != nil {
+		return nil, err
+	}
+	return &s.frame, nil
+}
+
+// Close implements [sensor.Sensor].
+func (s *Sensor) Close() error { return s.base.Close() }

@@ -1,0 +1,143 @@
+package camera
+
+import (
+	"math"
+
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/lens"
+)
+
+//go:generate go run github.com/atrium-gpu/atrium/cmd/atrium-gen
+
+// optics holds all that stays the same from frame to frame.
+type optics struct {
+	grid    lens.Grid
+	srgb    []uint8 // by linear brightness, in equal steps from 0 to 1
+	samples int32
+	rowTime float32
+
+	minRange, maxRange float32
+
+	toSun        kernel.Vec3
+	sun, ambient float32
+	shadows      bool
+
+	colorNoise, depthNoise float32
+}
+
+// film holds the images. Those that were not asked for are empty.
+type film struct {
+	color           []uint8
+	depth, normals  []float32
+	instance, label []uint32
+}
+
+//atrium:kernel block=64
+func expose(t kernel.Thread, p sensor.Viewpoint, o optics, f film) {
+	x, y, ok := o.grid.Pixel(t)
+	if !ok {
+		return
+	}
+	pixel := int(y*o.grid.Width + x)
+	time := float32(y) * o.rowTime
+	var sum kernel.Vec3
+	for sample := range o.samples {
+		direction, lit := o.grid.Direction(x, y, sample)
+		if !lit {
+			f.record(pixel, math.Float32frombits(0x7fc00000), kernel.Vec3{}, 0, 0)
+			break
+		}
+		ray := p.Ray(direction, time)
+		hit := scene.Trace(p.Scene, ray)
+		if !hit.Ok() {
+			if sample == 0 {
+				f.record(pixel, kernel.Inf(), kernel.Vec3{}, 0, 0)
+			}
+			sum = sum.Add(sky(ray.Direction.Z))
+			continue
+		}
+		s := scene.SurfaceAt(p.Scene, ray, hit)
+		if sample == 0 {
+			var normal kernel.Vec3
+			if len(f.normals) > 0 {
+				normal = p.ToSensor(s.Shading, time)
+			}
+			f.record(pixel, o.measure(p, pixel, hit.Distance*direction.X), normal, uint32(hit.Instance), s.Label)
+		}
+		if len(f.color) > 0 {
+			sum = sum.Add(o.shade(p.Scene, ray, s))
+		}
+	}
+	if len(f.color) == 0 {
+		return
+	}
+	sum = sum.Scale(1 / float32(o.samples))
+	r, g, b := o.encode(sum.X), o.encode(sum.Y), o.encode(sum.Z)
+	if o.colorNoise > 0 {
+		random := p.Rand(2*pixel + 1)
+		r, g, b = o.grain(r, &random), o.grain(g, &random), o.grain(b, &random)
+	}
+	f.color[3*pixel], f.color[3*pixel+1], f.color[3*pixel+2] = r, g, b
+}
+
+func (f film) record(pixel int, depth float32, normal kernel.Vec3, instance, label uint32) {
+	if len(f.depth) > 0 {
+		f.depth[pixel] = depth
+	}
+	if len(f.normals) > 0 {
+		f.normals[3*pixel], f.normals[3*pixel+1], f.normals[3*pixel+2] = normal.X, normal.Y, normal.Z
+	}
+	if len(f.instance) > 0 {
+		f.instance[pixel] = instance
+	}
+	if len(f.label) > 0 {
+		f.label[pixel] = label
+	}
+}
+
+// measure returns what the camera reads for a surface at a true depth.
+func (o optics) measure(p sensor.Viewpoint, pixel int, depth float32) float32 {
+	switch {
+	case depth < o.minRange:
+		return -kernel.Inf()
+	case depth > o.maxRange:
+		return kernel.Inf()
+	case o.depthNoise > 0:
+		random := p.Rand(2 * pixel)
+		return kernel.Max(0, depth+o.depthNoise*random.Normal())
+	}
+	return depth
+}
+
+// shade returns the linear colour of a matt surface. The ambient light comes
+// partly from above and partly from the camera, so that shapes show in shadow.
+func (o optics) shade(view scene.View, ray scene.Ray, s scene.Surface) kernel.Vec3 {
+	color := scene.ColorAt(view, s)
+	facing := kernel.Abs(s.Shading.Dot(ray.Direction))
+	light := o.ambient * (0.35 + 0.2*s.Shading.Z + 0.45*facing)
+	direct := o.sun * s.Shading.Dot(o.toSun)
+	if direct > 0 && s.Normal.Dot(o.toSun) > 0 && (!o.shadows || !scene.Occluded(view, scene.Bounce(ray, s, o.toSun))) {
+		light += direct
+	}
+	return color.Scale(light)
+}
+
+// sky returns the colour of the background, by the height of a unit direction.
+func sky(z float32) kernel.Vec3 {
+	horizon := kernel.Vec3{X: 0.72, Y: 0.80, Z: 0.90}
+	far := kernel.Vec3{X: 0.12, Y: 0.30, Z: 0.75}
+	if z < 0 {
+		far = kernel.Vec3{X: 0.25, Y: 0.25, Z: 0.25}
+	}
+	return horizon.Add(far.Sub(horizon).Scale(kernel.Sqrt(kernel.Abs(z))))
+}
+
+func (o optics) encode(linear float32) uint8 {
+	return o.srgb[int32(kernel.Clamp(linear, 0, 1)*(srgbSteps-1)+0.5)]
+}
+
+func (o optics) grain(level uint8, random *kernel.Rand) uint8 {
+	return uint8(kernel.Clamp(float32(level)+o.colorNoise*random.Normal(), 0, 255) + 0.5)
+}

@@ -1,0 +1,166 @@
+// Package lens maps the pixels of a camera to directions, by OpenCV's models.
+package lens
+
+import (
+	"math"
+
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/sensor"
+)
+
+// A Grid gives kernels the direction of each pixel.
+type Grid struct {
+	Width, Height int32
+
+	tilesAcross    uint32
+	cx, cy, sx, sy float32 // the centre, and one over the focal lengths
+	// directions has a column and a row more than the image. It is empty for a
+	// pinhole, and holds zero where the model has no direction.
+	directions []kernel.Vec3
+}
+
+// NewGrid returns the grid of a lens. Its memory belongs to b.
+func NewGrid(b *sensor.Base, in *sensor.Intrinsics) Grid {
+	g := Grid{
+		Width: int32(in.Width), Height: int32(in.Height),
+		tilesAcross: uint32((in.Width + tileWidth - 1) / tileWidth),
+		cx:          float32(in.Cx), cy: float32(in.Cy), sx: float32(1 / in.Fx), sy: float32(1 / in.Fy),
+	}
+	m := newModel(in)
+	if m.pinhole() {
+		return g
+	}
+	table := make([]kernel.Vec3, 0, (in.Width+1)*(in.Height+1))
+	for y := range in.Height + 1 {
+		for x := range in.Width + 1 {
+			right, down, ahead := m.unproject((float64(x)-in.Cx)/in.Fx, (float64(y)-in.Cy)/in.Fy)
+			table = append(table, kernel.Vec3{X: float32(ahead), Y: float32(-right), Z: float32(-down)}.Normalize())
+		}
+	}
+	g.directions = sensor.Table(b, table)
+	return g
+}
+
+// The 32 threads that a GPU runs in step take a tile, whose rays stay closer
+// together than those of a row.
+const tileWidth, tileHeight = 8, 4
+
+// Threads returns how many threads cover the image.
+func (g Grid) Threads() int {
+	return int(g.tilesAcross) * tileWidth * ((int(g.Height) + tileHeight - 1) / tileHeight) * tileHeight
+}
+
+// Pixel returns the pixel of a thread, and false if it lies off the image.
+func (g Grid) Pixel(t kernel.Thread) (x, y int32, ok bool) {
+	i := uint32(t.Index())
+	tile := i / (tileWidth * tileHeight)
+	x = int32(tile%g.tilesAcross*tileWidth + i%tileWidth)
+	y = int32(tile/g.tilesAcross*tileHeight + i/tileWidth%tileHeight)
+	return x, y, x < g.Width && y < g.Height
+}
+
+// Direction returns the unit direction, in the sensor's frame, of one sample of
+// a pixel. Sample 0 is its centre. It reports false if no light reaches the pixel.
+func (g Grid) Direction(x, y, sample int32) (kernel.Vec3, bool) {
+	// Roberts's R2 sequence covers the pixel evenly at every length.
+	dx := float32(int32(uint32(sample)*0xc13fa9a9)) * 0x1p-32
+	dy := float32(int32(uint32(sample)*0x91e10da5)) * 0x1p-32
+	if len(g.directions) == 0 {
+		return kernel.Vec3{X: 1, Y: (g.cx - float32(x) - dx) * g.sx, Z: (g.cy - float32(y) - dy) * g.sy}.Normalize(), true
+	}
+	i := y*(g.Width+1) + x
+	d := g.directions[i]
+	if sample == 0 || dark(d) {
+		return d, !dark(d)
+	}
+	right, below := g.directions[i+1], g.directions[i+g.Width+1]
+	if dark(right) || dark(below) {
+		return d, true
+	}
+	return d.Add(right.Sub(d).Scale(dx)).Add(below.Sub(d).Scale(dy)).Normalize(), true
+}
+
+func dark(d kernel.Vec3) bool { return d.Dot(d) == 0 }
+
+// A model is a distortion, valid out to the radius at which it folds back.
+type model struct {
+	fisheye bool
+	k       [8]float64
+	limit   float64 // that radius: an angle for a fisheye, else a tangent
+}
+
+func newModel(in *sensor.Intrinsics) *model {
+	m := &model{fisheye: in.Model == equidistant}
+	copy(m.k[:], in.Distortion)
+	const steps = 4096
+	for i, last := 1, 0.0; i < steps; i++ {
+		r := math.Pi * float64(i) / steps
+		if !m.fisheye {
+			r = math.Tan(r / 2)
+		}
+		image := r * m.radial(r*r)
+		if !(image > last) {
+			break
+		}
+		m.limit, last = r, image
+	}
+	return m
+}
+
+func (m *model) pinhole() bool { return !m.fisheye && m.k == [8]float64{} }
+
+// radial returns the factor by which a radius grows, given its square.
+func (m *model) radial(r2 float64) float64 {
+	k := &m.k
+	if m.fisheye {
+		return 1 + r2*(k[0]+r2*(k[1]+r2*(k[2]+r2*k[3])))
+	}
+	return (1 + r2*(k[0]+r2*(k[1]+r2*k[4]))) / (1 + r2*(k[5]+r2*(k[6]+r2*k[7])))
+}
+
+func (m *model) distort(x, y float64) (float64, float64) {
+	r2 := x*x + y*y
+	f := m.radial(r2)
+	if m.fisheye {
+		return x * f, y * f
+	}
+	p1, p2 := m.k[2], m.k[3]
+	return x*f + 2*p1*x*y + p2*(r2+2*x*x), y*f + p1*(r2+2*y*y) + 2*p2*x*y
+}
+
+// unproject returns the direction, in the optical frame, whose image is the
+// normalised point (u, v), or zero if there is none. It is Newton's method,
+// with each step halved until it stays within the limit and comes closer.
+func (m *model) unproject(u, v float64) (right, down, ahead float64) {
+	const h, tolerance = 1e-7, 1e-10
+	var x, y, px, py float64
+	for range 50 {
+		eu, ev := u-px, v-py
+		miss := eu*eu + ev*ev
+		if miss <= tolerance*tolerance*(1+u*u+v*v) {
+			if angle := math.Hypot(x, y); m.fisheye && angle > 0 {
+				sin, cos := math.Sincos(angle)
+				return x * sin / angle, y * sin / angle, cos
+			}
+			return x, y, 1
+		}
+		a, c := m.distort(x+h, y)
+		b, d := m.distort(x, y+h)
+		a, b, c, d = a-px, b-px, c-py, d-py
+		scale := h / (a*d - b*c)
+		dx, dy := (d*eu-b*ev)*scale, (a*ev-c*eu)*scale
+		for halvings := 0; ; halvings++ {
+			if halvings == 12 {
+				return 0, 0, 0
+			}
+			nx, ny := x+dx, y+dy
+			qx, qy := m.distort(nx, ny)
+			if nx*nx+ny*ny <= m.limit*m.limit && (u-qx)*(u-qx)+(v-qy)*(v-qy) < miss {
+				x, y, px, py = nx, ny, qx, qy
+				break
+			}
+			dx, dy = dx/2, dy/2
+		}
+	}
+	return 0, 0, 0
+}

@@ -1,0 +1,182 @@
+package lidar
+
+import (
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/sensor"
+)
+
+//go:generate go run github.com/atrium-gpu/atrium/cmd/atrium-gen
+
+// A ring is one laser as it fires in column 0.
+type ring struct {
+	origin, direction kernel.Vec3
+	left, up          kernel.Vec3 // across the beam
+	delay             float32
+}
+
+// A column is one position of the head.
+type column struct{ sin, cos, time float32 }
+
+func (c column) turn(v kernel.Vec3) kernel.Vec3 {
+	return kernel.Vec3{X: v.X*c.cos - v.Y*c.sin, Y: v.X*c.sin + v.Y*c.cos, Z: v.Z}
+}
+
+// head holds all that stays the same from frame to frame.
+type head struct {
+	rings   []ring
+	columns []column
+	spread  [][2]float32 // the tangents, left and up, of a beam's rays
+	period  float32
+	distort bool
+
+	minRange, maxRange float32
+	separation         float32
+	collect            float32 // the aperture's area over π
+	minPower           float32
+	reflectivity       bool
+
+	rangeNoise, dropout float32
+}
+
+// firing returns the laser, the column and the time of a point.
+func (h head) firing(point uint32) (ring, column, float32) {
+	r, c := h.rings[point/uint32(len(h.columns))], h.columns[point%uint32(len(h.columns))]
+	time := c.time + r.delay
+	if time >= h.period { // it belongs to the column's firing in the turn before
+		time -= h.period
+	}
+	return r, c, time
+}
+
+// A touch is where one ray of a beam ends.
+type touch struct {
+	distance float32
+	albedo   float32 // reflectance times the cosine of incidence
+}
+
+// fire traces ray k of each point into touches[k*points+point].
+//
+//atrium:kernel block=64
+func fire(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch) {
+	i, points := uint32(t.Index()), uint32(len(h.rings)*len(h.columns))
+	r, c, time := h.firing(i % points)
+	if !h.distort {
+		time = 0
+	}
+	direction := r.direction
+	if len(h.spread) > 1 {
+		off := h.spread[i/points]
+		direction = direction.Add(r.left.Scale(off[0])).Add(r.up.Scale(off[1])).Normalize()
+	}
+	ray := p.Ray(c.turn(direction), time)
+	ray.Origin = ray.Origin.Add(p.ToWorld(c.turn(r.origin), time))
+	ray.Max = h.maxRange
+	end := touch{distance: kernel.Inf()}
+	if hit := scene.Trace(p.Scene, ray); hit.Ok() {
+		s := scene.SurfaceAt(p.Scene, ray, hit)
+		end = touch{hit.Distance, scene.PropertiesAt(p.Scene, s).Infrared * kernel.Abs(s.Normal.Dot(ray.Direction))}
+	}
+	touches[i] = end
+}
+
+// A pulse is one return: the touches that are too close together to tell apart.
+type pulse struct{ distance, power, albedo float32 }
+
+// pulseFrom returns the pulse that starts at the nearest touch not before from,
+// and where it ends. It ends at +Inf if there is no such touch.
+func (h head) pulseFrom(touches []touch, point, points int, from float32) (p pulse, end float32) {
+	start := kernel.Inf()
+	for i := point; i < len(touches); i += points {
+		if d := touches[i].distance; d >= from && d < start {
+			start = d
+		}
+	}
+	end = kernel.Max(start+h.separation, start*(1+0x1p-22))
+	var beyond float32
+	for i := point; i < len(touches); i += points {
+		if at := touches[i]; at.distance >= start && at.distance < end {
+			// The receiver gets no more than all that is scattered.
+			power := at.albedo * kernel.Min(h.collect/(at.distance*at.distance), 1)
+			p.power, p.albedo, beyond = p.power+power, p.albedo+at.albedo, beyond+power*(at.distance-start)
+		}
+	}
+	if p.distance = start; p.power > 0 {
+		p.distance += beyond / p.power
+	}
+	rays := float32(len(h.spread))
+	p.power, p.albedo = p.power/rays, p.albedo/rays
+	return p, end
+}
+
+// clouds holds a cloud for each kind of return. Those not asked for are empty.
+type clouds struct {
+	first, strongest, last []Point
+	holes                  []uint32 // its element becomes 1 if any point is not finite
+}
+
+//atrium:kernel
+func receive(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch, out clouds) {
+	point := t.Index()
+	none := pulse{distance: kernel.Inf(), power: -1}
+	nearest, loudest, farthest := none, none, none
+	blinded := false
+	for from := float32(0); ; {
+		var next pulse
+		if next, from = h.pulseFrom(touches, point, t.Count(), from); !kernel.IsFinite(from) {
+			break
+		}
+		if next.distance < h.minRange {
+			blinded = true
+		} else if next.power >= h.minPower {
+			if nearest.power < 0 {
+				nearest = next
+			}
+			if next.power > loudest.power {
+				loudest = next
+			}
+			farthest = next
+		}
+	}
+
+	r, c, time := h.firing(uint32(point))
+	absent := Point{X: kernel.Inf(), Ring: uint16(uint32(point) / uint32(len(h.columns))), Time: time}
+	if blinded && nearest.power < 0 {
+		absent.X = -absent.X
+	}
+	absent.Y, absent.Z = absent.X, absent.X
+	var noise float32
+	if h.dropout > 0 || h.rangeNoise > 0 {
+		random := p.Rand(point)
+		if random.Float32() < h.dropout {
+			nearest, loudest, farthest = none, none, none
+		}
+		noise = h.rangeNoise * random.Normal()
+	}
+	if nearest.power < 0 && kernel.AtomicLoad(&out.holes[0]) == 0 {
+		kernel.AtomicExchange(&out.holes[0], 1)
+	}
+	origin, direction := c.turn(r.origin), c.turn(r.direction)
+	if len(out.first) > 0 {
+		out.first[point] = h.place(absent, nearest, origin, direction, noise)
+	}
+	if len(out.strongest) > 0 {
+		out.strongest[point] = h.place(absent, loudest, origin, direction, noise)
+	}
+	if len(out.last) > 0 {
+		out.last[point] = h.place(absent, farthest, origin, direction, noise)
+	}
+}
+
+// place fills in a point from a pulse, if there is one.
+func (h head) place(point Point, p pulse, origin, direction kernel.Vec3, noise float32) Point {
+	if p.power < 0 {
+		return point
+	}
+	at := origin.Add(direction.Scale(kernel.Max(p.distance+noise, 0)))
+	point.X, point.Y, point.Z, point.Intensity = at.X, at.Y, at.Z, p.power
+	if h.reflectivity {
+		point.Intensity = p.albedo
+	}
+	return point
+}

@@ -1,0 +1,132 @@
+// Package lidar simulates a spinning lidar, with the beams of a built-in model
+// or of a vendor's calibration file.
+package lidar
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/plot"
+)
+
+// A Point is one return. X, Y and Z are in the sensor's frame as it was when
+// the beam fired. All three are +Inf if nothing came back, and -Inf if the beam
+// ended nearer than the least range.
+type Point struct {
+	X, Y, Z   float32
+	Intensity float32
+	Ring      uint16 // 0 is the lowest beam
+	_         uint16
+	Time      float32 // seconds from the start of the frame
+}
+
+// A Sensor is a lidar. Its outputs are:
+//
+//	points   Point      rings by columns; the first kind of return in Config.Returns
+//	preview  uint8 × 3  a picture of points
+//
+// Each further kind of return is a cloud like points, under its own name.
+type Sensor struct {
+	base    *sensor.Base
+	head    head
+	touches []touch
+	clouds  clouds
+	points  []Point  // the one of clouds that is listed first
+	preview *preview // nil unless asked for
+	frame   sensor.Frame
+}
+
+// New returns a lidar on the client's device. The caller closes it.
+func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	table, err := pattern(cfg)
+	if err != nil {
+		return nil, err
+	}
+	spread := beamRays(cfg)
+	n := len(table.Beams) * table.Columns
+	if n*len(spread) > maxRays {
+		return nil, &sensor.ConfigError{Key: "columns", Cause: fmt.Sprintf(
+			"%d rings by %d columns by %d rays a beam is over the limit of %d rays", len(table.Beams), table.Columns, len(spread), maxRays)}
+	}
+	b := sensor.NewBase(c, name, seed)
+	s := &Sensor{base: b, touches: sensor.Scratch[touch](b, n*len(spread)), head: head{
+		rings: sensor.Table(b, rings(table)), columns: sensor.Table(b, columns(table)),
+		spread: sensor.Table(b, spread), period: float32(1 / cfg.Rate), distort: cfg.MotionDistortion,
+		minRange: float32(cfg.MinRange), maxRange: float32(cfg.MaxRange), separation: float32(cfg.Separation),
+		collect: float32(cfg.Aperture * cfg.Aperture / 4), minPower: float32(cfg.MinPower),
+		reflectivity: cfg.Intensity == "reflectivity",
+		rangeNoise:   float32(cfg.RangeNoise), dropout: float32(cfg.Dropout),
+	}}
+	s.clouds.holes = sensor.Results[uint32](b, 1)
+	byKind := map[string]*[]Point{"first": &s.clouds.first, "strongest": &s.clouds.strongest, "last": &s.clouds.last}
+	var delivered []string
+	if slices.Contains(cfg.Produce, "points") {
+		delivered = cfg.Returns
+	} else {
+		*byKind[cfg.Returns[0]] = sensor.Scratch[Point](b, n)
+	}
+	for _, kind := range delivered {
+		*byKind[kind] = sensor.Results[Point](b, n)
+	}
+	s.points = *byKind[cfg.Returns[0]]
+	if slices.Contains(cfg.Produce, "preview") {
+		s.preview = newPreview(b)
+	}
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+
+	s.frame.Rays = int64(len(s.touches))
+	for i, kind := range delivered {
+		out := sensor.NewOutput(kind, sensor.Cloud, *byKind[kind], len(table.Beams), table.Columns)
+		if i == 0 {
+			out.Name, out.Primary = "points", true
+		}
+		s.frame.Outputs = append(s.frame.Outputs, out)
+	}
+	if s.preview != nil {
+		s.frame.Outputs = append(s.frame.Outputs, plot.Preview(s.preview.image, previewWidth, previewHeight))
+	}
+	return s, nil
+}
+
+// Capture implements [sensor.Sensor]. The sweep starts at the shot's time and
+// lasts one turn.
+func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot) (*sensor.Frame, error) {
+	p, err := s.base.Begin(v, shot)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.base.Finish(ctx, s.launch(p)); err != nil {
+		return nil, err
+	}
+	for i := range s.frame.Outputs {
+		out := &s.frame.Outputs[i]
+		out.Dense = out.Kind == sensor.Cloud && s.clouds.holes[0] == 0
+	}
+	return &s.frame, nil
+}
+
+func (s *Sensor) launch(p sensor.Viewpoint) error {
+	f := s.base.Flow()
+	if err := launchFire(f, len(s.touches), p, s.head, s.touches); err != nil {
+		return err
+	}
+	if err := atrium.Fill(f, s.clouds.holes, 0); err != nil {
+		return err
+	}
+	if err := launchReceive(f, len(s.points), p, s.head, s.touches, s.clouds); err != nil || s.preview == nil {
+		return err
+	}
+	return s.preview.launch(f, s.points, len(s.head.columns))
+}
+
+// Close implements [sensor.Sensor].
+func (s *Sensor) Close() error { return s.base.Close() }

@@ -1,0 +1,125 @@
+package lidar
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/format/beams"
+	"github.com/atrium-gpu/atrium/kernel"
+)
+
+const (
+	degree         = math.Pi / 180
+	defaultColumns = 1800
+)
+
+// pattern returns the beams that the settings ask for, with Columns and Rate set.
+func pattern(cfg Config) (*beams.Table, error) {
+	table := &beams.Table{}
+	switch {
+	case cfg.Calibration != "":
+		var err error
+		if table, err = beams.Load(cfg.Calibration); err != nil {
+			return nil, err
+		}
+		if cfg.FiringTimes != "" {
+			if err := table.LoadTimes(cfg.FiringTimes); err != nil {
+				return nil, err
+			}
+		}
+	case len(cfg.Elevations) > 0:
+		for _, e := range slices.Sorted(slices.Values(cfg.Elevations)) {
+			table.Beams = append(table.Beams, beams.Beam{Elevation: e * degree})
+		}
+	case cfg.Model == "os1-64":
+		table = evenly(64, -16.7, 16.7, 0)
+		table.Columns = 1024
+	case cfg.Model == "os1-128":
+		table = evenly(128, -21.5, 21.5, 0)
+		table.Columns = 1024
+	case cfg.Model == "hdl32e":
+		table = evenly(32, -30.67, 10.67, 1.152e-6)
+		table.Columns = firings(21700, cfg.Rate)
+	default:
+		table = evenly(16, -15, 15, 2.304e-6)
+		table.Columns = firings(18000, cfg.Rate)
+	}
+	table.Columns, table.Rate = cmp.Or(cfg.Columns, table.Columns, defaultColumns), cfg.Rate
+	return table, nil
+}
+
+// evenly returns n beams that fire a gap apart, in turn from the lower half and
+// the upper.
+func evenly(n int, lowest, highest, gap float64) *beams.Table {
+	table := &beams.Table{Beams: make([]beams.Beam, n)}
+	for i := range table.Beams {
+		table.Beams[i] = beams.Beam{
+			Elevation: (lowest + (highest-lowest)*float64(i)/float64(n-1)) * degree,
+			Time:      gap * float64(i%(n/2)*2+i/(n/2)),
+		}
+	}
+	return table
+}
+
+// firings returns the columns of a lidar that fires as often at every rate.
+// Below 5 Hz, which no such lidar turns at, it stays as at 5 Hz.
+func firings(perSecond, rate float64) int { return max(1, int(math.Round(perSecond/max(rate, 5)))) }
+
+// rings returns the lasers with the head at azimuth 0. The head turns on while
+// a column fires, unless there is only one column: then it stands still.
+func rings(table *beams.Table) []ring {
+	out := make([]ring, len(table.Beams))
+	for i, beam := range table.Beams {
+		delay := math.Mod(beam.Time, 1/table.Rate)
+		var turned float64
+		if table.Columns > 1 {
+			turned = -2 * math.Pi * table.Rate * delay
+		}
+		sinEl, cosEl := math.Sincos(beam.Elevation)
+		sinAz, cosAz := math.Sincos(beam.Azimuth + turned)
+		out[i] = ring{
+			origin:    columnAt(turned, 0).turn(vector(beam.Origin[0], beam.Origin[1], beam.Origin[2])),
+			direction: vector(cosEl*cosAz, cosEl*sinAz, sinEl),
+			left:      vector(-sinAz, cosAz, 0),
+			up:        vector(-sinEl*cosAz, -sinEl*sinAz, cosEl),
+			delay:     float32(delay),
+		}
+	}
+	return out
+}
+
+// columns returns one clockwise turn of the head.
+func columns(table *beams.Table) []column {
+	out := make([]column, table.Columns)
+	for i := range out {
+		share := float64(i) / float64(table.Columns)
+		out[i] = columnAt(table.Start-2*math.Pi*share, share/table.Rate)
+	}
+	return out
+}
+
+func columnAt(azimuth, time float64) column {
+	sin, cos := math.Sincos(azimuth)
+	return column{float32(sin), float32(cos), float32(time)}
+}
+
+func vector(x, y, z float64) kernel.Vec3 {
+	return kernel.Vec3{X: float32(x), Y: float32(y), Z: float32(z)}
+}
+
+// beamRays covers a beam's disc with rays of equal weight. They come in
+// opposite pairs, so that a slanted plane does not bias the range.
+func beamRays(cfg Config) [][2]float32 {
+	if cfg.Divergence == 0 {
+		return [][2]float32{{}}
+	}
+	rays := make([][2]float32, cfg.BeamRays%2, cfg.BeamRays)
+	for pair := 0; len(rays) < cfg.BeamRays; pair++ {
+		radius := math.Tan(cfg.Divergence/2000) * math.Sqrt(float64(len(rays)+1)/float64(cfg.BeamRays))
+		sin, cos := math.Sincos(float64(pair) * math.Pi / math.Phi)
+		left, up := float32(radius*cos), float32(radius*sin)
+		rays = append(rays, [2]float32{left, up}, [2]float32{-left, -up})
+	}
+	return rays
+}

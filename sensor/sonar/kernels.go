@@ -1,0 +1,110 @@
+package sonar
+
+import (
+	"math"
+
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/echo"
+	"github.com/atrium-gpu/atrium/sensor/wavefront"
+)
+
+//go:generate go run github.com/atrium-gpu/atrium/cmd/atrium-gen
+
+// receiver holds all that stays the same from frame to frame.
+type receiver struct {
+	pulse  echo.Pulse
+	ranges echo.Bins // true ranges
+	beams  int32
+
+	absorption float32 // dB for a metre of range, there and back
+	source     float32 // the level of a sum of 1 at 1 m
+	noiseLevel float32
+	speckle    bool
+
+	soundSpeed float32
+	stretch    float32 // from a true range to the one reported
+}
+
+// widest limits the bins over which an echo is spread, to each side.
+const widest = 8
+
+//atrium:kernel block=64
+func ping(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[echo.Path], r receiver, sums []uint64) {
+	echoes := r.pulse.Step(t, p, w)
+	r.receive(echoes[0], sums)
+	r.receive(echoes[1], sums)
+	r.receive(echoes[2], sums)
+}
+
+// receive spreads an echo over the bins that its ray's footprint covers, so that
+// ground seen at a low angle has no gaps. A sum leaves out the loss to the
+// middle of its bin, which keeps near and far within the range of fixed point.
+func (r receiver) receive(e echo.Echo, sums []uint64) {
+	if !(e.Power > 0) {
+		return
+	}
+	along := (e.Range - r.ranges.Min) / r.ranges.Width
+	half := kernel.Clamp(e.Extent/(2*r.ranges.Width), 1.0/64, widest)
+	lo, hi := along-half, along+half
+	if hi <= 0 || lo >= float32(r.ranges.Count) {
+		return
+	}
+	row := min(int32(e.U*float32(r.beams)), r.beams-1) * r.ranges.Count
+	for bin := int32(kernel.Max(lo, 0)); bin < r.ranges.Count && float32(bin) < hi; bin++ {
+		from, to := kernel.Max(lo-float32(bin), 0), kernel.Min(hi-float32(bin), 1)
+		beyond := ((from+to)/2 - 0.5) * r.ranges.Width
+		center := r.ranges.Center(bin)
+		power := e.Power * center * center * kernel.Exp(-math.Ln10/10*r.absorption*beyond)
+		if amount := echo.Fixed(power * (to - from) / (hi - lo)); amount > 0 {
+			kernel.AtomicAdd(&sums[row+bin], amount)
+		}
+	}
+}
+
+// listen turns sums into levels and clears them for the next ping. shown, unless
+// it is empty, gets the levels with the loss by range made good.
+//
+//atrium:kernel
+func listen(t kernel.Thread, p sensor.Viewpoint, r receiver, sums []uint64, levels, shown []float32) {
+	i := t.Index()
+	power := float32(sums[i]) / echo.Unit
+	sums[i] = 0
+	center := r.ranges.Center(int32(i) % r.ranges.Count)
+	offset := r.source - 20*kernel.Log10(center) - r.absorption*center
+	if r.speckle {
+		random := p.Rand(2 * i)
+		power = echo.Fade(0, power, &random)
+	}
+	level := offset + 10*kernel.Log10(power)
+	if r.noiseLevel > 0 {
+		// Both are taken relative to the louder, so that neither overflows.
+		louder := kernel.Max(level, r.noiseLevel)
+		random := p.Rand(2*i + 1)
+		level = louder + 10*kernel.Log10(echo.Fade(fromDecibels(level-louder), fromDecibels(r.noiseLevel-louder), &random))
+	}
+	levels[i] = level
+	if len(shown) > 0 {
+		shown[i] = level - offset
+	}
+}
+
+func fromDecibels(level float32) float32 { return kernel.Exp(math.Ln10 / 10 * level) }
+
+// sound finds the loudest bin of each beam.
+//
+//atrium:kernel
+func sound(t kernel.Thread, r receiver, levels []float32, points []Point) {
+	beam := int32(t.Index())
+	loudest, distance := -kernel.Inf(), kernel.Inf()
+	for bin := range r.ranges.Count {
+		if level := levels[beam*r.ranges.Count+bin]; level > loudest {
+			loudest, distance = level, r.ranges.Center(bin)
+		}
+	}
+	at := kernel.Vec3{X: distance, Y: distance, Z: distance}
+	if kernel.IsFinite(distance) {
+		at = r.pulse.Fan.Direction((float32(beam)+0.5)/float32(r.beams), 0.5).Scale(distance * r.stretch)
+	}
+	points[beam] = Point{at.X, at.Y, at.Z, loudest, 2 * distance / r.soundSpeed}
+}

@@ -1,0 +1,178 @@
+// Package sonar simulates multibeam imaging sonars and side-scan sonars.
+package sonar
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/sensor"
+	"github.com/atrium-gpu/atrium/sensor/internal/echo"
+	"github.com/atrium-gpu/atrium/sensor/internal/plot"
+	"github.com/atrium-gpu/atrium/sensor/wavefront"
+)
+
+// A Point is the loudest bin of a beam, placed on the beam's axis. A silent
+// beam has +Inf for its place and time, and -Inf for its level.
+type Point struct {
+	X, Y, Z float32 // in the sensor's frame
+	Level   float32 // dB re 1 µPa
+	Travel  float32 // seconds, there and back
+}
+
+// A Sensor is a sonar. Beams count from port to starboard. Its outputs are:
+//
+//	polar    float32    dB re 1 µPa, beams by range bins
+//	points   Point      one for each beam
+//	preview  uint8 × 3  the fan or, for side-scan, the latest pings
+type Sensor struct {
+	base     *sensor.Base
+	receiver receiver
+	queue    *wavefront.Queue[echo.Path]
+
+	sums   []uint64
+	dirty  bool // a ping failed, and may have left sums
+	levels []float32
+	points []Point // empty unless asked for
+
+	chart  *plot.Chart // nil unless asked for
+	shown  []float32   // a ring of the pings in the chart
+	newest int         // where in it the latest one starts
+	frame  sensor.Frame
+}
+
+// New returns a sonar on the client's device. The caller closes it.
+func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error) {
+	if err := cfg.Validate(); err != nil {
+		return nil, err
+	}
+	if cfg.Mode == sideScan {
+		cfg.HFOV, cfg.VFOV, cfg.Beams = cmp.Or(cfg.HFOV, 1), cmp.Or(cfg.VFOV, 60), 2
+	} else {
+		cfg.HFOV, cfg.VFOV = cmp.Or(cfg.HFOV, 120), cmp.Or(cfg.VFOV, 20)
+	}
+	b := sensor.NewBase(c, name, seed)
+	r := newReceiver(cfg)
+	cells := cfg.Beams * cfg.RangeBins
+	s := &Sensor{
+		base: b, receiver: r,
+		queue: wavefront.New[echo.Path](b, r.pulse.Fan.Rays(), cfg.Bounces),
+		sums:  sensor.Scratch[uint64](b, cells),
+	}
+	if slices.Contains(cfg.Produce, "polar") {
+		s.levels = sensor.Results[float32](b, cells)
+	} else {
+		s.levels = sensor.Scratch[float32](b, cells)
+	}
+	if slices.Contains(cfg.Produce, "points") {
+		s.points = sensor.Results[Point](b, cfg.Beams)
+	}
+	if slices.Contains(cfg.Produce, "preview") {
+		layout, pings := layOut(cfg)
+		s.chart = plot.NewChart(b, layout, brightness(cfg, r))
+		s.shown = sensor.Scratch[float32](b, pings*cells)
+	}
+	if err := b.Err(); err != nil {
+		return nil, err
+	}
+	if s.chart != nil {
+		if err := atrium.Fill(b.Flow(), s.shown, -kernel.Inf()); err != nil {
+			b.Close()
+			return nil, err
+		}
+	}
+	for _, output := range cfg.Produce {
+		var out sensor.Output
+		switch output {
+		case "polar":
+			out = sensor.NewOutput(output, sensor.Array, s.levels, cfg.Beams, cfg.RangeBins)
+			out.Primary = true
+		case "points":
+			out = sensor.NewOutput(output, sensor.Cloud, s.points)
+		case "preview":
+			out = s.chart.Output()
+		}
+		s.frame.Outputs = append(s.frame.Outputs, out)
+	}
+	return s, nil
+}
+
+func newReceiver(cfg Config) receiver {
+	// A beam is one column of rays, because range changes mostly with elevation.
+	fan := echo.NewFan(cfg.HFOV, cfg.VFOV, cfg.Rays, cfg.Beams)
+	if cfg.Mode == sideScan {
+		fan = fan.ToBothSides(cfg.Tilt)
+	}
+	speed := cfg.Water.SoundSpeed()
+	stretch := cmp.Or(cfg.SoundSpeed, speed) / speed
+	return receiver{
+		pulse: echo.Pulse{
+			Fan: fan, Acoustic: true, Bounces: int32(cfg.Bounces),
+			Reach: float32(cfg.MaxRange / stretch), Lobe: echo.Concentration(cfg.Lobe),
+		},
+		ranges:     echo.NewBins(cfg.MinRange/stretch, cfg.MaxRange/stretch, cfg.RangeBins),
+		beams:      int32(cfg.Beams),
+		absorption: float32(2 * cfg.Water.Absorption(cfg.Frequency) / 1000),
+		source:     float32(cfg.SourceLevel + 10*math.Log10(fan.SolidAngle())),
+		noiseLevel: float32(cfg.NoiseLevel), speckle: cfg.Speckle,
+		soundSpeed: float32(speed), stretch: float32(stretch),
+	}
+}
+
+// Capture implements [sensor.Sensor].
+func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot) (*sensor.Frame, error) {
+	p, err := s.base.Begin(v, shot)
+	if err != nil {
+		return nil, err
+	}
+	err = s.base.Finish(ctx, s.launch(p))
+	if s.dirty = err != nil; s.dirty {
+		return nil, err
+	}
+	if s.frame.Rays, err = s.queue.Rays(); err != nil {
+		return nil, err
+	}
+	if out := s.frame.Output("points"); out != nil {
+		out.Dense = !slices.ContainsFunc(s.points, func(p Point) bool { return !kernel.IsFinite(p.X) })
+	}
+	return &s.frame, nil
+}
+
+func (s *Sensor) launch(p sensor.Viewpoint) error {
+	f, r := s.base.Flow(), s.receiver
+	if s.dirty {
+		if err := atrium.Fill(f, s.sums, 0); err != nil {
+			return err
+		}
+	}
+	err := s.queue.Run(r.pulse.Fan.Rays(), func(n int, w wavefront.Wave[echo.Path]) error {
+		return launchPing(f, n, p, w, r, s.sums)
+	})
+	if err != nil {
+		return err
+	}
+	var shown []float32
+	if s.chart != nil {
+		s.newest = (s.newest + len(s.shown) - len(s.sums)) % len(s.shown)
+		shown = s.shown[s.newest:][:len(s.sums)]
+	}
+	if err := launchListen(f, len(s.sums), p, r, s.sums, s.levels, shown); err != nil {
+		return err
+	}
+	if len(s.points) > 0 {
+		if err := launchSound(f, len(s.points), r, s.levels, s.points); err != nil {
+			return err
+		}
+	}
+	if s.chart == nil {
+		return nil
+	}
+	return s.chart.Paint(s.shown, s.newest)
+}
+
+// Close implements [sensor.Sensor].
+func (s *Sensor) Close() error { return s.base.Close() }
