@@ -58,8 +58,8 @@ const (
 func (r result) Error() string {
 	var name, text *byte
 	if cuGetErrorName.addr != 0 && cuGetErrorString.addr != 0 {
-		cuGetErrorName.raw(uintptr(r), uintptr(unsafe.Pointer(&name)))
-		cuGetErrorString.raw(uintptr(r), uintptr(unsafe.Pointer(&text)))
+		_ = cuGetErrorName.raw(uintptr(r), uintptr(unsafe.Pointer(&name)))
+		_ = cuGetErrorString.raw(uintptr(r), uintptr(unsafe.Pointer(&text)))
 	}
 	if name == nil || text == nil {
 		return fmt.Sprintf("CUDA error %d", uint32(r))
