@@ -104,7 +104,10 @@ func (c *commit) publish(time int64) error {
 		t := &tiers[i]
 		root.layers[i] = t.layer
 		if t.placed > 0 {
-			root.traced = root.layers[:i+1]
+			root.traced++
+		}
+		if t.kind.merged {
+			root.merged++
 		}
 		bytes += t.tree.size() + t.table.size() + t.filter.size()
 		needs = append(needs, t.tree, t.table, t.filter)

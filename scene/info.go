@@ -14,7 +14,7 @@ type Info struct {
 func (v *Version) Info() Info {
 	var s survey
 	for i := range v.root.traced {
-		l := &v.root.traced[i]
+		l := &v.root.layers[i]
 		// starts[slot] numbers the slot's first triangle among those of a tree.
 		starts := make([]int, l.placed+1)
 		for slot := range l.placed {

@@ -9,13 +9,15 @@ import (
 // name. Everything in the version is reached from it. Only kernels that are
 // given that buffer directly need the type; see [ViewOf].
 type Root struct {
-	format    uint64
-	number    uint64
-	time      int64
-	bytes     int64
-	traced    []layer // those of layers that rays can hit, which come first
-	layers    []layer
-	materials *materialTable
+	format uint64
+	number uint64
+	time   int64
+	bytes  int64
+	layers []layer
+	// The first layers are merged ones, and with those that follow up to
+	// traced they are all that rays can hit.
+	merged, traced uint32
+	materials      *materialTable
 }
 
 // rootFormat marks a Root. Its last byte changes with any type in shared memory.

@@ -44,6 +44,8 @@ type Hit struct {
 }
 
 // Ok reports whether the ray hit anything.
+//
+//atrium:export
 func (h Hit) Ok() bool { return h.Instance != 0 }
 
 // Trace returns the ray's closest hit. No ray slips between triangles that
@@ -70,10 +72,8 @@ func Next(view View, ray Ray, previous Hit) Hit {
 	return view.search(&ray, previous.Instance, false)
 }
 
-// search walks every tree that the ray may meet. It has one loop for both kinds
-// of layer so that a kernel holds one copy of the walk.
 func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
-	q := bvh.Query{After: uint32(after), Mask: ray.Mask, Ignore: uint32(ray.Ignore), Any: anyHit}
+	q := bvh.Query{Direction: ray.Direction, After: uint32(after), Mask: ray.Mask, Ignore: uint32(ray.Ignore), Any: anyHit}
 	if ray.Mask == 0 {
 		q.Mask = allBits
 	}
@@ -84,36 +84,17 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 	if ray.Max == 0 {
 		best.Distance = kernel.Inf()
 	}
-	var pending kernel.Stack[uint32]
 	var found uint32 // the layer of best, plus one
-	for next := uint32(0); int(next) < len(v.root.traced); {
-		index := next
-		l := &v.root.traced[index]
-		tree := &l.tree
-		q.Origin, q.Direction, q.Base = v.from(&l.origin, ray.Origin), ray.Direction, 0
-		if len(l.top) == 0 {
-			next++
-		} else {
-			time := v.lead + ray.Time
-			slot, ok := bvh.NextSlot(l.top, &pending, &q, time, best.Distance)
-			if pending.Empty() {
-				next++
-			}
-			if !ok || !kernel.Load(l.filters, slot).Passes(&q) {
-				continue
-			}
-			r := &l.records[slot]
-			back := r.turn(-time)
-			q.Origin = r.toMesh(back.apply(v.arm(r, ray.Origin, time))).Add(r.offset)
-			q.Direction = r.toMesh(back.apply(ray.Direction))
-			q.Base, tree = slot, r.tree
+	next := uint32(0)
+	for ; next < v.root.merged && !(anyHit && found != 0); next++ {
+		l := &v.root.layers[next]
+		q.Origin = v.from(&l.origin, ray.Origin)
+		if q.Valid() && l.tree.Trace(&q, &l.filters, &best) {
+			found = next + 1
 		}
-		if q.Valid() && tree.Trace(&q, &l.filters, &best) {
-			found = index + 1
-			if anyHit {
-				break
-			}
-		}
+	}
+	if next < v.root.traced {
+		found = v.searchInstances(ray, &q, &best, found)
 	}
 	if found == 0 {
 		return Hit{Distance: kernel.Inf()}
@@ -121,14 +102,41 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 	return Hit{best.Distance, InstanceID(best.Instance), best.Triangle, found - 1, best.Slot, best.Place}
 }
 
+// searchInstances continues a search through the layers that are not merged.
+func (v *View) searchInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, found uint32) uint32 {
+	var pending kernel.Stack[uint32]
+	time := v.lead + ray.Time
+	for next := v.root.merged; next < v.root.traced && !(q.Any && found != 0); {
+		l := &v.root.layers[next]
+		q.Origin, q.Direction = v.from(&l.origin, ray.Origin), ray.Direction
+		slot, ok := bvh.NextSlot(l.top, &pending, q, time, best.Distance)
+		if ok && kernel.Load(l.filters, slot).Passes(q) {
+			r := &l.records[slot]
+			q.Origin, q.Direction, q.Base = v.arm(r, ray.Origin, time), ray.Direction, slot
+			if r.rate*time != 0 {
+				back := r.turn(-time)
+				q.Origin, q.Direction = back.apply(q.Origin), back.apply(q.Direction)
+			}
+			q.Origin, q.Direction = r.toMesh(q.Origin).Add(r.offset), r.toMesh(q.Direction)
+			if q.Valid() && r.tree.Trace(q, &l.filters, best) {
+				found = next + 1
+			}
+		}
+		if pending.Empty() {
+			next++
+		}
+	}
+	return found
+}
+
 const allBits = 1<<32 - 1
 
 // from returns a point of the view relative to another origin.
 func (v *View) from(origin *[3]float64, p kernel.Vec3) kernel.Vec3 {
 	return kernel.Vec3{
-		X: float32(v.origin[0] - origin[0] + float64(p.X)),
-		Y: float32(v.origin[1] - origin[1] + float64(p.Y)),
-		Z: float32(v.origin[2] - origin[2] + float64(p.Z)),
+		X: float32(v.origin[0]-origin[0]) + p.X,
+		Y: float32(v.origin[1]-origin[1]) + p.Y,
+		Z: float32(v.origin[2]-origin[2]) + p.Z,
 	}
 }
 

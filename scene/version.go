@@ -36,7 +36,7 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 	case root.format != rootFormat:
 		err = fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, root.format>>56, rootFormat>>56)
 	default:
-		if err = buffer.Replicate(ctx, c.Device()); err != nil {
+		if err = buffer.Replicate(ctx, c.Device().Index); err != nil {
 			err = fmt.Errorf("scene %q: %w", name, err)
 		}
 	}

@@ -32,35 +32,47 @@ func (s *slab) enter(centre row, hx, hy, hz float32, from, to int32) (int32, boo
 	return near, near <= far+slack
 }
 
+// nearFirst orders two children so that the ray enters the first, if any.
+func nearFirst(a, b uint32, nearA, nearB int32, inA, inB bool) (first, second uint32) {
+	if !inA || inB && nearB < nearA {
+		return b, a
+	}
+	return a, b
+}
+
 func lowHalf(x float32) float32 { return math.Float32frombits(math.Float32bits(x) << 16) }
 
 // finished is what a walk finds at the bottom of its stack.
 const finished = math.MaxUint32
 
 func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) {
-	cells := t.cells
+	// A length of 32 bits and a first load make the checks in the loops cheap:
+	// the compiler need not look at the high word or the alignment again.
+	cells := t.cells[:uint32(len(t.cells))]
 	if len(cells) == 0 {
 		return false
 	}
+	_ = kernel.Load(cells[0][:], 0)
 	s := newSlab(q.Origin, q.Direction)
 	f := newFrame(q.Origin, q.Direction, s.inv)
 	var stack kernel.Stack[uint32]
 	stack.Push(finished)
 	for at := uint32(0); at != finished; {
 		for at < leafBit {
-			n := kernel.Load(cells, at)
-			h := n[2]
-			near0, in0 := s.enter(n[0], h.a, h.b, h.c, rank(q.Min), rank(best.Distance))
-			near1, in1 := s.enter(n[1], lowHalf(h.a), lowHalf(h.b), lowHalf(h.c), rank(q.Min), rank(best.Distance))
-			first, second := n[0].word, n[1].word
-			if !in0 || in1 && near1 < near0 {
-				first, second = second, first
+			// One check for the push and the pop leaves them without branches.
+			if uint32(stack.Len())-1 >= kernel.StackDepth-1 {
+				panic("the hierarchy is too deep")
 			}
+			n := &cells[at]
+			a, b, h := kernel.Load(n[:], 0), kernel.Load(n[:], 1), kernel.Load(n[:], 2)
+			nearA, inA := s.enter(a, h.a, h.b, h.c, rank(q.Min), rank(best.Distance))
+			nearB, inB := s.enter(b, lowHalf(h.a), lowHalf(h.b), lowHalf(h.c), rank(q.Min), rank(best.Distance))
+			first, second := nearFirst(a.word, b.word, nearA, nearB, inA, inB)
 			at = first
-			if in0 && in1 {
+			if inA && inB {
 				stack.Push(second)
 			}
-			if !in0 && !in1 {
+			if !inA && !inB {
 				at = stack.Pop()
 			}
 		}
@@ -70,15 +82,8 @@ func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) 
 		place := at &^ leafBit >> countBits
 		for last := place + at&countMask; place <= last; place++ {
 			c := &cells[place]
-			x, y, z := kernel.Load(c[:], f.kx), kernel.Load(c[:], f.ky), kernel.Load(c[:], f.kz)
-			d, v := f.test(x, y, z)
-			if v == missed {
-				continue
-			}
-			if v == unsure {
-				d = f.settle(x, y, z)
-			}
-			if d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), c[0].word, c[1].word, place) {
+			d, ok := f.meet(c, kernel.Load(c[:], f.kx), kernel.Load(c[:], f.ky), kernel.Load(c[:], f.kz))
+			if ok && d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), c[0].word, c[1].word, place) {
 				if q.Any {
 					return true
 				}

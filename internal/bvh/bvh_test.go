@@ -73,12 +73,8 @@ func (s *soup) exhaustive(q *Query) Hit {
 	best, f := Limit(kernel.Inf()), newFrame(q.Origin, q.Direction, reciprocal(q.Direction))
 	for _, t := range s.triangles {
 		a, b, c := s.positions[t.Corners[0]], s.positions[t.Corners[1]], s.positions[t.Corners[2]]
-		along := func(k uint32) row { return row{a: a[k], b: b[k], c: c[k]} }
-		d, v := f.test(along(f.kx), along(f.ky), along(f.kz))
-		if v == unsure {
-			d = f.settle(along(f.kx), along(f.ky), along(f.kz))
-		}
-		if v != missed && d >= q.Min && d <= best.Distance {
+		v := cell{{a[0], b[0], c[0], 0}, {a[1], b[1], c[1], 0}, {a[2], b[2], c[2], 0}}
+		if d, ok := f.meet(&v, v[f.kx], v[f.ky], v[f.kz]); ok && d >= q.Min && d <= best.Distance {
 			best.offer(q, &testFilters, kernel.Abs(d), t.Slot, t.Index, 0)
 		}
 	}

@@ -24,7 +24,7 @@ type Plan struct {
 }
 
 var policies = [...]policy{
-	Binary: {maxLeaf: 1 << countBits, nodeCost: 1},
+	Binary: {maxLeaf: 1 << countBits, nodeCost: 1.25},
 	Wide:   {maxLeaf: 4, shift: 2},
 }
 
@@ -35,6 +35,7 @@ func NewPlan(layout Layout, positions [][3]float32, triangles []Triangle) *Plan 
 	p := &Plan{layout: layout, positions: positions, triangles: triangles}
 	if len(triangles) > 0 {
 		p.h = build(p.refs(), policies[layout])
+		p.h.improve()
 		p.arrange()
 	}
 	return p

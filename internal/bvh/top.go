@@ -28,10 +28,7 @@ func NextSlot(nodes []TopNode, stack *kernel.Stack[uint32], q *Query, time, limi
 		n := kernel.Load(nodes, at)
 		near0, in0 := s.enterAt(n.centre[0], n.half[0], time, rank(q.Min), rank(limit))
 		near1, in1 := s.enterAt(n.centre[1], n.half[1], time, rank(q.Min), rank(limit))
-		first, second := n.centre[0].word, n.centre[1].word
-		if !in0 || in1 && near1 < near0 {
-			first, second = second, first
-		}
+		first, second := nearFirst(n.centre[0].word, n.centre[1].word, near0, near1, in0, in1)
 		at = first
 		if in0 && in1 && first != second {
 			stack.Push(second)

@@ -34,7 +34,7 @@ const (
 
 const (
 	padding = 1.0 / (1 << 20)
-	slack   = 512
+	slack   = 1024
 
 	// maxDepth keeps every walk within its stack.
 	maxDepth = kernel.StackDepth - 4

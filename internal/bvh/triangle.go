@@ -37,104 +37,102 @@ func newFrame(o, d, inv kernel.Vec3) frame {
 	return f
 }
 
-// A verdict is the outcome of the quick test of a triangle.
-type verdict uint32
-
-const (
-	missed  verdict = iota
-	crossed         // the distance is good
-	unsure          // ask settle
-)
-
 // trusted is the largest condition number at which single precision gives a
 // distance whose error lies well within slack.
-const trusted = 1024
+const trusted = 4096
 
-// shear returns a vertex in the ray's space. Every product here and in the
-// functions below is converted, which forbids the compiler to fuse it.
-func (f *frame) shear(x, y, z float32) (sx, sy, sz float32) {
+// A corner is a vertex in a frame.
+type corner struct{ x, y, z float32 }
+
+// shear takes a vertex into the frame. Every product here and in the functions
+// below is converted, which forbids the compiler to fuse it.
+func (f *frame) shear(x, y, z float32) corner {
 	z -= f.oz
-	return x - f.ox - float32(f.sx*z), y - f.oy - float32(f.sy*z), z
+	return corner{x - f.ox - float32(f.sx*z), y - f.oy - float32(f.sy*z), z}
 }
 
-// test meets a triangle, given by its coordinates along kx, ky and kz.
-func (f *frame) test(x, y, z row) (float32, verdict) {
-	ax, ay, az := f.shear(x.a, y.a, z.a)
-	bx, by, bz := f.shear(x.b, y.b, z.b)
-	cx, cy, cz := f.shear(x.c, y.c, z.c)
-	u := float32(cx*by) - float32(cy*bx)
-	v := float32(ax*cy) - float32(ay*cx)
-	w := float32(bx*ay) - float32(by*ax)
+func edge(p, q corner) float32 { return float32(p.x*q.y) - float32(p.y*q.x) }
+
+// exactEdge is edge with a sign that is always right: edge may round to zero.
+func exactEdge(p, q corner) float32 {
+	return float32(float64(p.x)*float64(q.y) - float64(p.y)*float64(q.x))
+}
+
+// offset returns how far the corner is from the ray.
+func (p corner) offset() float32 { return kernel.Abs(p.x) + kernel.Abs(p.y) }
+
+// meet returns the distance at which the ray's line meets a triangle. x, y and z
+// are its rows kx, ky and kz. The rare steps read them again, so that a GPU need
+// not keep them in registers.
+func (f *frame) meet(triangle *cell, x, y, z row) (distance float32, ok bool) {
+	a, b, c := f.shear(x.a, y.a, z.a), f.shear(x.b, y.b, z.b), f.shear(x.c, y.c, z.c)
+	u, v, w := edge(c, b), edge(a, c), edge(b, a)
 	if mixed(u, v, w) {
-		return 0, missed
+		return 0, false
+	}
+	onEdge := u == 0 || v == 0 || w == 0
+	if onEdge {
+		u, v, w = exactEdge(c, b), exactEdge(a, c), exactEdge(b, a)
+		if mixed(u, v, w) || u+v+w == 0 {
+			return 0, false
+		}
+		onEdge = u == 0 || v == 0 || w == 0
 	}
 	det := u + v + w
-	db, dc := bz-az, cz-az
-	depth := az + (float32(v*db)+float32(w*dc))/det
+	db, dc := b.z-a.z, c.z-a.z
+	depth := a.z + (float32(v*db)+float32(w*dc))/det
 
 	// Rounding moves the depth by about ε·rise·width·(width + rise + depth)/det.
 	// That is large for a sliver, a grazing ray, or a triangle much larger
 	// than its distance.
-	rise := kernel.Abs(db) + kernel.Abs(dc)
-	width := kernel.Abs(ax) + kernel.Abs(ay) + kernel.Abs(bx) + kernel.Abs(by) + kernel.Abs(cx) + kernel.Abs(cy)
-	far := kernel.Abs(depth)
-	if u != 0 && v != 0 && w != 0 && rise*width*(width+rise+far) < kernel.Abs(det)*far*trusted {
-		return depth * f.sz, crossed
-	}
-	return 0, unsure
-}
-
-// settle decides what test was unsure of. It returns -1 for a miss.
-func (f *frame) settle(x, y, z row) float32 {
-	ax, ay, az := f.shear(x.a, y.a, z.a)
-	bx, by, bz := f.shear(x.b, y.b, z.b)
-	cx, cy, cz := f.shear(x.c, y.c, z.c)
-	u, v, w := exactEdge(cx, cy, bx, by), exactEdge(ax, ay, cx, cy), exactEdge(bx, by, ax, ay)
-	if mixed(u, v, w) || u+v+w == 0 {
-		return -1
-	}
-	depth := az + (float32(v*(bz-az))+float32(w*(cz-az)))/(u+v+w)
-	if u == 0 || v == 0 || w == 0 {
-		// The distance comes from the edge alone, so that all the triangles
-		// that share it tie.
-		pa, pb := kernel.Abs(ax)+kernel.Abs(ay), kernel.Abs(bx)+kernel.Abs(by)
-		za, zb := az, bz
+	rise, far := kernel.Abs(db)+kernel.Abs(dc), kernel.Abs(depth)
+	width := a.offset() + kernel.Abs(b.x) + kernel.Abs(b.y) + kernel.Abs(c.x) + kernel.Abs(c.y)
+	sure := rise*width*(width+rise+far) < kernel.Abs(det)*far*trusted
+	if onEdge {
 		if u == 0 {
-			pa, za = kernel.Abs(cx)+kernel.Abs(cy), cz
+			a = c
 		} else if v == 0 {
-			pb, zb = kernel.Abs(cx)+kernel.Abs(cy), cz
+			b = c
 		}
-		if pa > pb || pa == pb && za > zb {
-			pa, pb, za, zb = pb, pa, zb, za
-		}
-		depth = za + float32((zb-za)*(pa/(pa+pb)))
-		if pa == 0 || kernel.Abs(zb-za) <= 64*kernel.Abs(depth) {
-			return depth * f.sz
-		}
+		depth, sure = edgeDepth(a, b)
 	}
-	lo, hi := smaller(az, smaller(bz, cz)), larger(az, larger(bz, cz))
-	if plane := f.planeDepth(x, y, z); kernel.IsFinite(plane) {
-		depth = smaller(larger(plane, lo), hi)
+	if !sure {
+		depth = f.planeDepth(&triangle[f.kx], &triangle[f.ky], &triangle[f.kz], depth)
 	}
-	return depth * f.sz
+	return depth * f.sz, true
 }
 
-// exactEdge returns px·qy - py·qx with the right sign.
-func exactEdge(px, py, qx, qy float32) float32 {
-	return float32(float64(px)*float64(qy) - float64(py)*float64(qx))
+// edgeDepth is the depth of a ray that runs exactly through an edge. It comes
+// from the edge alone, so all the triangles that share the edge tie.
+func edgeDepth(p, q corner) (depth float32, sure bool) {
+	op, oq, zp, zq := p.offset(), q.offset(), p.z, q.z
+	if op > oq || op == oq && zp > zq {
+		op, oq, zp, zq = oq, op, zq, zp
+	}
+	depth = zp + float32((zq-zp)*(op/(op+oq)))
+	return depth, op == 0 || kernel.Abs(zq-zp) <= 64*kernel.Abs(depth)
 }
 
-// planeDepth meets the triangle's plane in double precision.
-func (f *frame) planeDepth(x, y, z row) float32 {
-	ux, uy, uz := float64(x.b)-float64(x.a), float64(y.b)-float64(y.a), float64(z.b)-float64(z.a)
-	vx, vy, vz := float64(x.c)-float64(x.a), float64(y.c)-float64(y.a), float64(z.c)-float64(z.a)
-	n := float64(ux*vy) - float64(uy*vx)
+// planeDepth meets a triangle's plane in double precision, within the depths of
+// its corners. If it has no plane the rough depth stands.
+func (f *frame) planeDepth(x, y, z *row, rough float32) float32 {
+	n := areaAcross(x, y)
 	height, slope := float64(n*(float64(z.a)-float64(f.oz))), n
-	n = float64(uy*vz) - float64(uz*vy)
+	n = areaAcross(y, z)
 	height += float64(n * (float64(x.a) - float64(f.ox)))
 	slope += float64(n * float64(f.sx))
-	n = float64(uz*vx) - float64(ux*vz)
+	n = areaAcross(z, x)
 	height += float64(n * (float64(y.a) - float64(f.oy)))
 	slope += float64(n * float64(f.sy))
-	return float32(height) / float32(slope)
+	depth := float32(height) / float32(slope)
+	if !kernel.IsFinite(depth) {
+		return rough
+	}
+	return smaller(larger(depth, smaller(z.a, smaller(z.b, z.c))-f.oz), larger(z.a, larger(z.b, z.c))-f.oz)
+}
+
+// areaAcross returns the component of a triangle's normal across two axes.
+func areaAcross(p, q *row) float64 {
+	pa, qa := float64(p.a), float64(q.a)
+	return float64((float64(p.b)-pa)*(float64(q.c)-qa)) - float64((float64(q.b)-qa)*(float64(p.c)-pa))
 }

@@ -6,7 +6,7 @@
 // The walk of the wide layout, after Fuetterling, Lojewski, Pfreundt, Hamann and
 // Ebert: a node stores the order of its children for each octant, so those that
 // a ray meets are pushed by one permutation and no branch. The triangle test
-// takes exactly the steps of frame.test.
+// takes exactly the steps of frame.meet.
 //
 //	Y0-Y2  1/direction       DI   nodes
 //	Y3-Y5  origin/direction  SI   the stack's height
@@ -44,7 +44,7 @@ GLOBL magnitude<>(SB), RODATA|NOPTR, $16
 DATA numbers<>+0(SB)/4, $const_slack
 DATA numbers<>+4(SB)/4, $0x21800000 // leastSlope
 DATA numbers<>+8(SB)/4, $1.0
-DATA numbers<>+12(SB)/4, $0x44800000 // trusted
+DATA numbers<>+12(SB)/4, $0x45800000 // trusted
 GLOBL numbers<>(SB), RODATA|NOPTR, $16
 
 // LOAD3 reads three floats that Go has just stored one by one, which a single

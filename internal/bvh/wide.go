@@ -58,15 +58,9 @@ func (t *Tree) testLane(f *frame, q *Query, filters *[]Filter, best *Hit, place 
 	if !p.holds(lane) {
 		return false
 	}
-	x, y, z := p.row(f.kx, lane), p.row(f.ky, lane), p.row(f.kz, lane)
-	d, v := f.test(x, y, z)
-	if v == missed {
-		return false
-	}
-	if v == unsure {
-		d = f.settle(x, y, z)
-	}
-	return d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), p.slot[lane], p.index[lane], place)
+	c := cell{p.row(0, lane), p.row(1, lane), p.row(2, lane)}
+	d, ok := f.meet(&c, c[f.kx], c[f.ky], c[f.kz])
+	return ok && d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), p.slot[lane], p.index[lane], place)
 }
 
 func (p *packet) holds(lane uint32) bool { return !kernel.IsNaN(p.vertex[0][0][lane]) }

@@ -1,0 +1,159 @@
+package bvh
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A grafter improves a hierarchy by moving subtrees to where they add the least
+// area, after Bittner, Hapala and Havran, with the search of Meister and Bittner.
+// Nearly all of a hierarchy's cost is in its few largest nodes, so it moves only
+// those.
+type grafter struct {
+	nodes   []node
+	parent  []uint32
+	height  []uint8
+	pending []candidate
+}
+
+type candidate struct {
+	node uint32
+	gain float32 // the area saved on the way to it, or its own
+}
+
+const graftPasses = 3
+
+func (h *hierarchy) improve() {
+	count := max(len(h.order)/200, min(len(h.order)/16, 256))
+	if count < 2 {
+		return
+	}
+	g := grafter{nodes: h.nodes, parent: make([]uint32, len(h.nodes)), height: make([]uint8, len(h.nodes))}
+	g.survey(0)
+	for range graftPasses {
+		for _, c := range g.largest(count) {
+			if to, ok := g.search(c.node); ok {
+				g.move(c.node, to)
+			}
+		}
+	}
+}
+
+func (g *grafter) survey(at uint32) {
+	if n := &g.nodes[at]; n.count == 0 {
+		g.survey(n.first)
+		g.survey(n.first + 1)
+		g.adopt(at)
+		g.height[at] = 1 + max(g.height[n.first], g.height[n.first+1])
+	}
+}
+
+func (g *grafter) adopt(at uint32) {
+	if n := &g.nodes[at]; n.count == 0 {
+		g.parent[n.first], g.parent[n.first+1] = at, at
+	}
+}
+
+// sibling relies on pairs of nodes starting at odd indices.
+func sibling(at uint32) uint32 { return ((at - 1) ^ 1) + 1 }
+
+// largest returns about n of the nodes with the most area, largest first.
+func (g *grafter) largest(n int) []candidate {
+	list := []candidate{{0, g.nodes[0].bounds.area()}}
+	var taken []candidate
+	for least := list[0].gain; len(taken) < n && len(list) > 0; least *= 0.7 {
+		var waiting []candidate
+		for i := 0; i < len(list) && len(taken) < 2*n; i++ {
+			c := list[i]
+			if c.gain < least && least > 1e-30 {
+				waiting = append(waiting, c)
+				continue
+			}
+			taken = append(taken, c)
+			if p := &g.nodes[c.node]; p.count == 0 {
+				list = append(list, candidate{p.first, g.nodes[p.first].bounds.area()}, candidate{p.first + 1, g.nodes[p.first+1].bounds.area()})
+			}
+		}
+		list = waiting
+	}
+	slices.SortStableFunc(taken, func(a, b candidate) int { return cmp.Compare(b.gain, a.gain) })
+	return taken[1:]
+}
+
+// search finds the best new sibling for a node, if any is better than its own.
+func (g *grafter) search(from uint32) (to uint32, ok bool) {
+	box := g.nodes[from].bounds
+	area, parent := box.area(), g.parent[from]
+	if parent == 0 {
+		return 0, false
+	}
+	// freed is the area saved so far by taking the node out, and rest is what
+	// remains of the pivot without it.
+	freed := g.nodes[parent].bounds.area()
+	best, budget := freed/1024, 2048
+	rest := g.nodes[sibling(from)].bounds
+	for pivot, other := parent, sibling(from); ; pivot, other = g.parent[pivot], sibling(pivot) {
+		g.pending = append(g.pending[:0], candidate{other, freed})
+		for ; len(g.pending) > 0 && budget > 0; budget-- {
+			c := g.pending[len(g.pending)-1]
+			g.pending = g.pending[:len(g.pending)-1]
+			if c.gain-area <= best {
+				continue
+			}
+			n := &g.nodes[c.node]
+			gain := c.gain - joinedArea(&n.bounds, &box)
+			if gain > best {
+				best, to, ok = gain, c.node, true
+			}
+			if gain += n.bounds.area(); n.count == 0 {
+				g.pending = append(g.pending, candidate{n.first, gain}, candidate{n.first + 1, gain})
+			}
+		}
+		if pivot == 0 {
+			break
+		}
+		if pivot != parent {
+			rest.grow(&g.nodes[other].bounds.Lo, &g.nodes[other].bounds.Hi)
+			freed += g.nodes[pivot].bounds.area() - rest.area()
+		}
+	}
+	depth := 1 + max(g.height[from], g.height[to])
+	for at := to; at != 0; at = g.parent[at] {
+		depth++
+	}
+	return to, ok && to != sibling(from) && depth < maxDepth
+}
+
+func joinedArea(a, b *Box) float32 {
+	return halfArea(
+		max(a.Hi[0], b.Hi[0])-min(a.Lo[0], b.Lo[0]),
+		max(a.Hi[1], b.Hi[1])-min(a.Lo[1], b.Lo[1]),
+		max(a.Hi[2], b.Hi[2])-min(a.Lo[2], b.Lo[2]))
+}
+
+// move makes a node the sibling of another. Its old sibling takes their
+// parent's place, and the new one the old one's.
+func (g *grafter) move(from, to uint32) {
+	parent, other := g.parent[from], sibling(from)
+	for _, step := range [2][2]uint32{{parent, other}, {other, to}} {
+		g.nodes[step[0]], g.height[step[0]] = g.nodes[step[1]], g.height[step[1]]
+		g.adopt(step[0])
+	}
+	g.nodes[to] = node{first: min(from, other)}
+	g.adopt(to)
+	g.refit(to)
+	g.refit(g.parent[parent])
+}
+
+// refit recomputes a node and those above it.
+func (g *grafter) refit(at uint32) {
+	for ; ; at = g.parent[at] {
+		n := &g.nodes[at]
+		n.bounds = g.nodes[n.first].bounds
+		n.bounds.grow(&g.nodes[n.first+1].bounds.Lo, &g.nodes[n.first+1].bounds.Hi)
+		g.height[at] = 1 + max(g.height[n.first], g.height[n.first+1])
+		if at == 0 {
+			return
+		}
+	}
+}

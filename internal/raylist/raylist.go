@@ -1,0 +1,118 @@
+// Package raylist reads rays from text and traces them.
+//
+// Each row begins with six numbers, "ox oy oz dx dy dz", and whatever follows
+// them is ignored. Blanks, commas or semicolons separate them. Blank rows are
+// skipped, as are a header of names before the first ray and all after a #.
+package raylist
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/format/text"
+)
+
+// A Ray is an origin and a direction of length one.
+type Ray struct {
+	Origin, Direction [3]float64
+}
+
+const (
+	maxBytes      = 1 << 30
+	maxCoordinate = 1e12
+)
+
+var columns = [6]string{"ox", "oy", "oz", "dx", "dy", "dz"}
+
+// Load reads a file. An error names the file, the line and the cause.
+func Load(path string) (rays []Ray, err error) {
+	err = text.ParseFile(path, maxBytes, func(data []byte) error {
+		rays, err = parse(data)
+		return err
+	})
+	return rays, err
+}
+
+func parse(data []byte) ([]Ray, error) {
+	var rays []Ray
+	headed := false
+	for number := 1; len(data) > 0; number++ {
+		var line []byte
+		line, data = text.CutLine(data)
+		line, _, _ = bytes.Cut(line, []byte("#"))
+		fields := split(line)
+		if len(fields) == 0 {
+			continue
+		}
+		if len(rays) == 0 && !headed && isHeader(fields) {
+			headed = true
+			continue
+		}
+		ray, err := parseRay(fields)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		rays = append(rays, ray)
+	}
+	return rays, nil
+}
+
+// split returns up to six fields. A comma is a decimal point where something
+// else separates the fields.
+func split(line []byte) (fields [][]byte) {
+	if len(bytes.Trim(line, " \t,;")) == 0 {
+		return nil
+	}
+	for rest := line; len(fields) < len(columns); {
+		var field []byte
+		if field, rest = text.CutField(rest); len(field) == 0 {
+			break
+		}
+		fields = append(fields, field)
+	}
+	var separator []byte
+	if bytes.ContainsRune(line, ';') {
+		separator = []byte(";")
+	} else if bytes.Count(line, []byte(",")) >= len(columns)-1 && (len(fields) < len(columns) || bytes.HasSuffix(fields[0], []byte(","))) {
+		separator = []byte(",")
+	}
+	if separator != nil {
+		fields = bytes.SplitN(line, separator, len(columns)+1)
+	}
+	fields = fields[:min(len(fields), len(columns))]
+	for i := range fields {
+		fields[i] = bytes.Trim(bytes.TrimSpace(fields[i]), `"`)
+	}
+	return fields
+}
+
+func isHeader(fields [][]byte) bool {
+	return len(fields) == len(columns) && !slices.ContainsFunc(fields, func(field []byte) bool {
+		_, number := text.Float(field)
+		return number
+	})
+}
+
+func parseRay(fields [][]byte) (Ray, error) {
+	if len(fields) < len(columns) {
+		return Ray{}, fmt.Errorf("%d values where a ray needs 6: ox oy oz dx dy dz", len(fields))
+	}
+	var v [6]float64
+	for i, field := range fields {
+		var ok bool
+		if v[i], ok = text.Finite(field); !ok {
+			return Ray{}, fmt.Errorf("%s is %s, not a finite number", columns[i], text.Quote(field))
+		}
+		if math.Abs(v[i]) > maxCoordinate {
+			return Ray{}, fmt.Errorf("%s is %g; the limit is %g", columns[i], v[i], maxCoordinate)
+		}
+	}
+	length := math.Hypot(v[3], math.Hypot(v[4], v[5]))
+	if length == 0 {
+		return Ray{}, errors.New("the direction is zero")
+	}
+	return Ray{[3]float64(v[:3]), [3]float64{v[3] / length, v[4] / length, v[5] / length}}, nil
+}

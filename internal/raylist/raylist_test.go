@@ -1,0 +1,48 @@
+package raylist
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func load(t *testing.T, content string) ([]Ray, error) {
+	path := filepath.Join(t.TempDir(), "rays.txt")
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return Load(path)
+}
+
+func TestSpellings(t *testing.T) {
+	want := []Ray{{[3]float64{1.5, 2, -3}, [3]float64{0, 0.6, 0.8}}}
+	for _, content := range []string{
+		"1.5 2 -3 0 3 4",
+		"\ufeff# rays\r\n\r\n1.5\t2\t-3\t0\t3\t4\t7.25 # known\r\n",
+		"ox,oy,oz,dx,dy,dz\n1.5,2,-3,0,3,4,inf\n,,,,,\n",
+		"1.5, 2, -3, 0, 3, 4\n",
+		"1,5 2,0 -3,0 0,0 3,0 4,0\n",
+		"\"1,5\";2;-3;0;3;4\n",
+	} {
+		if got, err := load(t, content); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%q gives %v, %v", content, got, err)
+		}
+	}
+}
+
+func TestErrorsNameTheLine(t *testing.T) {
+	for content, want := range map[string]string{
+		"0 0 0 1 0\n":                "line 1: 5 values",
+		"#\n0 0 0 0 0 0\n":           "line 2: the direction is zero",
+		"0 nan 0 1 0 0\n":            `line 1: oy is "nan"`,
+		"0,,0,1,0,0,9\n":             `line 1: oy is ""`,
+		"1e300 0 0 1 0 0\n":          "line 1: ox is 1e+300",
+		"0 0 0 1 0 0\na b c d e f\n": `line 2: ox is "a"`,
+	} {
+		if _, err := load(t, content); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "rays.txt") {
+			t.Errorf("%q gives %v, want %s", content, err, want)
+		}
+	}
+}
