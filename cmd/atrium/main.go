@@ -9,9 +9,15 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+
+	"github.com/atrium-gpu/atrium/internal/server"
 )
 
-func main() { os.Exit(execute(os.Args[1:])) }
+func main() {
+	status := execute(os.Args[1:])
+	server.StopPrivate()
+	os.Exit(status)
+}
 
 // execute runs a command line and returns its exit status.
 func execute(args []string) int {

@@ -192,6 +192,9 @@ func (c *Client) Err() error {
 	return c.err
 }
 
+// HungUp reports whether the keeper has gone, even if that has not been read yet.
+func (c *Client) HungUp() bool { return c.conn.HungUp() }
+
 // Socket returns the socket, which the Client still owns.
 func (c *Client) Socket() *net.UnixConn { return c.conn.socket }
 

@@ -20,9 +20,10 @@ const Version = 1
 
 // Limits of the protocol.
 const (
-	MaxMessage = 128 << 20 // bytes in a message
-	MaxName    = 1024      // bytes in a name
-	maxFiles   = 16        // descriptors received and not yet taken
+	MaxMessage    = 128 << 20 // bytes in a message
+	MaxName       = 1024      // bytes in a name
+	MaxReferences = 1 << 22   // shared resources that one client holds
+	maxFiles      = 16        // descriptors received and not yet taken
 )
 
 // ErrTooLarge reports a message past MaxMessage.
@@ -201,6 +202,18 @@ func (c *Conn) TakeFiles(n int) ([]*os.File, error) {
 	taken := c.files[:n:n]
 	c.files = c.files[n:]
 	return taken, nil
+}
+
+// HungUp reports whether the peer has gone, even if there is more to read.
+func (c *Conn) HungUp() bool {
+	gone := true
+	if raw, err := c.socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // fails only if the socket is closed
+			n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}, 0)
+			gone = n > 0
+		})
+	}
+	return gone
 }
 
 // Close closes the socket and any descriptors not taken.

@@ -20,16 +20,11 @@ const (
 // kernel's parameter list, which differs from len(l.Params) where only one of
 // them counts the padding at the end of the last parameter.
 func (l *Launch) Check() (paramBytes int, err error) {
-	g, b := l.Grid, l.Block
-	switch {
-	case l.Function == nil:
+	if l.Function == nil {
 		return 0, errors.New("the launch names no kernel")
-	case min(g[0], g[1], g[2], b[0], b[1], b[2]) == 0:
-		return 0, fmt.Errorf("a grid of %v blocks of %v threads is empty", g, b)
-	case g[0] > maxGridWidth || max(g[1], g[2]) > maxGridHeight:
-		return 0, fmt.Errorf("a grid of %v blocks is over the limit of [%d %d %[3]d]", g, maxGridWidth, maxGridHeight)
-	case max(b[0], b[1]) > maxThreads || b[2] > maxBlockDepth || b[0]*b[1]*b[2] > maxThreads:
-		return 0, fmt.Errorf("a block of %v threads is over the limit of %d in all and %d along z", b, maxThreads, maxBlockDepth)
+	}
+	if err := CheckGrid(l.Grid, l.Block); err != nil {
+		return 0, err
 	}
 	params, known := l.Function.Params()
 	if !known {
@@ -44,4 +39,17 @@ func (l *Launch) Check() (paramBytes int, err error) {
 		return 0, fmt.Errorf("the kernel takes %d bytes of parameters and was given %d", size, len(l.Params))
 	}
 	return size, nil
+}
+
+// CheckGrid refuses a grid g of blocks b that no device runs.
+func CheckGrid(g, b [3]uint32) error {
+	switch {
+	case min(g[0], g[1], g[2], b[0], b[1], b[2]) == 0:
+		return fmt.Errorf("a grid of %v blocks of %v threads is empty", g, b)
+	case g[0] > maxGridWidth || max(g[1], g[2]) > maxGridHeight:
+		return fmt.Errorf("a grid of %v blocks is over the limit of [%d %d %[3]d]", g, maxGridWidth, maxGridHeight)
+	case max(b[0], b[1]) > maxThreads || b[2] > maxBlockDepth || b[0]*b[1]*b[2] > maxThreads:
+		return fmt.Errorf("a block of %v threads is over the limit of %d in all and %d along z", b, maxThreads, maxBlockDepth)
+	}
+	return nil
 }

@@ -45,9 +45,9 @@ func (g *Graph[T]) Drop(n *Node[T]) {
 	}
 }
 
-// Next ends and returns a node that nothing refers to, or returns nil. A node
-// always comes before those that it depended on.
-func (g *Graph[T]) Next() *Node[T] {
+// Next ends a node that nothing refers to, and returns it and what it depended
+// on, or nil. A node always comes before those that it depended on.
+func (g *Graph[T]) Next() (*Node[T], []*Node[T]) {
 	for len(g.doomed) > 0 {
 		last := len(g.doomed) - 1
 		n := g.doomed[last]
@@ -59,10 +59,13 @@ func (g *Graph[T]) Next() *Node[T] {
 			dep.dependents--
 			g.Drop(dep)
 		}
-		n.deps, n.set = nil, nil
-		return n
+		deps := n.deps
+		if deps != nil {
+			n.deps, n.set = nil, nil
+		}
+		return n, deps
 	}
-	return nil
+	return nil, nil
 }
 
 // Cycle returns the path from dep to n that would make n depend on itself if

@@ -127,6 +127,27 @@ type Row struct {
 	_                               [36]byte
 }
 
+// Reset readies a row for its next holder.
+func (r *Row) Reset() {
+	r.Launches, r.BytesUp, r.BytesDown, r.Flows, r.Idle = 0, 0, 0, 0, [MaxDevices]uint64{}
+	r.Faults.Store(0)
+	r.FaultBytes.Store(0)
+	r.DeviceNanos.Store(0)
+	r.Mapping.Store(false)
+}
+
+// Count adds a record to the client's figures.
+func (r *Row) Count(h *Head) {
+	switch h.Op {
+	case Launch:
+		r.Launches++
+	case Upload:
+		r.BytesUp += h.C
+	case Download:
+		r.BytesDown += h.C
+	}
+}
+
 // A Bell tells one lane of an executor which flows have changed.
 type Bell struct {
 	asleep  atomic.Uint32

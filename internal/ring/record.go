@@ -1,8 +1,10 @@
 package ring
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/device"
@@ -66,6 +68,26 @@ type Record struct {
 	Checked []device.Range // what the arguments name; the owner must hold it
 	Reach   []device.Range // what they lead to, for a device that enforces it
 	Params  []byte
+}
+
+// Coarsen returns at most MaxReach ranges that cover the given ones, in their place.
+func Coarsen(ranges []device.Range) []device.Range {
+	if len(ranges) <= MaxReach {
+		return ranges
+	}
+	slices.SortFunc(ranges, func(a, b device.Range) int { return cmp.Compare(a.Lo, b.Lo) })
+	for gap := uint64(512); len(ranges) > MaxReach; gap *= 4 {
+		merged := ranges[:1]
+		for _, r := range ranges[1:] {
+			if last := &merged[len(merged)-1]; r.Lo <= last.Hi+gap {
+				last.Hi = max(last.Hi, r.Hi)
+			} else {
+				merged = append(merged, r)
+			}
+		}
+		ranges = merged
+	}
+	return ranges
 }
 
 func bytesOf[T any](s []T) []byte {

@@ -2,11 +2,13 @@ package shm
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,8 +50,24 @@ type Faults struct {
 	raw  syscall.RawConn
 }
 
-// NewFaults takes over a userfaultfd.
-func NewFaults(file *os.File) (*Faults, error) {
+// PageSize returns the bytes in a page.
+func PageSize() int { return int(pageSize) }
+
+// AdoptFaults takes over a descriptor that another process sent, if it is a
+// userfaultfd whose reads can be interrupted.
+func AdoptFaults(file *os.File) (*Faults, error) {
+	f, err := newFaults(file)
+	if err != nil {
+		return nil, err
+	}
+	if f.Wake(FirstSlot, FirstSlot+pageSize) != nil || file.SetReadDeadline(time.Time{}) != nil {
+		file.Close()
+		return nil, errors.New("the descriptor is not a non-blocking userfaultfd")
+	}
+	return f, nil
+}
+
+func newFaults(file *os.File) (*Faults, error) {
 	raw, err := file.SyscallConn()
 	if err != nil {
 		file.Close()
@@ -136,7 +154,7 @@ func NewTracker() (*Tracker, error) {
 		unix.Close(int(fd))
 		return nil, fmt.Errorf("userfaultfd cannot track writes before Linux 6.7: %w", err)
 	}
-	faults, err := NewFaults(os.NewFile(fd, "userfaultfd"))
+	faults, err := newFaults(os.NewFile(fd, "userfaultfd"))
 	if err != nil {
 		return nil, err
 	}

@@ -70,14 +70,22 @@ func findRoot() (string, error) {
 	return "", fmt.Errorf("no go.mod above %s", start)
 }
 
-// Data returns the path of a real file, such as "scenes/kitchen.glb". These
-// files are not part of the project, so the test skips where they are absent.
-func Data(tb testing.TB, name string) string {
+// DataDir returns the folder of real files, and whether it exists.
+func DataDir(tb testing.TB) (string, bool) {
 	tb.Helper()
 	dir := os.Getenv("ATRIUM_TEST_DATA")
 	if dir == "" {
 		dir = filepath.Join(Root(tb), "..", "shared", "data")
 	}
+	_, err := os.Stat(filepath.Join(dir, "meshes"))
+	return dir, err == nil
+}
+
+// Data returns the path of a real file, such as "scenes/kitchen.glb". These
+// files are not part of the project, so the test skips where they are absent.
+func Data(tb testing.TB, name string) string {
+	tb.Helper()
+	dir, _ := DataDir(tb)
 	path := filepath.Join(dir, name)
 	if _, err := os.Stat(path); err != nil {
 		tb.Skipf("%s is absent; set ATRIUM_TEST_DATA", name)

@@ -1,0 +1,162 @@
+package atrium
+
+import (
+	"context"
+	"math/bits"
+	"reflect"
+	"slices"
+	"unsafe"
+
+	"github.com/atrium-gpu/atrium/internal/coherence"
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/shm"
+)
+
+// A Buffer is one reference to an array in shared memory. Its address is the
+// same on the CPU and on its device, in every process.
+type Buffer[T any] struct {
+	ref
+	data   []T
+	arrays *[]Array
+}
+
+// Make returns a zeroed buffer of n elements, aligned to 512 bytes. It takes
+// the options [DeviceOnly], [Uninitialized], [Manual] and [OnDevice]. The
+// caller releases the buffer.
+//
+// T may hold numbers, arrays, structs, pointers and slices. It may not hold
+// strings, maps, interfaces, channels or funcs.
+func Make[T any](c *Client, n int, options ...Option) (*Buffer[T], error) {
+	b := new(Buffer[T])
+	addr, err := c.make(layoutOf(reflect.TypeFor[T]()), n, options, func(o *object) { refer(c, o, b, &b.ref) })
+	if err != nil {
+		return nil, err
+	}
+	b.data = sliceAt[T](addr, n)
+	return b, nil
+}
+
+func sliceAt[T any](addr uint64, n int) []T {
+	if addr == 0 {
+		return make([]T, n) // of no bytes
+	}
+	return unsafe.Slice((*T)(shm.Pointer(addr)), n)
+}
+
+func (c *Client) make(l *layout, n int, options []Option, hold func(*object)) (addr uint64, err error) {
+	s, err := c.settle("Make", DeviceOnly|Uninitialized|Manual|onDevice, options)
+	overflow, size := bits.Mul64(uint64(n), l.size)
+	switch {
+	case err != nil:
+		return 0, err
+	case l.refusal != nil:
+		return 0, l.refusal
+	case n < 0:
+		return 0, errorf(ErrArgument, "a buffer cannot have %d elements", n)
+	case overflow != 0:
+		return 0, errorf(ErrNoMemory, "out of memory: asked for %d elements of %d bytes", n, l.size)
+	case l.pointers && s.flags&Uninitialized != 0:
+		return 0, errorf(ErrArgument, "a %s holds pointers, so it cannot be uninitialized", l.label)
+	}
+	protocol := coherence.Batch
+	if s.flags&Manual != 0 {
+		protocol = coherence.Manual
+	} else if size >= large && s.flags&DeviceOnly == 0 {
+		protocol = c.largeProtocol()
+	}
+
+	if err := c.lock(); err != nil {
+		return 0, err
+	}
+	o := c.newObject(pb.Kind_KIND_BUFFER, l)
+	if err := c.allocate(o, size, s); err != nil {
+		c.unlock()
+		return 0, err
+	}
+	o.memory.Protocol, addr = protocol, o.memory.Lo
+	if o.block != nil && s.flags&Uninitialized == 0 {
+		if o.unzeroed = o.deviceOnly; !o.deviceOnly {
+			clear(shm.Bytes(addr, size))
+		}
+	}
+	hold(o)
+	c.unlock()
+	return addr, nil
+}
+
+// Slice returns the elements. The slice is valid for as long as the client has
+// any reference to the buffer. After this one's Release, Slice returns nil.
+func (b *Buffer[T]) Slice() []T { return b.data }
+
+// Len returns the number of elements.
+func (b *Buffer[T]) Len() int { return len(b.data) }
+
+// Arrays returns the description that came with [Lookup], if there was one.
+// Offsets count from the start of Slice.
+func (b *Buffer[T]) Arrays() []Array {
+	if b.arrays == nil {
+		return nil
+	}
+	return slices.Clone(*b.arrays)
+}
+
+// Release drops the reference. Work in flight keeps the buffer for as long as
+// it needs it. Repeating Release is harmless.
+func (b *Buffer[T]) Release() {
+	if b.reference().release() {
+		b.data = nil
+	}
+}
+
+// Retain returns another reference, which the caller releases too.
+func (b *Buffer[T]) Retain() *Buffer[T] {
+	other := &Buffer[T]{ref: ref{c: b.c}}
+	if o, err := b.lock(); err == nil {
+		refer(b.c, o, other, &other.ref)
+		other.data, other.arrays = b.data, b.arrays
+		b.c.unlock()
+	}
+	return other
+}
+
+// DependOn keeps the resources alive for as long as b is, and declares that a
+// kernel may reach them through pointers in b. A cycle is refused. If b is
+// already shared, the resources become so too.
+func (b *Buffer[T]) DependOn(resources ...Resource) error { return b.reference().dependOn(resources) }
+
+// Freeze waits for the work that writes b and all that it reaches, and makes
+// them read-only for good. They then never move again, and kernels that may
+// write them are refused. What is already shared as writable stays so.
+func (b *Buffer[T]) Freeze() error {
+	return b.reference().with(func(c *Client, o *object) error { return c.freeze(o, true) })
+}
+
+// Acquire waits for this client's work on b, and makes the whole host copy
+// current. Of a [Manual] or a writable shared buffer it takes whatever the
+// device has, in place of CPU writes that were not flushed.
+func (b *Buffer[T]) Acquire(ctx context.Context) error {
+	return b.reference().with(func(c *Client, o *object) error { return c.synchronize(ctx, acquiring, o) })
+}
+
+// Flush waits for this client's work on b, and makes the host copy and the
+// device agree. Others who share b can then see what this client wrote.
+func (b *Buffer[T]) Flush(ctx context.Context) error {
+	return b.reference().with(func(c *Client, o *object) error { return c.synchronize(ctx, flushing, o) })
+}
+
+// Damaged reports whether work that may have written b failed part-way. Writing
+// all of b with [Copy], [Fill] or ReadFrom mends it.
+func (b *Buffer[T]) Damaged() (damaged bool) {
+	_ = b.reference().with(func(_ *Client, o *object) error { // a buffer that is gone is not damaged
+		damaged = o.damaged
+		return nil
+	})
+	return damaged
+}
+
+func (b *Buffer[T]) reference() *ref {
+	if b == nil {
+		return nil
+	}
+	return &b.ref
+}

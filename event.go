@@ -1,0 +1,77 @@
+package atrium
+
+import (
+	"context"
+	"slices"
+
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/ring"
+)
+
+// An Event is a point in a flow. Publish one, and another process finds it with
+// [Client.LookupEvent].
+type Event struct{ ref }
+
+var eventLayout = &layout{label: "event"}
+
+// Record returns an event that is reached when the work queued so far is done.
+// By then, what that work wrote to writable shared buffers is visible to their
+// other holders. The caller releases the event, which may outlive the flow.
+func (f *Flow) Record() (*Event, error) {
+	e := new(Event)
+	err := f.submit(func() error {
+		c := f.c
+		for _, o := range f.touched {
+			others := slices.ContainsFunc(o.uses, func(u use) bool { return u.wroteAt != 0 && u.flow != f })
+			if o.id != 0 && c.hasCopies(o) && !others {
+				o.memory.Acquire(&c.host)
+				f.transfer(o, ring.Download)
+			}
+		}
+		f.put(ring.Head{Op: ring.Signal})
+		o := c.newObject(pb.Kind_KIND_EVENT, eventLayout)
+		o.lastMove = mark{f, f.end}
+		refer(c, o, e, &e.ref)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// After makes the flow's later work wait for an event. It does not wait itself.
+// If the work before the event is lost or canceled, so is the work after it.
+func (f *Flow) After(e *Event) error {
+	return f.submit(func() error {
+		o, err := f.c.objectOf(e)
+		if err == nil {
+			f.follow(o.lastMove)
+		}
+		return err
+	})
+}
+
+// Wait waits for the event, and makes the work before it visible as
+// [Flow.Wait] does. It returns that work's error, which its flow reports too.
+func (e *Event) Wait(ctx context.Context) error {
+	return e.reference().with(func(c *Client, o *object) error {
+		if o.lastMove.flow == nil {
+			return nil
+		}
+		return c.aside(ctx, o.lastMove.flow.device, func(f *Flow) error {
+			f.follow(o.lastMove)
+			return nil
+		})
+	})
+}
+
+// Release drops the reference. Repeating it is harmless.
+func (e *Event) Release() { e.reference().release() }
+
+func (e *Event) reference() *ref {
+	if e == nil {
+		return nil
+	}
+	return &e.ref
+}

@@ -1,0 +1,342 @@
+package atrium
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/ring"
+)
+
+// A Flow is an ordered queue of work on one device. Flows overlap with each
+// other, unless an [Event] orders them. A flow is tied to no thread or
+// goroutine, and [Flow.Send] hands it to another process.
+type Flow struct {
+	c       *Client
+	device  int
+	index   uint32 // on the board
+	urgent  bool
+	foreign bool
+	queue   queue
+	ctx     context.Context // of CancelOn, or nil
+	unwatch func() bool
+
+	// Guarded by c.mu.
+	ended    error // why it takes no more work
+	end      uint64
+	touched  []*object // each has a use by this flow
+	links    []link
+	pruneAt  int
+	attached []*object
+	timing   bool
+
+	failures int // reported so far; the last is lastErr
+	lastErr  error
+	owed     bool // lastErr also concerns work that no Wait has covered
+
+	stamp uint64 // if it is c.stamp, bound is this flow's place in the frontier at hand
+	bound uint64
+}
+
+// NewFlow makes a flow. It takes the options [HighPriority], [OnDevice] and
+// [CancelOn]. The caller closes the flow.
+func (c *Client) NewFlow(options ...Option) (*Flow, error) {
+	s, err := c.settle("NewFlow", HighPriority|onDevice|cancelOn, options)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.lock(); err != nil {
+		return nil, err
+	}
+	defer c.unlock()
+	f, err := c.openFlow(s.device, s.flags&HighPriority != 0)
+	if err != nil {
+		return nil, err
+	}
+	if c.counters.Flows++; s.ctx != nil {
+		f.ctx, f.unwatch = s.ctx, context.AfterFunc(s.ctx, f.Cancel)
+	}
+	return f, nil
+}
+
+// openFlow may let go of mu meanwhile.
+func (c *Client) openFlow(device int, urgent bool) (*Flow, error) {
+	var reply *pb.Reply
+	if !c.direct {
+		var err error
+		request := &pb.OpenFlow{Device: uint32(device), HighPriority: urgent}
+		if reply, err = c.ask(context.Background(), &pb.Request{Op: &pb.Request_OpenFlow{OpenFlow: request}}); err != nil {
+			return nil, err
+		}
+	}
+	return c.addFlow(reply.GetFlow(), device, urgent), nil
+}
+
+func (c *Client) addFlow(index uint32, device int, urgent bool) *Flow {
+	f := &Flow{c: c, device: device, index: index, urgent: urgent}
+	if c.direct {
+		f.queue = &cpuQueue{life: c.life}
+	} else {
+		q := c.newRingQueue(index)
+		f.queue, f.end = q, q.Head()
+	}
+	c.flows[f] = struct{}{}
+	return f
+}
+
+// Device returns the device that runs the flow's work.
+func (f *Flow) Device() Device { return f.c.devices[f.device] }
+
+// lock takes the client's lock, unless the flow takes no more work.
+func (f *Flow) lock() error {
+	if f == nil || f.c == nil {
+		return errorf(ErrArgument, "the flow is nil")
+	}
+	if err := f.c.lock(); err != nil {
+		return err
+	}
+	if err := f.ended; err != nil {
+		f.c.mu.Unlock()
+		return err
+	}
+	return nil
+}
+
+// submit has fill put work on the flow, under the client's lock, and then
+// waits if the flow has too much.
+func (f *Flow) submit(fill func() error) error {
+	if err := f.lock(); err != nil {
+		return err
+	}
+	defer f.c.unlock()
+	if f.ctx != nil && f.ctx.Err() != nil {
+		return f.ctx.Err()
+	}
+	err := fill()
+	if f.c.life.Err() != nil {
+		return context.Cause(f.c.life)
+	}
+	f.queue.flush()
+	if end := f.end; err == nil && f.queue.crowded(end) {
+		return f.c.outside(func() error { return f.queue.throttle(end) })
+	}
+	return err
+}
+
+// put queues a step that is only a head.
+func (f *Flow) put(head ring.Head) {
+	f.c.plan.step.Head = head
+	f.putWork(&f.c.plan.step)
+}
+
+func (f *Flow) putWork(w *work) {
+	f.end = f.queue.put(w)
+	f.c.counters.Count(&w.Head)
+}
+
+// Wait waits for the work queued so far, and for what that was ordered after.
+// The CPU then sees what the work wrote, and may write what it used.
+//
+// It returns the first [*KernelError] or [*DeviceError] since the last Wait,
+// and the flow goes on. If ctx ends first the work is still in flight; Wait
+// again, or Cancel.
+func (f *Flow) Wait(ctx context.Context) error {
+	if err := f.lock(); err != nil {
+		return err
+	}
+	defer f.c.unlock()
+	return f.wait(ctx, false)
+}
+
+// wait is Wait under mu, which it lets go of meanwhile. With curious, it also
+// reports the faults of the flows that f was ordered after, and leaves them there.
+func (f *Flow) wait(ctx context.Context, curious bool) error {
+	c := f.c
+	failures := f.failures
+	var store [4]mark
+	frontier := f.frontier(store[:0])
+	until := f.end
+	for {
+		if f.beginAcquire(frontier) {
+			until = f.end
+			f.queue.flush()
+		}
+		if f.queue.completed() >= until {
+			break
+		}
+		if err := c.outside(func() error { return f.queue.await(ctx, until) }); err != nil {
+			return err
+		}
+		if f.ended != nil {
+			return f.ended
+		}
+	}
+	if err := c.finishAcquire(frontier); err != nil {
+		return err
+	}
+
+	err := f.queue.failure()
+	switch {
+	case err != nil:
+		f.queue.acknowledge(f.end)
+		f.failures++
+		f.lastErr, f.owed = err, f.end > until && f.queue.spoiled(f.end)
+	case f.failures != failures: // another goroutine's Wait took it
+		err = f.lastErr
+	case f.owed:
+		err, f.owed = f.lastErr, false
+	}
+	for _, m := range frontier[1:] {
+		if err == nil && curious && !m.flow.foreign {
+			if cause := m.flow.queue.failure(); errors.As(cause, new(fault)) || errors.As(cause, new(*KernelError)) {
+				err = cause
+			}
+		}
+	}
+	return c.explain(err)
+}
+
+// Cancel drops the launches, copies and fills that the device has not begun,
+// and those queued from now until the next Wait. That Wait returns an error
+// that matches [context.Canceled], and the buffers that dropped work would have
+// written report Damaged. A kernel that is running is not stopped.
+func (f *Flow) Cancel() {
+	if f.lock() == nil {
+		f.queue.cancel()
+		f.c.unlock()
+	}
+}
+
+// Time calls launch, which queues work on f, waits, and returns how long the
+// device took over that work, uploads included.
+func (f *Flow) Time(ctx context.Context, launch func() error) (time.Duration, error) {
+	err := f.submit(func() error {
+		if f.timing {
+			return errorf(ErrArgument, "the flow is already being timed")
+		}
+		f.timing = true
+		f.put(ring.Head{Op: ring.StartTimer})
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	launched := launch()
+	if err := f.lock(); err != nil {
+		return 0, errors.Join(launched, err)
+	}
+	defer f.c.unlock()
+	f.put(ring.Head{Op: ring.StopTimer})
+	f.queue.flush()
+	err = f.wait(ctx, false)
+	if f.timing = false; launched != nil || err != nil {
+		return 0, errors.Join(launched, err)
+	}
+	if elapsed := f.queue.elapsed(); elapsed >= 0 {
+		return elapsed, nil
+	}
+	return 0, &DeviceError{Device: f.Device().Name, Cause: "the executor was replaced while the timer ran", Retry: true}
+}
+
+// Close waits for the flow's work as Wait does, returns its error, and frees
+// the flow. Closing a flow that is closed, or was sent away, does nothing.
+func (f *Flow) Close() error {
+	if err := f.lock(); err != nil {
+		if errors.Is(err, ErrServerLost) {
+			return err
+		}
+		return nil
+	}
+	c := f.c
+	defer c.unlock()
+	var first error
+	for settled := false; !settled; settled = len(f.touched) == 0 && f.queue.completed() >= f.end {
+		if err := f.wait(context.Background(), false); f.ended != nil {
+			return first
+		} else if c.life.Err() != nil {
+			return err
+		} else if first == nil && err != errCanceled {
+			first = err
+		}
+	}
+	c.counters.Flows--
+	return errors.Join(first, f.close())
+}
+
+// close frees a flow that has no work. It may let go of mu meanwhile.
+func (f *Flow) close() error {
+	f.retire(errorf(ErrClosed, "the flow is closed"))
+	if f.c.direct {
+		return nil
+	}
+	_, err := f.c.ask(context.Background(), &pb.Request{Op: &pb.Request_CloseFlow{CloseFlow: &pb.CloseFlow{Flow: f.index}}})
+	return err
+}
+
+// retire lets go of all that the flow holds in this client.
+func (f *Flow) retire(why error) {
+	c := f.c
+	for _, o := range slices.Clone(f.touched) {
+		c.endUse(o, o.useBy(f))
+		if len(o.uses) == 0 {
+			o.memory.Return()
+		}
+	}
+	for _, o := range f.attached {
+		c.drop(o)
+	}
+	f.ended, f.attached, f.links, f.foreign = why, nil, nil, true
+	f.stopWatching()
+	delete(c.flows, f)
+}
+
+func (f *Flow) stopWatching() {
+	if f.unwatch != nil {
+		f.unwatch()
+	}
+}
+
+// aside calls use with a flow of the client's own, on which it puts work, and
+// then waits for that. It lets go of mu meanwhile.
+func (c *Client) aside(ctx context.Context, device int, use func(*Flow) error) (err error) {
+	var f *Flow
+	if i := slices.IndexFunc(c.spare, func(f *Flow) bool { return f.device == device }); i >= 0 {
+		f = c.spare[i]
+		c.spare = slices.Delete(c.spare, i, i+1)
+	} else if f, err = c.openFlow(device, false); err != nil {
+		return err
+	}
+	used := use(f)
+	if c.life.Err() != nil {
+		return context.Cause(c.life)
+	}
+	f.queue.flush()
+	if err = f.wait(ctx, true); err != nil && err == ctx.Err() {
+		go func() { // the work goes on, and still holds its buffers
+			if c.lock() == nil {
+				_ = f.wait(context.Background(), false) // the caller has stopped listening
+				c.setAside(f)
+				c.unlock()
+			}
+		}()
+	} else {
+		c.setAside(f)
+	}
+	if used != nil {
+		return used
+	}
+	return err
+}
+
+func (c *Client) setAside(f *Flow) {
+	const kept = 8
+	switch {
+	case c.life.Err() != nil:
+	case len(c.spare) < kept:
+		c.spare = append(c.spare, f)
+	default:
+		_ = f.close() // fails only with the client, which the next call reports
+	}
+}

@@ -1,0 +1,288 @@
+package atrium
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/atrium-gpu/atrium/internal/alloc"
+	"github.com/atrium-gpu/atrium/internal/coherence"
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/ring"
+	"github.com/atrium-gpu/atrium/internal/shm"
+)
+
+const (
+	slotSize = shm.SlotSize
+
+	// A buffer this large has a lease of its own, and so can be tracked. Smaller
+	// ones are cut from arenas with no word to the keeper.
+	large = 1 << 20
+
+	minArena  = 512 << 10
+	maxArena  = 4 << 20
+	maxUnused = 8 << 20 // in arenas that hold nothing
+
+	tidyEvery = 250 * time.Millisecond
+)
+
+// heaps is the memory that a client has leased.
+type heaps struct {
+	byKind   [ring.MaxDevices][2]*heap // with a host copy, device-only
+	arenas   map[*arena]struct{}
+	unused   uint64
+	leases   map[*object]struct{}    // the buffers that have their own
+	writable map[coherence.Range]int // what the client has asked write access for
+
+	tidier  *time.Timer
+	tidying bool
+	active  bool // something was allocated since the last tidying
+}
+
+// A heap is the arenas of one kind on one device.
+type heap struct {
+	*alloc.Heap[*heap]
+	device int
+	size   uint64
+}
+
+type arena = alloc.Region[*heap]
+
+func (h *heaps) init() {
+	h.arenas, h.leases, h.writable = map[*arena]struct{}{}, map[*object]struct{}{}, map[coherence.Range]int{}
+}
+
+// allocate gives a new object size bytes. It may let go of mu meanwhile.
+// Memory from an arena is not zeroed.
+func (c *Client) allocate(o *object, size uint64, s settings) error {
+	o.devices, o.deviceOnly = 1<<s.device, s.flags&DeviceOnly != 0 && !c.direct
+	var addr uint64
+	switch {
+	case size == 0:
+		return nil
+	case size < large:
+		block, err := c.cut(size, s.device, o.deviceOnly)
+		if err != nil {
+			return err
+		}
+		o.block, addr = block, block.Addr
+	default:
+		extent, err := c.lease(size, s.device, o.deviceOnly, s.flags&Uninitialized != 0)
+		if err != nil {
+			return err
+		}
+		addr = extent.Lo
+		if err := c.allow(coherence.Range{Lo: addr, Hi: addr + size}); err != nil {
+			c.returned = append(c.returned, addr)
+			return err
+		}
+		o.leased, o.writable, c.leases[o] = true, true, struct{}{}
+	}
+	o.memory.Range = coherence.Range{Lo: addr, Hi: addr + size}
+	c.index.Add(addr, size, o)
+	return nil
+}
+
+func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*heap], error) {
+	slot := &c.byKind[device][0]
+	if deviceOnly {
+		slot = &c.byKind[device][1]
+	}
+	if *slot == nil {
+		*slot = &heap{Heap: alloc.New[*heap](alloc.Step), device: device}
+	}
+	h := *slot
+	block := h.Alloc(size)
+	if block == nil && len(c.deferred) > 0 {
+		c.reap()
+		c.collect()
+		block = h.Alloc(size)
+	}
+	if block == nil {
+		a, err := c.addArena(h, size, deviceOnly)
+		if err != nil {
+			return nil, err
+		}
+		block = h.AllocIn(a, size)
+	}
+	if block.Region.Used() == block.Size {
+		c.unused -= block.Region.Size
+	}
+	c.counters.Idle[device] -= block.Size
+	c.active = true
+	return block, nil
+}
+
+func (c *Client) addArena(h *heap, need uint64, deviceOnly bool) (*arena, error) {
+	extent, err := c.lease(max(min(h.size/8, maxArena), minArena, 2*need), h.device, deviceOnly, true)
+	if errors.Is(err, ErrNoMemory) {
+		extent, err = c.lease(need, h.device, deviceOnly, true)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if err := c.allow(extent); err != nil {
+		c.returned = append(c.returned, extent.Lo)
+		return nil, err
+	}
+	a := h.Add(extent.Lo, extent.Hi-extent.Lo, h)
+	c.arenas[a] = struct{}{}
+	h.size += a.Size
+	c.unused += a.Size
+	c.counters.Idle[h.device] += a.Size
+	return a, nil
+}
+
+// lease asks the keeper for memory, with mu let go. If there is none, it tries
+// again without the client's own cache and with its deferred frees done.
+func (c *Client) lease(size uint64, device int, deviceOnly, uninitialized bool) (extent coherence.Range, err error) {
+	if len(c.deferred) > 0 {
+		c.reap()
+		c.collect()
+	}
+	for attempt := 0; ; attempt++ {
+		err = c.outside(func() error {
+			request := &pb.Lease{Size: size, Device: uint32(device), DeviceOnly: deviceOnly, Uninitialized: uninitialized}
+			reply, err := c.call(context.Background(), &pb.Request{Op: &pb.Request_Lease{Lease: request}})
+			extent.Lo = reply.GetExtent().GetAddress()
+			extent.Hi = extent.Lo + reply.GetExtent().GetSize()
+			return err
+		})
+		if attempt > 0 || !errors.Is(err, ErrNoMemory) {
+			return extent, err
+		}
+		if err := c.awaitDeferred(); err != nil {
+			return extent, err
+		}
+		c.shed()
+	}
+}
+
+// awaitDeferred waits for the work that keeps released buffers alive.
+func (c *Client) awaitDeferred() error {
+	var marks []mark
+	for _, o := range c.deferred {
+		if o.onlyInUse() {
+			for _, u := range o.uses {
+				marks = append(marks, u.mark)
+			}
+		}
+	}
+	return c.outside(func() error {
+		for _, m := range marks {
+			if err := m.flow.queue.await(c.life, m.at); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (c *Client) allow(r coherence.Range) error {
+	err := c.space.Allow(r.Lo, r.Hi-r.Lo)
+	if err == nil {
+		c.writable[r]++
+	}
+	return err
+}
+
+func (c *Client) forbid(r coherence.Range) {
+	c.space.Forbid(r.Lo, r.Hi-r.Lo)
+	if c.writable[r]--; c.writable[r] == 0 {
+		delete(c.writable, r)
+	}
+}
+
+// free gives back whatever memory an object has.
+func (c *Client) free(o *object) {
+	if o.block != nil {
+		c.freeBlock(o.block)
+		return
+	}
+	if o.leased {
+		_ = o.memory.Untrack(&c.host) // fails only if the range is not tracked
+		delete(c.leases, o)
+		c.returned = append(c.returned, o.memory.Lo)
+	}
+	if o.writable {
+		c.forbid(o.memory.Range)
+	}
+}
+
+func (c *Client) freeBlock(b *alloc.Block[*heap]) {
+	a := b.Region
+	c.counters.Idle[a.Value.device] += b.Size
+	a.Value.Free(b)
+	if a.Used() > 0 {
+		return
+	}
+	if c.unused += a.Size; c.unused > maxUnused {
+		c.removeArena(a)
+	} else {
+		c.tidySoon()
+	}
+}
+
+func (c *Client) removeArena(a *arena) {
+	h := a.Value
+	h.Remove(a)
+	delete(c.arenas, a)
+	h.size -= a.Size
+	c.unused -= a.Size
+	c.counters.Idle[h.device] -= a.Size
+	c.forbid(coherence.Range{Lo: a.Addr, Hi: a.Addr + a.Size})
+	c.returned = append(c.returned, a.Addr)
+}
+
+// shed returns to the keeper all that the client does not need.
+func (c *Client) shed() {
+	c.reap()
+	c.collect()
+	for a := range c.arenas {
+		if a.Used() == 0 {
+			c.removeArena(a)
+		}
+	}
+	c.collect()
+}
+
+func (c *Client) tidySoon() {
+	switch {
+	case c.tidying:
+	case c.tidier == nil:
+		c.tidier = time.AfterFunc(tidyEvery, c.tidy)
+	default:
+		c.tidier.Reset(tidyEvery)
+	}
+	c.tidying = true
+}
+
+// tidy finishes deferred frees, and sheds the cache of a client that is idle.
+func (c *Client) tidy() {
+	if c.lock() != nil {
+		return
+	}
+	defer c.unlock()
+	if c.reap(); !c.active {
+		c.shed()
+	}
+	c.active, c.tidying = false, false
+	if c.unused > 0 || len(c.deferred) > 0 {
+		c.tidySoon()
+	}
+}
+
+// leaveSpace undoes the client's marks on a mapping that other clients in this process may share.
+func (c *Client) leaveSpace() {
+	if c.tidier != nil {
+		c.tidier.Stop()
+	}
+	for o := range c.leases {
+		_ = o.memory.Untrack(&c.host) // fails only if the range is not tracked
+	}
+	for r, count := range c.writable {
+		for range count {
+			c.space.Forbid(r.Lo, r.Hi-r.Lo)
+		}
+	}
+}

@@ -1,0 +1,60 @@
+package control
+
+import (
+	"math/bits"
+	"strings"
+
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+)
+
+// Limits of a name's description.
+const (
+	maxArrays     = 1 << 16
+	maxDimensions = 64
+)
+
+var itemSizes = map[string]uint64{
+	"bool": 1, "int8": 1, "uint8": 1,
+	"int16": 2, "uint16": 2, "float16": 2, "bfloat16": 2,
+	"int32": 4, "uint32": 4, "float32": 4,
+	"int64": 8, "uint64": 8, "float64": 8, "complex64": 8,
+	"complex128": 16,
+}
+
+// ItemSize returns the bytes in one element of an array, or 0 for an unknown dtype.
+func ItemSize(dtype string) uint64 {
+	if strings.HasPrefix(dtype, "float8_") {
+		return 1
+	}
+	return itemSizes[dtype]
+}
+
+// CheckArrays refuses a description that does not fit a buffer of size bytes.
+func CheckArrays(arrays []*pb.Array, size uint64) error {
+	if len(arrays) > maxArrays {
+		return Errorf(pb.Code_CODE_LIMIT, "a name describes at most %d arrays", maxArrays)
+	}
+	seen := map[string]bool{}
+	for _, a := range arrays {
+		if len(a.Shape) > maxDimensions || max(len(a.Name), len(a.Dtype)) > MaxName {
+			return Errorf(pb.Code_CODE_LIMIT, "an array has at most %d dimensions and a name of %d bytes", maxDimensions, MaxName)
+		}
+		if seen[a.Name] {
+			return Invalid("array %q is described twice", a.Name)
+		}
+		seen[a.Name] = true
+		bytes, fits := ItemSize(a.Dtype), a.Offset >= 0 && uint64(a.Offset) <= size
+		if bytes == 0 {
+			return Invalid("array %q: %q is not a dtype", a.Name, a.Dtype)
+		}
+		for _, n := range a.Shape {
+			var carry uint64
+			carry, bytes = bits.Mul64(bytes, uint64(n))
+			fits = fits && carry == 0 && n >= 0
+		}
+		if !fits || bytes > size-uint64(a.Offset) {
+			return Invalid("array %q, %s %v at offset %d, does not fit its buffer of %d bytes", a.Name, a.Dtype, a.Shape, a.Offset, size)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,341 @@
+package keeper
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/atrium-gpu/atrium/internal/alloc"
+	"github.com/atrium-gpu/atrium/internal/bytesize"
+	"github.com/atrium-gpu/atrium/internal/coherence"
+	"github.com/atrium-gpu/atrium/internal/control"
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/device"
+	"github.com/atrium-gpu/atrium/internal/ring"
+	"github.com/atrium-gpu/atrium/internal/shm"
+)
+
+// A lease is a part of a chunk in which one client places buffers. It lasts
+// while that client, a registered buffer or a transfer needs it.
+type lease struct {
+	block  *alloc.Block[*chunk]
+	origin device.Range // as first leased: the unit of grants
+	unit   *unit        // where a fault fetches from
+	payer  *session     // whose quota it counts against; nil once that has gone
+
+	holds   int
+	entries map[*entry]struct{}
+	ahead   coherence.ReadAhead
+}
+
+func (l *lease) chunk() *chunk { return l.block.Region.Value }
+
+func (l *lease) span() device.Range {
+	return device.Range{Lo: l.block.Addr, Hi: l.block.Addr + l.block.Size}
+}
+
+// leaseAt returns the lease that holds all of a range that is not empty, or nil.
+func (k *Keeper) leaseAt(addr, size uint64) *lease {
+	if l := k.leases.Find(addr); l != nil && size > 0 && addr < l.span().Hi && size <= l.span().Hi-addr {
+		return l
+	}
+	return nil
+}
+
+func (s *session) lease(ctx context.Context, request *pb.Lease, reply *pb.Reply) error {
+	u, err := s.unitAt(request.GetDevice())
+	if err != nil {
+		return err
+	}
+	if request.GetSize() == 0 {
+		return control.Invalid("a lease of 0 bytes")
+	}
+	deviceOnly := request.DeviceOnly && u.memory != nil
+	l, err := s.takeLease(ctx, u, request.Size, deviceOnly)
+	if err != nil {
+		return err
+	}
+	span := l.origin
+
+	s.lock()
+	c := l.chunk()
+	own, dirtyTo := request.Uninitialized && c.user == s.id, c.dirtyTo
+	if c.dirtyTo = max(dirtyTo, span.Hi); dirtyTo == 0 {
+		c.user = s.id
+	} else if c.user != s.id {
+		c.user = 0
+	}
+	s.unlock()
+	switch {
+	case own:
+	case deviceOnly:
+		if _, err = u.healthy(ctx); err == nil {
+			err = u.move(ring.Head{Op: ring.Fill, Flags: ring.Always, A: span.Lo, B: 1 << 32, C: span.Hi - span.Lo})
+		}
+	case dirtyTo > span.Lo:
+		clear(s.hostBytes(span.Lo, min(dirtyTo, span.Hi)-span.Lo))
+	}
+
+	s.lock()
+	defer s.unlock()
+	if err != nil {
+		c.user = 0
+		s.dropLease(l)
+		return err
+	}
+	s.holder.leases[l] = struct{}{}
+	reply.Result = &pb.Reply_Extent{Extent: &pb.Extent{Address: span.Lo, Size: span.Hi - span.Lo}}
+	return nil
+}
+
+func (k *Keeper) hostBytes(addr, size uint64) []byte { return k.host[addr-k.config.Base:][:size] }
+
+// takeLease finds memory, which nobody is told of yet. The caller has its one hold.
+func (s *session) takeLease(ctx context.Context, u *unit, asked uint64, deviceOnly bool) (*lease, error) {
+	size := (min(asked, 2*shm.HostSize) + shm.Block - 1) / shm.Block * shm.Block
+	s.lock()
+	if quota := s.config.Quota; quota != 0 && s.charged+size > quota {
+		defer s.unlock()
+		return nil, control.Errorf(pb.Code_CODE_NO_MEMORY, "out of memory: asked for %s, but this client already has %s of its quota of %s",
+			bytesize.Format(asked), bytesize.Format(s.charged), bytesize.Format(quota))
+	}
+	s.charged += size
+	s.unlock()
+
+	var block *alloc.Block[*chunk]
+	err := s.underPressure(ctx, u, asked, func() (err error) {
+		block, err = u.allocate(size, deviceOnly)
+		return err
+	})
+	s.lock()
+	defer s.unlock()
+	if err != nil {
+		s.charged -= size
+		return nil, err
+	}
+	l := &lease{block: block, unit: u, payer: s, holds: 1}
+	l.origin = l.span()
+	s.addLease(l)
+	return l, nil
+}
+
+func (u *unit) allocate(size uint64, deviceOnly bool) (*alloc.Block[*chunk], error) {
+	k := u.keeper
+	k.mu.Lock()
+	block, pooled := u.fromPool(size, deviceOnly), u.pools[half(deviceOnly)].size
+	k.mu.Unlock()
+	if block != nil {
+		return block, nil
+	}
+	if size > u.limit {
+		return nil, device.ErrNoMemory
+	}
+	granules := func(n uint64) uint64 { return (n + device.Granule - 1) / device.Granule * device.Granule }
+	exact, generous := granules(size), granules(max(size, min(pooled/16, maxGrowth)))
+	if size >= ownChunk {
+		generous = exact
+	}
+	c, err := u.grow(generous, deviceOnly)
+	if short(err) && generous > exact {
+		c, err = u.grow(exact, deviceOnly)
+	}
+	if err != nil {
+		return nil, err
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	c.single = size >= ownChunk
+	k.chunks = append(k.chunks, c)
+	return c.settle(u, size), nil
+}
+
+func short(err error) bool {
+	return errors.Is(err, device.ErrNoMemory) || errors.Is(err, errNoHostMemory)
+}
+
+// underPressure tries to get memory: as things are, then with the pool
+// trimmed, then with every client's cache returned.
+func (k *Keeper) underPressure(ctx context.Context, u *unit, asked uint64, try func() error) error {
+	err := try()
+	if short(err) && asked <= u.limit {
+		k.trim(0)
+		if err = try(); short(err) {
+			k.reclaim(ctx)
+			k.trim(0)
+			err = try()
+		}
+	}
+	if short(err) {
+		return k.explainShortage(u, asked, err)
+	}
+	return err
+}
+
+// reclaim asks each client for its free leases. One that is stopped is not waited for long.
+func (k *Keeper) reclaim(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	answers := map[*session]chan struct{}{}
+	k.mu.Lock()
+	for _, s := range k.clients() {
+		if len(s.holder.leases) == 0 && !s.leaving {
+			continue
+		}
+		if s.reclaimed == nil {
+			s.reclaimed = make(chan struct{})
+			s.post(&pb.Reply{Result: &pb.Reply_Reclaim{Reclaim: &pb.Reclaim{}}})
+		}
+		answers[s] = s.reclaimed
+	}
+	k.mu.Unlock()
+	for s, answer := range answers {
+		select {
+		case <-answer:
+		case <-s.gone:
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (k *Keeper) explainShortage(u *unit, asked uint64, cause error) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	held, used := map[string]uint64{}, uint64(0)
+	for _, c := range k.chunks {
+		for l := range c.leases {
+			if c.devices&u.bit() == 0 {
+				break
+			}
+			who := "published data whose clients have gone"
+			if l.payer != nil {
+				who = l.payer.String()
+			}
+			held[who] += l.block.Size
+			used += l.block.Size
+		}
+	}
+	who := slices.SortedFunc(maps.Keys(held), func(a, b string) int { return cmp.Or(cmp.Compare(held[b], held[a]), cmp.Compare(a, b)) })
+	var parts []string
+	for _, name := range who[:min(len(who), 4)] {
+		parts = append(parts, name+" holds "+bytesize.Format(held[name]))
+	}
+	if len(who) > 4 {
+		parts = append(parts, fmt.Sprintf("%d more hold less", len(who)-4))
+	}
+	if cause != device.ErrNoMemory {
+		parts = append(parts, cause.Error())
+	}
+	text := fmt.Sprintf("out of memory on %s: asked for %s with %s free of %s", u.name, bytesize.Format(asked), bytesize.Format(u.limit-min(used, u.limit)), bytesize.Format(u.limit))
+	return control.Errorf(pb.Code_CODE_NO_MEMORY, "%s", strings.Join(append([]string{text}, parts...), "; "))
+}
+
+func (k *Keeper) addLease(l *lease) {
+	l.chunk().leases[l] = struct{}{}
+	k.leases.Add(l.block.Addr, l.block.Size, l)
+}
+
+func (k *Keeper) forgetLease(l *lease) {
+	delete(l.chunk().leases, l)
+	k.leases.Remove(l.block.Addr, l.block.Size)
+}
+
+// dropLease takes away one hold.
+func (k *Keeper) dropLease(l *lease) {
+	if l.holds--; l.holds > 0 {
+		return
+	}
+	if l.payer != nil {
+		l.payer.charged -= l.block.Size
+	}
+	k.forgetLease(l)
+	k.freeBlock(l.block)
+}
+
+func (k *Keeper) freeBlock(b *alloc.Block[*chunk]) {
+	c := b.Region.Value
+	if !c.deviceOnly {
+		clear(k.board.Directory[(b.Addr-k.config.Base)/shm.Block:][:b.Size/shm.Block])
+	}
+	c.heap.Free(b)
+	c.emptyAt = time.Now()
+}
+
+func (s *session) returnLeases(addresses []uint64) error {
+	for _, addr := range addresses {
+		l := s.leaseAt(addr, 1)
+		if _, ok := s.holder.leases[l]; !ok || l.block.Addr != addr {
+			return control.Invalid("no lease of this client begins at %#x", addr)
+		}
+		if len(l.entries) > 0 {
+			return control.Invalid("the lease at %#x still holds a registered buffer", addr)
+		}
+	}
+	for _, addr := range addresses {
+		l := s.leaseAt(addr, 1)
+		if _, ok := s.holder.leases[l]; ok { // unless it is listed twice
+			delete(s.holder.leases, l)
+			s.holder.revoke()
+			s.dropLease(l)
+		}
+	}
+	return nil
+}
+
+// abandonLeases shrinks a departed client's leases to the buffers that others still hold.
+func (s *session) abandonLeases() {
+	s.lock()
+	defer s.unlock()
+	for _, c := range s.chunks {
+		for l := range c.leases {
+			if l.payer == s {
+				l.payer = nil
+			}
+		}
+	}
+	for l := range s.holder.leases {
+		delete(s.holder.leases, l)
+		if len(l.entries) > 0 && l.holds == len(l.entries)+1 {
+			s.shrink(l)
+		} else {
+			s.dropLease(l)
+		}
+		s.breathe()
+	}
+}
+
+// shrink replaces a lease by one for each run of blocks that hold a buffer.
+func (k *Keeper) shrink(l *lease) {
+	entries := slices.SortedFunc(maps.Keys(l.entries), func(a, b *entry) int { return cmp.Compare(a.Address, b.Address) })
+	k.forgetLease(l)
+	heap, rest := l.chunk().heap, l.block
+	cut := func(to uint64) *alloc.Block[*chunk] {
+		front := rest
+		if rest = nil; to < front.Addr+front.Size {
+			rest = heap.Split(front, to-front.Addr)
+		}
+		return front
+	}
+	for len(entries) > 0 {
+		lo := entries[0].Address / shm.Block * shm.Block
+		if lo > rest.Addr {
+			k.freeBlock(cut(lo))
+		}
+		piece, hi := &lease{origin: l.origin, unit: l.unit, entries: map[*entry]struct{}{}}, lo+shm.Block
+		for ; len(entries) > 0 && entries[0].Address < hi; entries = entries[1:] {
+			e := entries[0]
+			hi = max(hi, (e.Address+e.Size+shm.Block-1)/shm.Block*shm.Block)
+			e.lease, piece.entries[e] = piece, struct{}{}
+			piece.holds++
+		}
+		piece.block = cut(hi)
+		k.addLease(piece)
+	}
+	if rest != nil {
+		k.freeBlock(rest)
+	}
+}

@@ -1,0 +1,154 @@
+package atrium
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+)
+
+// Send hands the flow to whichever client next receives from a mailbox, in any
+// process. Its work stays in flight, and the buffers that this work uses go
+// along, as do the attached resources, which the receiver gets with [Attached].
+// The mailbox keeps them all even if this client ends.
+//
+// The sender keeps its own references. The buffers become writable shared ones
+// unless they are frozen; it leaves them alone until it gets them back with a
+// flow or calls [Buffer.Acquire]. Its use of the flow afterwards is [ErrClosed].
+// On the cpu device Send first waits for the work.
+func (f *Flow) Send(ctx context.Context, mailbox string, attach ...Resource) error {
+	if err := checkName(mailbox); err != nil {
+		return err
+	}
+	if err := f.lock(); err != nil {
+		return err
+	}
+	defer f.c.unlock()
+	if err := f.send(ctx, mailbox, attach); err != nil {
+		return fmt.Errorf("sending a flow to %q: %w", mailbox, err)
+	}
+	return nil
+}
+
+func (f *Flow) send(ctx context.Context, mailbox string, attach []Resource) error {
+	c := f.c
+	attached, err := c.objectsOf(attach)
+	if err != nil {
+		return err
+	}
+	if f.timing {
+		return errorf(ErrArgument, "the flow is being timed")
+	}
+	defer c.keep(attached...)()
+	if err := f.load(ctx, attached); err != nil {
+		return err
+	}
+	used := slices.Clone(f.touched)
+	if err := c.register(slices.Concat(used, attached)...); err != nil {
+		return err
+	}
+	defer c.keep(used...)()
+	request := &pb.Send{Mailbox: mailbox, Flow: f.index, Used: idsOf(used), Attached: idsOf(attached), HighPriority: f.urgent}
+	sent := errorf(ErrClosed, "the flow was sent to mailbox %q, and is no longer this client's", mailbox)
+	f.ended = sent
+	f.queue.flush()
+	err = c.outside(func() error {
+		f.queue.settle()
+		return nil
+	})
+	if err == nil {
+		_, err = c.ask(context.Background(), &pb.Request{Op: &pb.Request_Send{Send: request}})
+	}
+	if err != nil {
+		f.ended = nil
+		return err
+	}
+	c.counters.Flows--
+	f.retire(sent)
+	return nil
+}
+
+// load queues what leaves both copies of everything that goes along current, so
+// that the receiver need know nothing of this client's state.
+func (f *Flow) load(ctx context.Context, attached []*object) error {
+	c := f.c
+	if c.direct {
+		if err := f.wait(ctx, false); err != nil {
+			return err
+		}
+		return errors.Join(c.synchronize(ctx, sharing, c.unsealed(attached...)...), f.ended)
+	}
+	cargo := slices.DeleteFunc(c.unsealed(slices.Concat(f.touched, attached)...), func(o *object) bool { return o.frozen || o.size() == 0 })
+	for _, o := range cargo {
+		if err := f.checkDevice(o); err != nil {
+			return err
+		}
+	}
+	for _, o := range cargo {
+		if err := f.synchronize(o, sharing); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// Receive waits for a flow to be sent to a mailbox, and takes the oldest. The
+// caller closes it, or sends it on.
+func (c *Client) Receive(ctx context.Context, mailbox string) (*Flow, error) {
+	if err := checkName(mailbox); err != nil {
+		return nil, err
+	}
+	for {
+		var f *Flow
+		err := c.adopt(&pb.Request{Op: &pb.Request_Receive{Receive: &pb.Receive{Mailbox: mailbox}}}, func(reply *pb.Reply) error {
+			err := c.mirror(reply.GetParcel().GetResources())
+			f = c.unpack(reply.GetParcel())
+			return err
+		})
+		if err == nil {
+			return f, nil
+		}
+		if !errors.Is(err, ErrNotFound) {
+			return nil, errors.Join(err, f.Close())
+		}
+		if _, err := c.call(ctx, &pb.Request{Op: &pb.Request_AwaitMail{AwaitMail: &pb.AwaitMail{Mailbox: mailbox}}}); err != nil {
+			return nil, err
+		}
+	}
+}
+
+func (c *Client) unpack(p *pb.Parcel) *Flow {
+	f := c.addFlow(p.GetFlow(), int(p.GetDevice()), p.GetHighPriority())
+	c.counters.Flows++
+	for _, id := range p.GetUsed() {
+		o := c.shared[id]
+		if f.use(o, !o.frozen); !o.frozen {
+			o.memory.Adopt()
+			o.lastMove = mark{f, f.end}
+		}
+	}
+	for _, id := range p.GetAttached() {
+		f.attached = append(f.attached, c.shared[id])
+		c.shared[id].node.Hold()
+	}
+	return f
+}
+
+// Attached returns the buffer that was attached, in place i, when the flow was
+// last sent. The caller releases it.
+func Attached[T any](f *Flow, i int) (*Buffer[T], error) {
+	if err := f.lock(); err != nil {
+		return nil, err
+	}
+	defer f.c.unlock()
+	if i < 0 || i >= len(f.attached) {
+		return nil, errorf(ErrNotFound, "attachment %d not found: the flow came with %d", i, len(f.attached))
+	}
+	b, err := view[T](f.c, f.attached[i], nil)
+	if err != nil {
+		return nil, fmt.Errorf("attachment %d: %w", i, err)
+	}
+	return b, nil
+}

@@ -1,0 +1,184 @@
+package atrium
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"unicode/utf8"
+
+	"github.com/atrium-gpu/atrium/internal/control"
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+)
+
+// An Array describes part of a published buffer, in C order.
+type Array struct {
+	Name   string // empty for the only array of a buffer
+	DType  string // NumPy's name, such as "float32"
+	Shape  []int64
+	Offset int64 // in bytes
+}
+
+func checkName(name string) error {
+	switch {
+	case name == "" || !utf8.ValidString(name):
+		return errorf(ErrArgument, "%q is not a name: it must be UTF-8, and not empty", name)
+	case len(name) > control.MaxName:
+		return errorf(ErrLimit, "a name has at most %d bytes, and this one has %d", control.MaxName, len(name))
+	}
+	return nil
+}
+
+// Publish gives a resource a name, or replaces what the name had, at once. The
+// name holds its own reference until it is removed or replaced, even after this
+// client has gone. Those who hold the old value keep it.
+//
+// Publish first waits for the work that writes the resource and all that it
+// reaches, and then freezes them (see [Buffer.Freeze]) unless it is given
+// [Writable]. It also takes [Describe].
+func (c *Client) Publish(name string, resource Resource, options ...Option) error {
+	s, err := c.settle("Publish", Writable|described, options)
+	if err == nil {
+		err = checkName(name)
+	}
+	if err != nil {
+		return err
+	}
+	request := &pb.Publish{Name: name}
+	for _, a := range s.arrays {
+		request.Arrays = append(request.Arrays, &pb.Array{Name: a.Name, Dtype: a.DType, Shape: a.Shape, Offset: a.Offset})
+	}
+	if err := c.lock(); err != nil {
+		return err
+	}
+	defer c.unlock()
+	if err := c.publish(request, resource, s.flags&Writable != 0); err != nil {
+		return fmt.Errorf("publishing %q: %w", name, err)
+	}
+	return nil
+}
+
+func (c *Client) publish(request *pb.Publish, resource Resource, writable bool) error {
+	o, err := c.objectOf(resource)
+	if err != nil {
+		return err
+	}
+	if writable && o.frozen && o.kind == pb.Kind_KIND_BUFFER {
+		return errorf(ErrReadOnly, "%v is read-only, and cannot become writable", o)
+	}
+	if err := control.CheckArrays(request.Arrays, o.size()); err != nil {
+		return err
+	}
+	defer c.keep(o)()
+	if err := c.freeze(o, !writable); err != nil {
+		return err
+	}
+	if err := c.register(o); err != nil {
+		return err
+	}
+	request.Id = o.id
+	_, err = c.ask(context.Background(), &pb.Request{Op: &pb.Request_Publish{Publish: request}})
+	return err
+}
+
+// Lookup returns the buffer that has a name, at the address that it has
+// everywhere. The reference also keeps all that the buffer reaches. The caller
+// releases it.
+//
+// T must be laid out as the buffer's elements are, or match the dtype that it
+// is described with; bytes suit any buffer without pointers. "NAME/ARRAY" gives
+// one described array of NAME.
+func Lookup[T any](c *Client, name string) (*Buffer[T], error) {
+	var b *Buffer[T]
+	err := c.lookup(name, func(o *object, found *pb.Found) (err error) {
+		b, err = view[T](c, o, found)
+		return err
+	})
+	return b, err
+}
+
+// LookupEvent returns the event that has a name. The caller releases it.
+func (c *Client) LookupEvent(name string) (*Event, error) {
+	var e *Event
+	err := c.lookup(name, func(o *object, _ *pb.Found) error {
+		if o.kind != pb.Kind_KIND_EVENT {
+			return errorf(ErrArgument, "it is %v, not an event", o)
+		}
+		e = new(Event)
+		refer(c, o, e, &e.ref)
+		return nil
+	})
+	return e, err
+}
+
+func (c *Client) lookup(name string, take func(*object, *pb.Found) error) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	return c.adopt(&pb.Request{Op: &pb.Request_Lookup{Lookup: &pb.Lookup{Name: name}}}, func(reply *pb.Reply) error {
+		found := reply.GetFound()
+		err := c.mirror(found.GetResources())
+		if err == nil {
+			err = take(c.shared[found.GetId()], found)
+		}
+		if err != nil {
+			return fmt.Errorf("looking up %q: %w", name, err)
+		}
+		return nil
+	})
+}
+
+// view returns a new reference to a buffer, or to the array of it that was found.
+func view[T any](c *Client, o *object, found *pb.Found) (*Buffer[T], error) {
+	if o.kind != pb.Kind_KIND_BUFFER {
+		return nil, errorf(ErrArgument, "it is %v, not a buffer", o)
+	}
+	addr, size, holds, dtype := o.memory.Lo, o.size(), o.layout.label, ""
+	var arrays []Array
+	for _, a := range found.GetArrays() {
+		arrays = append(arrays, Array{Name: a.Name, DType: a.Dtype, Shape: a.Shape, Offset: a.Offset})
+	}
+	if len(arrays) == 1 && (found.View || arrays[0].Name == "") {
+		a := &arrays[0]
+		dtype, holds = a.DType, fmt.Sprint(a.DType, " ", a.Shape)
+		if found.View {
+			addr, size, a.Offset = addr+uint64(a.Offset), control.ItemSize(dtype), 0
+			for _, n := range a.Shape {
+				size *= uint64(n)
+			}
+		}
+	}
+	t := reflect.TypeFor[T]()
+	wanted := layoutOf(t)
+	if wanted.refusal != nil {
+		return nil, wanted.refusal
+	}
+	if !suits(o.layout, wanted, dtype) || wanted.size == 0 || size%wanted.size != 0 || addr%uint64(t.Align()) != 0 {
+		return nil, errorf(ErrArgument, "it holds %s in %d bytes, which cannot be seen as %s", holds, size, wanted.label)
+	}
+	b := &Buffer[T]{data: sliceAt[T](addr, int(size/wanted.size))}
+	if arrays != nil {
+		b.arrays = &arrays
+	}
+	refer(c, o, b, &b.ref)
+	return b, nil
+}
+
+// Remove ends a name. Those who hold its resource keep it. If there is no such
+// name, Remove drops the flows that wait in the mailbox of that name.
+func (c *Client) Remove(name string) error {
+	if err := checkName(name); err != nil {
+		return err
+	}
+	_, err := c.call(context.Background(), &pb.Request{Op: &pb.Request_Remove{Remove: &pb.Remove{Name: name}}})
+	return err
+}
+
+// Watch waits until a name's generation differs from seen, and returns it. Each
+// Publish gives a greater generation, and an absent name has 0.
+func (c *Client) Watch(ctx context.Context, name string, seen uint64) (generation uint64, err error) {
+	if err := checkName(name); err != nil {
+		return 0, err
+	}
+	reply, err := c.call(ctx, &pb.Request{Op: &pb.Request_Watch{Watch: &pb.Watch{Name: name, Seen: seen}}})
+	return reply.GetGeneration(), err
+}

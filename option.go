@@ -1,0 +1,98 @@
+package atrium
+
+import "context"
+
+// An Option changes what [Make], [Client.NewFlow] or [Client.Publish] does.
+// Each says which it is for; the others refuse it.
+type Option interface {
+	apply(settings) settings
+}
+
+type flag uint8
+
+const (
+	// DeviceOnly makes a buffer with no host copy. Its slice is an address for
+	// kernels, which the CPU must not touch; [Copy], [Buffer.ReadFrom] and
+	// [Buffer.WriteTo] reach its bytes.
+	DeviceOnly flag = 1 << iota
+
+	// Uninitialized makes a buffer whose bytes may be ones that this client
+	// left behind. Its type must hold no pointers.
+	Uninitialized
+
+	// Manual makes a buffer that goes up whole before its first use, and
+	// afterwards moves only on [FetchRange], [FlushRange], [Buffer.Acquire] and
+	// [Buffer.Flush]. It keeps a program fast where pages cannot be tracked.
+	Manual
+
+	// HighPriority makes a flow whose blocks start before those of ordinary
+	// flows. It does not interrupt blocks that are running.
+	HighPriority
+
+	// Writable publishes a buffer that its holders may go on changing.
+	Writable
+
+	onDevice
+	cancelOn
+	described
+)
+
+type settings struct {
+	flags  flag
+	device int
+	ctx    context.Context
+	arrays []Array
+}
+
+func (f flag) apply(s settings) settings {
+	s.flags |= f
+	return s
+}
+
+type optionFunc func(settings) settings
+
+func (f optionFunc) apply(s settings) settings { return f(s) }
+
+type deviceOption int
+
+func (d deviceOption) apply(s settings) settings {
+	s.device = int(d)
+	return onDevice.apply(s)
+}
+
+// OnDevice makes a buffer or a flow on the device with an index, in place of the client's own.
+func OnDevice(index int) Option { return deviceOption(index) }
+
+// CancelOn makes a flow that is canceled when ctx ends, and then takes no more work.
+func CancelOn(ctx context.Context) Option {
+	return optionFunc(func(s settings) settings {
+		s.ctx = ctx
+		return cancelOn.apply(s)
+	})
+}
+
+// Describe publishes a buffer along with the arrays that it holds.
+func Describe(arrays ...Array) Option {
+	return optionFunc(func(s settings) settings {
+		s.arrays = append(s.arrays, arrays...)
+		return described.apply(s)
+	})
+}
+
+func (c *Client) settle(call string, allowed flag, options []Option) (settings, error) {
+	s := settings{device: c.device}
+	for _, o := range options {
+		s = o.apply(s)
+	}
+	if s.flags&^allowed != 0 {
+		return s, errorf(ErrArgument, "%s was given an option that is for another call", call)
+	}
+	return s, c.checkDevice(s.device)
+}
+
+func (c *Client) checkDevice(index int) error {
+	if index < 0 || index >= len(c.devices) {
+		return errorf(ErrArgument, "there is no device %d; the server has %d", index, len(c.devices))
+	}
+	return nil
+}
