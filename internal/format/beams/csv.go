@@ -322,7 +322,7 @@ func (t *Table) LoadTimes(path string) error {
 
 func (t *Table) parseTimes(data []byte) error {
 	s, err := readSheet(data)
-	if err == errNoHeader || err == nil && !(s.has(channel) && s.has(firing)) {
+	if err == errNoHeader || err == nil && (!s.has(channel) || !s.has(firing)) {
 		return errors.New(`line 1: not a table of firing times: want a header such as "Channel,fire time(us)"`)
 	} else if err != nil {
 		return err

@@ -13,6 +13,9 @@ const (
 	maxNodes     = 1 << 22 // meshes placed, and the branches above them
 	maxNames     = 1 << 25 // in all Paths
 	maxTriangles = math.MaxInt32
+
+	bytesPerNode = 144
+	bytesPerName = 16
 )
 
 // A branch places meshes and other branches. A branch may have several parents,
@@ -28,7 +31,11 @@ type branch struct {
 }
 
 // A branchSize is what a branch becomes when flattened.
-type branchSize struct{ depth, nodes, named, names, triangles int64 }
+type branchSize struct {
+	depth, triangles int64
+	nodes, placed    int64 // branches and meshes together, and meshes alone
+	named, names     int64 // the branches that extend a path, and the sum of those paths' lengths
+}
 
 func newBranch(name string, transform affine, children ...*branch) *branch {
 	return &branch{name: name, transform: transform, children: children}
@@ -48,7 +55,7 @@ func (l *loader) measure(b *branch, depth int) error {
 		return errDepth
 	}
 	b.measuring = true
-	size := branchSize{depth: 1, nodes: 1 + int64(len(b.meshes))}
+	size := branchSize{depth: 1, nodes: 1 + int64(len(b.meshes)), placed: int64(len(b.meshes))}
 	for _, m := range b.meshes {
 		size.triangles += int64(len(l.model.Meshes[m].Triangles))
 	}
@@ -59,6 +66,7 @@ func (l *loader) measure(b *branch, depth int) error {
 		if child.size.triangles > 0 {
 			size.depth = max(size.depth, 1+child.size.depth)
 			size.nodes += child.size.nodes
+			size.placed += child.size.placed
 			size.named += child.size.named
 			size.names += child.size.names
 			size.triangles += child.size.triangles
@@ -88,7 +96,10 @@ func (l *loader) flatten(file string, root *branch, toWorld affine) ([]Node, err
 	if err := l.measure(root, 0); err != nil {
 		return nil, err
 	}
-	var nodes []Node
+	if size := root.size; l.take(size.placed, bytesPerNode) != nil || l.take(size.names, bytesPerName) != nil {
+		return nil, fmt.Errorf("its instances expand to %d nodes, which is more than the file can back", size.nodes)
+	}
+	nodes := make([]Node, 0, root.size.placed)
 	var place func(b *branch, transform affine, name string, path []string) error
 	place = func(b *branch, transform affine, name string, path []string) error {
 		transform = transform.mul(b.transform)
@@ -115,7 +126,7 @@ func (l *loader) flatten(file string, root *branch, toWorld affine) ([]Node, err
 				}
 				l.warn(file, "node %s is scaled to nothing along an axis", text.Quote(name))
 			}
-			nodes = push(nodes, node)
+			nodes = append(nodes, node)
 		}
 		for _, child := range b.children {
 			if err := place(child, transform, name, inner); err != nil {

@@ -27,6 +27,7 @@ type gltfReader struct {
 	buffers     map[uint32][]byte
 	external    map[string][]byte // by path
 	vectors     map[uint32][][3]float32
+	lists       map[[2]uint32][][3]uint32 // by accessor and mode
 	coordinates map[uvKey][][2]float32
 }
 
@@ -35,7 +36,7 @@ func readGLTF(l *loader, path string, data []byte) (*branch, error) {
 		loader: l, path: path,
 		branches: map[uint32]*branch{}, meshes: map[string][]int{}, materials: map[uint32]int{},
 		images: map[uint32]*image.NRGBA{}, buffers: map[uint32][]byte{}, external: map[string][]byte{},
-		vectors: map[uint32][][3]float32{}, coordinates: map[uvKey][][2]float32{},
+		vectors: map[uint32][][3]float32{}, coordinates: map[uvKey][][2]float32{}, lists: map[[2]uint32][][3]uint32{},
 	}
 	if err := r.parse(data); err != nil {
 		return nil, err

@@ -139,7 +139,21 @@ func (r *gltfReader) vectorsOf(index uint32) ([][3]float32, error) {
 	return values, nil
 }
 
+// triangles shares a list among the primitives that use it, as those that differ only in material do.
 func (r *gltfReader) triangles(indices *uint32, mode uint32, vertices int) ([][3]uint32, error) {
+	if indices == nil {
+		return r.decodeTriangles(nil, mode, vertices)
+	}
+	key := [2]uint32{*indices, mode}
+	if known, ok := r.lists[key]; ok {
+		return known, r.take(int64(len(known)), 1) // for the time to check it again
+	}
+	list, err := r.decodeTriangles(indices, mode, vertices)
+	r.lists[key] = list
+	return list, err
+}
+
+func (r *gltfReader) decodeTriangles(indices *uint32, mode uint32, vertices int) ([][3]uint32, error) {
 	cost := 4
 	if mode != gltfTriangles {
 		cost = 16

@@ -207,6 +207,7 @@ func badFiles() []badFile {
 		{files{"a.gltf", edit(gltf, `"uri":"`, `"uri":"gone.bin","x":"`)}, `buffers[0]: the file "gone.bin" is missing`},
 		{files{"a.gltf", edit(gltf, `{"mesh":0}`, `{"children":[1]},{"children":[0]}`)}, "nodes[0] contains itself"},
 		{files{"a.gltf", edit(gltf, `{"mesh":0}`, repeated(60, `{"name":"%d","children":[%d,%[2]d]},`)+`{"mesh":0}`)}, "its instances expand to"},
+		{files{"a.gltf", edit(gltf, `{"mesh":0}`, repeated(20, `{"name":"%d","children":[%d,%[2]d]},`)+`{"mesh":0}`)}, "more than the file can back"},
 		{files{"a.gltf", edit(gltf, `{"mesh":0}`, repeated(1100, `{"name":"%d","children":[%d]},`)+`{"mesh":0}`)}, "nested more than 1000 deep"},
 
 		{files{"a.dae", edit(dae, `count="12"`, `count="2000000000"`)}, "line 3: <float_array>: a count of 2000000000 is more than the file can back"},

@@ -38,7 +38,8 @@ func (r *sdfReader) shape(file string, geometry *element, material int) (*branch
 		err = cmp.Or(err, failure)
 		return v
 	}
-	key, transform := shapeKey{kind: e.name, material: material}, identity
+	key := shapeKey{kind: e.name, material: material}
+	var transform affine
 	var build func() Mesh
 	switch e.name {
 	case "mesh":
