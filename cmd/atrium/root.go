@@ -18,6 +18,13 @@ func newRoot() *cobra.Command {
 		versionCommand(),
 		genCommand(),
 		topCommand(),
+		putCommand(),
+		getCommand(),
+		lsCommand(),
+		rmCommand(),
+		demoCommand(),
+		runCommand(),
+		senseCommand(),
 	// commands
 	)
 	return root

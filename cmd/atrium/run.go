@@ -1,0 +1,80 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atrium-gpu/atrium/internal/rig"
+	"github.com/atrium-gpu/atrium/internal/rig/runner"
+)
+
+func runCommand() *cobra.Command {
+	var server serverFlags
+	var options runner.Options
+	cmd := &cobra.Command{
+		Use:   "run RIG.yaml",
+		Short: "Simulate a rig's sensors, a process each, against one copy of its scene",
+		Long: `Run loads a rig's scene once, starts a process for each of its sensors, and
+writes their frames as DIR/SENSOR/NNNNNN.EXT, with DIR/run.json and the ROS 2
+recording DIR/run.mcap. It replaces what earlier runs wrote there, and nothing else.
+
+A small rig (docs/rigs.md has every key):
+
+  scene: {file: yard.glb}
+  duration: 1s
+  sensors:
+    - {name: roof, type: lidar, model: vlp16, rate: 10, position: [0, 0, 1.8]}
+    - {name: front, type: camera, rate: 30, width: 640, height: 480}`,
+		Example: "  atrium run examples/rigs/crossing.yaml --out out",
+		Args:    cobra.ExactArgs(1),
+		PreRunE: needFolder(&options.Dir),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			r, err := rig.Load(args[0])
+			if err != nil {
+				return err
+			}
+			_, err = runRig(cmd, &server, r, options)
+			return err
+		},
+	}
+	server.register(cmd)
+	cmd.Flags().StringVar(&options.Dir, "out", "out", "the `folder` for the frames")
+	cmd.Flags().BoolVar(&options.FailFast, "fail-fast", false, "stop the other sensors when one fails")
+	return cmd
+}
+
+func needFolder(dir *string) func(*cobra.Command, []string) error {
+	return func(*cobra.Command, []string) error {
+		if *dir == "" {
+			return usagef("--out needs a folder")
+		}
+		return nil
+	}
+}
+
+func runRig(cmd *cobra.Command, server *serverFlags, r *rig.Rig, options runner.Options) (*runner.Summary, error) {
+	c, err := server.open(cmd.Context(), cmd.Name())
+	if err != nil {
+		return nil, err
+	}
+	defer c.Close()
+	options.Log = cmd.ErrOrStderr()
+	if options.Devices, err = server.devices(); err != nil {
+		return nil, err
+	}
+	summary, err := runner.Run(cmd.Context(), c, r, options)
+	return summary, printRun(cmd, summary, options.Dir, err)
+}
+
+// printRun prints the summary of a run that ended with err, and returns that.
+func printRun(cmd *cobra.Command, summary *runner.Summary, dir string, err error) error {
+	if summary == nil {
+		return err
+	}
+	if printErr := summary.WriteTable(cmd.OutOrStdout()); err == nil {
+		err = printErr
+	}
+	fmt.Fprintf(cmd.OutOrStdout(), "The output is in %s\n", dir)
+	return err
+}

@@ -1,0 +1,122 @@
+package runner
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/atrium-gpu/atrium/internal/format/mcap"
+	"github.com/atrium-gpu/atrium/internal/rig"
+	"github.com/atrium-gpu/atrium/internal/rig/record"
+	"github.com/atrium-gpu/atrium/internal/rig/worker"
+)
+
+// An archive writes what the workers do not: the summary, the recording and the
+// poses. With no folder it writes nothing.
+type archive struct {
+	folder    *record.Folder
+	shared    bool // other sensors may be writing into the folder too
+	recording *mcap.Writer
+	poses     map[string][]byte
+	rows      map[string]int
+}
+
+func openArchive(r *run) (a *archive, err error) {
+	a = &archive{shared: r.guest, poses: map[string][]byte{}, rows: map[string]int{}}
+	if r.Dir == "" {
+		return a, nil
+	}
+	alone, recording := "", record.RecordingFile
+	if r.guest {
+		alone = r.sensors[0].Name
+		recording = alone + record.RecordingSuffix
+	}
+	if a.folder, err = record.Claim(r.Dir, alone); err != nil {
+		return nil, err
+	}
+	for _, s := range r.sensors {
+		if err == nil {
+			err = a.folder.Begin(s.Name)
+		}
+		if err == nil && s.Output.MCAP && a.recording == nil {
+			a.recording, err = mcap.Create(a.folder.Path(recording))
+		}
+	}
+	if err == nil {
+		err = a.summarize(&r.summary)
+	}
+	if err != nil {
+		return nil, a.finish(&r.summary, err)
+	}
+	return a, nil
+}
+
+func (a *archive) add(s *rig.Sensor, report worker.Report) error {
+	if s.Output.Files {
+		rows, p, q := a.poses[s.Name], report.Shot.Pose.Position, report.Shot.Pose.Rotation
+		if rows == nil {
+			rows = []byte("frame,time_ns,x,y,z,qx,qy,qz,qw\n")
+		}
+		a.poses[s.Name] = fmt.Appendf(rows, "%06d,%d,%.6f,%.6f,%.6f,%.9f,%.9f,%.9f,%.9f\n",
+			a.rows[s.Name], report.Shot.Time, p[0], p[1], p[2], q[0], q[1], q[2], q[3])
+		a.rows[s.Name]++
+	}
+	for _, m := range report.Messages {
+		if err := a.recording.Write(m.Topic, report.Shot.Time, m.Data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish closes the archive of a run that ended with err. It returns that, or
+// else its own first error.
+func (a *archive) finish(s *Summary, err error) error {
+	keep := func(next error) {
+		if err == nil {
+			err = next
+		}
+	}
+	if a.recording != nil {
+		keep(a.recording.Close())
+	}
+	if a.folder == nil {
+		s.conclude(err)
+		return err
+	}
+	defer a.folder.Close()
+	for _, sensor := range s.Sensors {
+		a.folder.End(sensor.Name)
+		if rows := a.poses[sensor.Name]; rows != nil {
+			keep(a.folder.Replace(sensor.Name+record.PosesSuffix, func([]byte) ([]byte, error) { return rows, nil }))
+		}
+	}
+	s.conclude(err)
+	keep(a.summarize(s))
+	return err
+}
+
+// summarize writes run.json. In a shared folder it keeps the other sensors' entries.
+func (a *archive) summarize(s *Summary) error {
+	return a.folder.Replace(record.SummaryFile, func(old []byte) ([]byte, error) {
+		whole, before := *s, Summary{}
+		if a.shared && json.Unmarshal(old, &before) == nil {
+			others := slices.DeleteFunc(before.Sensors, func(o *SensorSummary) bool { return o == nil || o.Name == s.Sensors[0].Name })
+			whole.Sensors = append(others, s.Sensors...)
+		}
+		data, err := json.MarshalIndent(whole, "", "  ")
+		return append(data, '\n'), err
+	})
+}
+
+func (s *Summary) conclude(err error) {
+	switch {
+	case err == nil:
+		s.Status = "complete"
+	case errors.Is(err, ErrInterrupted):
+		s.Status = "interrupted"
+	default:
+		s.Status, s.Error = "failed", err.Error()
+	}
+}

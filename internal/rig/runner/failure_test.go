@@ -1,0 +1,159 @@
+package runner
+
+import (
+	"bytes"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/atrium-gpu/atrium/internal/servertest"
+)
+
+func TestAMistakeLeavesEarlierOutputAlone(t *testing.T) {
+	s := servertest.Start(t, "cpu")
+	c := s.Open(t)
+	dir := complete(t, c, rigText("duration: 0.1s", smallLidar))
+	before := contents(t, dir)
+	for text, want := range map[string]string{
+		"scene: {file: absent.glb}\nsensors: " + smallCamera:           "rig.yaml:1:15: scene.file: ",
+		"sensors: " + smallCamera:                                      "a run needs a scene",
+		rigText("materials: {wal: steel}", smallLidar):                 `rig.yaml:11:13: materials: the scene has no object "wal"; did you mean "wall"?`,
+		rigText("", "{name: a, type: lidar, mount: kart}"):             `sensors[0].mount: the scene has no object "kart"; did you mean "cart"?`,
+		rigText("", "{name: a, type: lidar, calibration: absent.csv}"): "absent.csv",
+		rigText("", smallLidar, probeWith("a", "settings: {gian: 1}")): `sensors[1].settings: unknown key "gian"; did you mean "gain"?`,
+		rigText("", probeWith("a", "settings: {gain: -1}")):            `sensors[0].settings.gain: must not be negative`,
+		rigText("", "{name: a, command: ./absent}"):                    `sensor "a": fork/exec ./absent`,
+		rigText("", "{name: a, command: absent-program}"):              `is not on the PATH`,
+		rigText("", "{name: a, command: [sh, -c, 'exit 0']}"):          `exited without calling Main`,
+		rigText("", "{name: a, command: [sh, -c, 'echo no; exit 3']}"): `(exit status 3) after printing "no"`,
+	} {
+		summary, err := Run(t.Context(), c, parse(t, text), Options{Dir: dir})
+		if wantError(t, err, want); summary != nil || !maps.Equal(before, contents(t, dir)) || !exists(filepath.Join(dir, "lidar/000000.pcd")) {
+			t.Errorf("%v changed the folder", err)
+		}
+	}
+	nothingLeft(t, s)
+}
+
+func TestAFaultySensorFailsTheRunByName(t *testing.T) {
+	c, dir := servertest.Start(t, "cpu").Open(t), t.TempDir()
+	summary, err := Run(t.Context(), c, parse(t, rigText("duration: 1h", smallLidar, probeWith("weak", "settings: {panic_at: 3}"))), Options{Dir: dir, FailFast: true})
+	wantError(t, err, `sensor "weak"`, "panic: the probe broke")
+	if strings.Contains(err.Error(), "lidar") || summary.Sensors[0].Frames > 100 {
+		t.Error(err, summary.Sensors[0])
+	}
+	_, err = Run(t.Context(), c, parse(t, rigText("", probeWith("odd", "settings: {output: ../x}"))), Options{Dir: dir})
+	wantError(t, err, `sensor "odd": frame 0: output "../x" cannot name a file`)
+}
+
+func TestARunReplacesOnlyWhatRunsWrote(t *testing.T) {
+	c := servertest.Start(t, "cpu").Open(t)
+	dir := complete(t, c, rigText("duration: 0.3s", smallLidar, smallCamera, probeWith("gone", "")))
+	mine := []string{"notes.txt", "lidar/notes.txt", "lidar/000001.labels.png", "camera/cover.png", "other/000000.png"}
+	for _, name := range mine {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(path, []byte("mine"), 0o666); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := Run(t.Context(), c, parse(t, rigText("duration: 0.1s\noutput: {mcap: false, clouds: [ply]}", smallLidar)), Options{Dir: dir}); err != nil {
+		t.Fatal(err)
+	}
+	var got []string
+	for _, sub := range []string{"", "lidar", "camera", "other"} {
+		for name := range contents(t, filepath.Join(dir, sub)) {
+			got = append(got, filepath.Join(sub, name))
+		}
+	}
+	want := append(mine, "lidar/000000.ply", "lidar.poses.csv", "run.json")
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) || exists(filepath.Join(dir, "gone")) {
+		t.Errorf("the folder holds %v, want %v", got, want)
+	}
+
+	_, err := Run(t.Context(), c, parse(t, rigText("", "{name: other, type: camera, width: 8, height: 8}")), Options{Dir: dir})
+	if wantError(t, err, "holds 000000.png, which no run"); string(read(t, dir, "other/000000.png")) != "mine" {
+		t.Error("the user's picture is gone")
+	}
+}
+
+const mcapMagic = "\x89MCAP0\r\n"
+
+func wholeRecording(t *testing.T, dir string) {
+	t.Helper()
+	if data := read(t, dir, "run.mcap"); !bytes.HasPrefix(data, []byte(mcapMagic)) || !bytes.HasSuffix(data, []byte(mcapMagic)) {
+		t.Error("the recording is cut short")
+	}
+}
+
+func TestASignalToTheRunLeavesNoProcessAndNoName(t *testing.T) {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		t.Run(signal.String(), func(t *testing.T) {
+			t.Parallel()
+			s := servertest.Start(t, "cpu")
+			cmd, dir, stderr := startRun(t, s, rigText("duration: 1h",
+				strings.Replace(smallLidar, "}", ", publish: true}", 1), probeWith("deaf", "settings: {hang_at: 2}")), 0)
+			eventually(t, "frames", func() bool { return exists(filepath.Join(dir, "lidar/000003.pcd")) })
+
+			_, err := Run(t.Context(), s.Open(t), parse(t, rigText("", smallLidar)), Options{Dir: dir})
+			wantError(t, err, "another run is writing to")
+
+			if err := cmd.Process.Signal(signal); err != nil {
+				t.Fatal(err)
+			}
+			if cmd.Wait() == nil {
+				t.Error("the run succeeded")
+			}
+			summary := summaryIn(t, dir)
+			for _, m := range summary.Sensors {
+				if signal == syscall.SIGINT && (alive(m.PID) || summary.Status != "interrupted" || stderr.String() != "interrupted\n") {
+					t.Errorf("%+v, %+v: %s", summary, m, stderr)
+				}
+				eventually(t, m.Name+" to end", func() bool { return !alive(m.PID) })
+			}
+			wholeRecording(t, dir)
+			nothingLeft(t, s)
+		})
+	}
+}
+
+func TestWhatACommandStartedEndsWithIt(t *testing.T) {
+	c, file := servertest.Start(t, "cpu").Open(t), filepath.Join(t.TempDir(), "pid")
+	self, _ := os.Executable()
+	complete(t, c, rigText("duration: 0.1s", `{name: a, command: [sh, -c, 'sleep 600 & echo $! > "$1"; "$0" probe', `+strconv.Quote(self)+", "+strconv.Quote(file)+"]}"))
+	pid, err := strconv.Atoi(strings.TrimSpace(string(read(t, file))))
+	if err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "the command's child to end", func() bool { return !alive(pid) })
+}
+
+// A limit on the size of files stands in for a full disk.
+func TestAFullDiskFailsTheRunAndLeavesWholeFiles(t *testing.T) {
+	s := servertest.Start(t, "cpu")
+	const lidar = "{name: lidar, type: lidar, columns: 256, mount: cart, range_noise: 0.02, produce: [points]}"
+	for limit, want := range map[int]string{2 << 20: "run.mcap", 64 << 10: `sensor "lidar": write `} {
+		cmd, dir, stderr := startRun(t, s, rigText("duration: 1h", lidar), limit)
+		if err := cmd.Wait(); err == nil || !strings.Contains(stderr.String(), want) || !strings.Contains(stderr.String(), "file too large") {
+			t.Errorf("%v: %s", err, stderr)
+		}
+		wholeRecording(t, dir)
+		for name, data := range contents(t, filepath.Join(dir, "lidar")) {
+			if len(data) < 16*256*22 {
+				t.Errorf("%s has %d bytes", name, len(data))
+			}
+		}
+		if status := summaryIn(t, dir).Status; status != "failed" {
+			t.Errorf("the status is %s", status)
+		}
+	}
+	nothingLeft(t, s)
+}

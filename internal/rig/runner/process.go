@@ -1,0 +1,252 @@
+package runner
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/atrium-gpu/atrium/internal/rig"
+	"github.com/atrium-gpu/atrium/internal/rig/worker"
+)
+
+// A built-in sensor's process is this program again, with builtInVariable set.
+const builtInVariable = "ATRIUM_BUILT_IN_SENSOR"
+
+func init() {
+	if os.Getenv(builtInVariable) == "" {
+		return
+	}
+	status := make(chan int)
+	go func() { status <- worker.Main((*rig.Sensor).Open) }() // off the thread that init is locked to
+	os.Exit(<-status)
+}
+
+// A process is the run's side of a worker.
+type process struct {
+	spec   *rig.Sensor
+	cmd    *exec.Cmd
+	link   *net.UnixConn
+	orders *gob.Encoder
+	said   *relay
+
+	answers chan worker.Report // Ready and Held
+	taken   chan worker.Report // closed after the last
+	exited  chan struct{}      // closed when the process and its group are gone
+	done    chan struct{}      // closed after that, once err is set
+	err     error
+}
+
+// start starts a sensor's process and gives it its job. The caller receives from
+// taken until it is closed.
+func start(spec *rig.Sensor, job worker.Job, env []string, log *console) (*process, error) {
+	p := &process{
+		spec: spec, said: &relay{log: log, name: spec.Name},
+		answers: make(chan worker.Report, 2), taken: make(chan worker.Report, worker.MaxAhead),
+		exited: make(chan struct{}), done: make(chan struct{}),
+	}
+	var err error
+	if p.cmd, err = command(spec, &job); err != nil {
+		return nil, err
+	}
+	ours, theirs, err := socketPair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	p.link, p.orders = ours, gob.NewEncoder(ours)
+	p.cmd.Env = append(append(p.cmd.Environ(), env...), worker.Variable+"="+spec.Name)
+	p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = theirs, p.said, p.said
+	p.cmd.WaitDelay = worker.Grace
+	// In a group of its own, it gets no Ctrl-C but the run's order, and can be
+	// killed with all that it started. The signal ends a program that is deaf to the socket.
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGHUP}
+
+	started := make(chan error)
+	go p.live(started)
+	if err := <-started; err != nil {
+		ours.Close()
+		return nil, err
+	}
+	go func() {
+		_ = p.orders.Encode(job) // if this fails, so does listen
+		p.listen()
+	}()
+	return p, nil
+}
+
+func command(spec *rig.Sensor, job *worker.Job) (*exec.Cmd, error) {
+	if spec.Command == nil {
+		self, err := os.Executable()
+		if err != nil {
+			return nil, err
+		}
+		cmd := exec.Command(self, "sensor", spec.Name)
+		cmd.Env = append(os.Environ(), builtInVariable+"=1")
+		return cmd, nil
+	}
+	// A user's program runs in the rig's folder.
+	file, err := filepath.Abs(job.RigFile)
+	if err != nil {
+		return nil, err
+	}
+	if job.Dir, err = filepath.Abs(job.Dir); err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
+	job.RigFile, cmd.Dir = file, filepath.Dir(file)
+	if errors.Is(cmd.Err, exec.ErrNotFound) {
+		return nil, fmt.Errorf("%q is not on the PATH; write %q for a program beside the rig", spec.Command[0], "./"+spec.Command[0])
+	}
+	return cmd, nil
+}
+
+func socketPair() (*net.UnixConn, *os.File, error) {
+	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
+	}
+	ours, theirs := os.NewFile(uintptr(fds[0]), "run"), os.NewFile(uintptr(fds[1]), "worker")
+	defer ours.Close()
+	conn, err := net.FileConn(ours)
+	if err != nil {
+		theirs.Close()
+		return nil, nil, err
+	}
+	return conn.(*net.UnixConn), theirs, nil
+}
+
+// live starts the process and reaps it. Pdeathsig follows the thread that
+// starts a process, so that thread is kept.
+func (p *process) live(started chan<- error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	err := p.cmd.Start()
+	if started <- err; err != nil {
+		return
+	}
+	// Until it is reaped, its pid names its group and no other.
+	for unix.Waitid(unix.P_PID, p.cmd.Process.Pid, nil, unix.WEXITED|unix.WNOWAIT, nil) == unix.EINTR {
+		continue
+	}
+	_ = unix.Kill(-p.cmd.Process.Pid, unix.SIGKILL)
+	_ = p.cmd.Wait()
+	_ = p.link.CloseRead() // what it wrote can still be read
+	close(p.exited)
+}
+
+// listen reads reports until there are no more, and then works out how the process ended.
+func (p *process) listen() {
+	reports := gob.NewDecoder(p.link)
+	var last worker.Report
+	ready := false
+	for last.Event != worker.Finished && last.Event != worker.Failed {
+		var r worker.Report
+		if reports.Decode(&r) != nil {
+			break
+		}
+		switch last = r; r.Event {
+		case worker.Ready, worker.Held:
+			ready = true
+			p.answers <- r
+		case worker.Taken:
+			p.taken <- r
+		}
+	}
+	p.reap()
+	p.link.Close()
+	switch state := p.cmd.ProcessState; {
+	case last.Event == worker.Failed:
+		p.err = errors.New(printable(last.Error))
+	case last.Event == worker.Finished:
+	case !ready && state.Success():
+		p.err = fmt.Errorf("%s exited without calling Main of package sensor/run", p.cmd.Args[0])
+	default:
+		p.err = fmt.Errorf("its process %d died (%v)%s", state.Pid(), state, p.said.gist())
+	}
+	p.said.flush()
+	close(p.done)
+	close(p.taken)
+}
+
+// reap gives the process some time to exit, and then kills it.
+func (p *process) reap() {
+	select {
+	case <-p.exited:
+	case <-time.After(worker.Grace):
+		_ = p.cmd.Process.Kill()
+		<-p.exited
+	}
+}
+
+// stop ends the process early. It returns at once.
+func (p *process) stop() {
+	_ = p.link.CloseWrite()
+	go p.reap()
+}
+
+// order ignores errors, since listen finds their cause.
+func (p *process) order(o worker.Order) { _ = p.orders.Encode(o) }
+
+// answer waits for Ready or Held.
+func (p *process) answer(ctx context.Context) (worker.Report, error) {
+	select {
+	case r := <-p.answers:
+		return r, nil
+	case <-p.done:
+		if p.err == nil {
+			return worker.Report{}, p.blame(errors.New("it finished too early"))
+		}
+		return worker.Report{}, p.blame(p.err)
+	case <-ctx.Done():
+		return worker.Report{}, context.Cause(ctx)
+	}
+}
+
+func (p *process) blame(err error) error { return fmt.Errorf("sensor %q: %w", p.spec.Name, err) }
+
+// A relay shows what a process prints, line by line, under the sensor's name.
+type relay struct {
+	log     *console
+	name    string
+	partial string
+	reason  string // the line that best says why it died
+}
+
+func (r *relay) Write(data []byte) (int, error) {
+	const longest = 4096
+	r.partial += string(data)
+	for {
+		line, rest, found := strings.Cut(r.partial, "\n")
+		if !found && len(line) < longest {
+			return len(data), nil
+		}
+		if r.partial = rest; !strings.HasPrefix(r.reason, "panic:") && strings.TrimSpace(line) != "" {
+			r.reason = line
+		}
+		r.log.printf("%s: %s", r.name, strings.TrimSuffix(line, "\r"))
+	}
+}
+
+func (r *relay) flush() {
+	if r.partial != "" {
+		_, _ = r.Write([]byte("\n"))
+	}
+}
+
+func (r *relay) gist() string {
+	if r.flush(); r.reason == "" {
+		return ""
+	}
+	return fmt.Sprintf(" after printing %.200q", r.reason)
+}
