@@ -27,15 +27,19 @@ type browser struct {
 type object = map[string]any
 
 func openBrowser(t *testing.T) *browser {
+	path := testenv.Tool(t, "chromium")
+	home := must(os.MkdirTemp("", "chromium"))(t)
+	t.Cleanup(func() { os.RemoveAll(home) }) // unlike TempDir, content if a dying helper still writes there
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir=" + t.TempDir(),
+		"--disable-component-update", "--disable-sync", "--no-proxy-server", "--remote-debugging-pipe", "--user-data-dir=" + home,
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 	}
 	if os.Geteuid() == 0 {
 		args = append(args, "--no-sandbox")
 	}
-	cmd := exec.Command(testenv.Tool(t, "chromium"), append(args, "about:blank")...)
+	cmd := exec.Command(path, append(args, "about:blank")...)
+	cmd.Env = append(os.Environ(), "HOME="+home, "TMPDIR="+home)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	commands, to, err := os.Pipe()
 	from, events, err2 := os.Pipe()

@@ -66,7 +66,7 @@ func TestWrongChangeIsNamedAndNothingChanges(t *testing.T) {
 		change     *simpb.Change
 		name, text string
 	}{
-		{mesh("m", []float32{0, 0, 0, 1, float32(nan), 0, 0, 1, 0}, 0, 1, 2), "m", "vertex 1"},
+		{mesh("m", []float32{0, 0, 0, 1, float32(nan), 0, 0, 1, 0}, 0, 1, 2), "m", "position 1"},
 		{mesh("m", triangle, 0, 1, 3), "m", "triangle 0"},
 		{mesh("m", triangle[:8], 0, 1, 2), "m", "positions has 32 bytes"},
 		{mesh("", triangle, 0, 1, 2), "", "name is empty"},

@@ -9,18 +9,9 @@ import (
 	"testing"
 
 	"github.com/atrium-gpu/atrium"
-	"github.com/atrium-gpu/atrium/internal/control"
-	"github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/servertest"
 	"github.com/atrium-gpu/atrium/internal/service/simpb"
 )
-
-func report(t testing.TB, server *servertest.Server) *controlpb.Report {
-	t.Helper()
-	keeper := must(control.Observe(t.Context(), server.Socket))(t)
-	defer keeper.Close()
-	return must(keeper.Status(t.Context(), false))(t)
-}
 
 func TestReadinessFollowsTheExecutor(t *testing.T) {
 	s := startOn(t, servertest.Start(t, "emulated"), Config{}, defaultLimits())
@@ -32,7 +23,7 @@ func TestReadinessFollowsTheExecutor(t *testing.T) {
 	// An executor may be replaced between two looks, but each failure lengthens the pause.
 	var body string
 	eventually(t, "readiness fails", func() bool {
-		if d := report(t, s.server).Devices[0]; d.Healthy && d.ExecutorPid > 0 {
+		if d := s.server.Status(t).Devices[0]; d.Healthy && d.ExecutorPid > 0 {
 			_ = syscall.Kill(int(d.ExecutorPid), syscall.SIGKILL) // it may be dying already
 		}
 		_, body = s.fetch("/readyz", "")
@@ -53,7 +44,7 @@ func TestReadinessFollowsTheExecutor(t *testing.T) {
 
 func TestServeEndsWithTheServer(t *testing.T) {
 	server := servertest.Start(t, "cpu")
-	keeper := int(report(t, server).Pid)
+	keeper := int(server.Status(t).Pid)
 	err := Serve(context.Background(), Config{
 		Socket: server.Socket, Listen: "0", Logger: slog.New(slog.DiscardHandler),
 		Ready: func(string) { _ = syscall.Kill(keeper, syscall.SIGKILL) },
@@ -73,5 +64,5 @@ func TestDeletingReturnsAllMemory(t *testing.T) {
 		s.ahead()
 	}
 	must(s.DeleteScene(s.ctx, &simpb.DeleteSceneRequest{Name: "s"}))(t)
-	eventually(t, "no resource is left", func() bool { return report(t, s.server).ResourceCount == 0 })
+	eventually(t, "no resource is left", func() bool { return s.server.Status(t).ResourceCount == 0 })
 }

@@ -56,8 +56,7 @@ func TestPageInABrowser(t *testing.T) {
 	s.sensor("front", "yard", `{type: camera, width: 320, height: 240, hfov_deg: 90}`)
 	s.sensor("roof", "yard", `{type: lidar, model: vlp16, columns: 900}`)
 	s.advance("yard", 0)
-	c := must(atrium.OpenWith(s.ctx, atrium.Options{Socket: s.server.Socket, Name: markup, RequireServer: true}))(t)
-	defer c.Close()
+	c := s.server.OpenWith(t, atrium.Options{Name: markup})
 	publishFrame(t, c, markup)
 
 	b.call("Page.navigate", object{"url": s.url}, nil)

@@ -43,10 +43,16 @@ function layOut(nodes) {
     const nearness = (n) => n.parents.reduce((row, p) => Math.min(row, p.row ?? Infinity), Infinity);
     const shown = column.filter((n) => !n.parents.length || nearness(n) < Infinity)
       .sort((a, b) => b.size - a.size).slice(0, columns.length ? maxRows : 4 * maxRows).sort((a, b) => nearness(a) - nearness(b) || 0);
-    shown.forEach((n, row) => Object.assign(n, { row, x: 1 + columns.length * columnPitch, y: 1 + row * rowPitch }));
+    shown.forEach((n, row) => Object.assign(n, { row, column: columns.length }));
     if (shown.length) columns.push(shown);
     column = column.flatMap((n) => n.edges).filter((n) => waiting.set(n, waiting.get(n) - 1).get(n) === 0);
   }
+  // A holder of something deep moves up to it, so that its edges cross fewer boxes.
+  for (const n of [...(columns[0] ?? [])]) {
+    const column = n.edges.reduce((least, to) => Math.min(least, to.column ?? Infinity), Infinity) - 1;
+    if (column > 0 && column < Infinity) columns[column].push(...columns[0].splice(columns[0].indexOf(n), 1));
+  }
+  columns.forEach((list, column) => list.forEach((n, row) => Object.assign(n, { x: 1 + column * columnPitch, y: 1 + row * rowPitch })));
   return columns;
 }
 

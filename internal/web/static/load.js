@@ -32,7 +32,7 @@ function chart({ title, format, floor }, i) {
   const line = history.map((h) => `${(100 * (h.time - history[0].time)) / width},${y(h)}`).join(" ") + ` 100,${y(last)}`;
   const color = clientColor(i + 1);
   return html("div", { class: "card" },
-    html("div", { class: "row" }, html("span", { class: "dim" }, title)),
+    html("span", { class: "dim" }, title),
     html("strong", {}, format(last.values[i])),
     svg("svg", { viewBox: "0 0 100 60", preserveAspectRatio: "none" },
       svg("title", {}, `Peak ${format(peak)} in the last ${count(width)} s`),

@@ -17,7 +17,7 @@ class Card {
   }
 
   async update(sensor) {
-    this.note.textContent = sensor.published ? "published by name" : `${sensor.type} · ${count(sensor.frames)} frames`;
+    this.note.textContent = sensor.published ? "published by name" : `${sensor.type} · ${sensor.frames ? `frame ${count(sensor.frames - 1)}` : "no frame yet"}`;
     this.error.textContent = sensor.error;
     const { views } = sensor;
     const liked = sensor.type === "lidar" ? [] : ["color", "preview"];
