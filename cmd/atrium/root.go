@@ -25,6 +25,12 @@ func newRoot() *cobra.Command {
 		demoCommand(),
 		runCommand(),
 		senseCommand(),
+		benchCommand(),
+		doctorCommand(),
+		serveCommand(),
+		networkCommand(),
+		statusCommand(),
+		sceneCommand(),
 	// commands
 	)
 	return root

@@ -163,7 +163,7 @@ func TestOptions(t *testing.T) {
 	if err != nil || o.delay != time.Millisecond || o.seed != 3 || o.memory != 64<<20 || o.failures[0].call != "Map" {
 		t.Errorf("got %+v, %v", o, err)
 	}
-	for _, bad := range []string{"delay=1", "delay=-1s", "seed=x", "memory=", "memory=1.5G", "memory=99999999T", "fail=Map", "fail=Map:0", "fail=Nap:1", "speed=2"} {
+	for _, bad := range []string{"delay=1", "delay=-1s", "seed=x", "memory=", "memory=lots", "memory=99999999T", "fail=Map", "fail=Map:0", "fail=Nap:1", "speed=2"} {
 		if err := CheckOptions(bad); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("%s: %v", bad, err)
 		}

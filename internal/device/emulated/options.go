@@ -3,13 +3,14 @@ package emulated
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/atrium-gpu/atrium/internal/bytesize"
 )
 
 // ErrInjected is the failure that the option "fail" asks for.
@@ -71,7 +72,7 @@ func (o *options) set(item string) (err error) {
 			return errors.New("want a whole number")
 		}
 	case "memory":
-		o.memory, err = parseSize(value)
+		o.memory, err = bytesize.Parse(value)
 	case "fail":
 		call, count, _ := strings.Cut(value, ":")
 		i := slices.IndexFunc(calls, func(c string) bool { return strings.EqualFold(c, call) })
@@ -84,22 +85,6 @@ func (o *options) set(item string) (err error) {
 		return errors.New("the options are delay, seed, memory and fail")
 	}
 	return err
-}
-
-// parseSize reads sizes such as 4096, 64M and 8GiB. Every unit is binary.
-func parseSize(text string) (uint64, error) {
-	digits := strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(text), "B"), "I")
-	shift := 0
-	if n := len(digits); n > 0 {
-		if i := strings.IndexByte("KMGT", digits[n-1]); i >= 0 {
-			digits, shift = digits[:n-1], 10*(i+1)
-		}
-	}
-	n, err := strconv.ParseUint(digits, 10, 64)
-	if err != nil || n == 0 || n > math.MaxInt64>>shift {
-		return 0, errors.New("want a size such as 512MiB")
-	}
-	return n << shift, nil
 }
 
 // inject counts a call, and returns an error if it is one that must fail.

@@ -1,0 +1,136 @@
+package core
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"unsafe"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/kernel/abi"
+)
+
+// A side is one way to use the device: through Atrium, or directly. Tasks are
+// written once against it, so both ways run the same kernels and the same host
+// code. What it makes lasts until it is closed.
+type side interface {
+	// vector returns n zeros, with a copy on the host if that is asked for.
+	vector(n int, onHost bool) (*vector, error)
+	// queue is called by the goroutine that will use the queue.
+	queue(highPriority bool) (queue, error)
+	close() error
+}
+
+// A vector's two slices are one under Atrium.
+type vector struct {
+	host, device []float32
+	buffer       *atrium.Buffer[float32]
+}
+
+type queue interface {
+	launch(k *abi.Kernel, n int, args unsafe.Pointer) error
+	// upload and download are the copies that a programmer writes by hand.
+	// Under Atrium they do nothing.
+	upload(v *vector, lo, hi int) error
+	download(v *vector, lo, hi int) error
+	wait() error
+	// read returns a vector that has no copy on the host. The queue is idle.
+	read(v *vector) ([]float32, error)
+}
+
+func asBytes(s []float32) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), 4*len(s))
+}
+
+// vectors makes one vector of each length.
+func vectors(s side, onHost bool, lengths ...int) ([]*vector, error) {
+	all := make([]*vector, len(lengths))
+	for i, n := range lengths {
+		var err error
+		if all[i], err = s.vector(n, onHost); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+// expect checks every element of a vector that has no copy on the host.
+func expect(q queue, what string, v *vector, want float32) error {
+	got, err := q.read(v)
+	if err != nil {
+		return err
+	}
+	for i, x := range got {
+		if x != want {
+			return fmt.Errorf("wrong result: %s[%d] is %v and should be %v", what, i, x, want)
+		}
+	}
+	return nil
+}
+
+// shared is the side that goes through Atrium.
+type shared struct {
+	ctx    context.Context
+	client *atrium.Client
+}
+
+func openShared(ctx context.Context, t target) (*shared, error) {
+	c, err := atrium.OpenWith(ctx, atrium.Options{Socket: t.Socket, Device: t.Device, Name: "bench", Protocol: t.Protocol, RequireServer: true})
+	if err != nil {
+		return nil, err
+	}
+	return &shared{ctx, c}, nil
+}
+
+func (s *shared) vector(n int, onHost bool) (*vector, error) {
+	var b *atrium.Buffer[float32]
+	var err error
+	if onHost {
+		b, err = atrium.Make[float32](s.client, n)
+	} else {
+		b, err = atrium.Make[float32](s.client, n, atrium.DeviceOnly)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &vector{b.Slice(), b.Slice(), b}, nil
+}
+
+func (s *shared) queue(highPriority bool) (queue, error) {
+	q := &flowQueue{ctx: s.ctx}
+	var err error
+	if highPriority {
+		q.flow, err = s.client.NewFlow(atrium.HighPriority)
+	} else {
+		q.flow, err = s.client.NewFlow()
+	}
+	return q, err
+}
+
+func (s *shared) close() error { return s.client.Close() }
+
+type flowQueue struct {
+	ctx  context.Context
+	flow *atrium.Flow
+}
+
+func (q *flowQueue) launch(k *abi.Kernel, n int, args unsafe.Pointer) error {
+	return atrium.Dispatch(q.flow, k, n, args)
+}
+
+func (q *flowQueue) upload(*vector, int, int) error   { return nil }
+func (q *flowQueue) download(*vector, int, int) error { return nil }
+func (q *flowQueue) wait() error                      { return q.flow.Wait(q.ctx) }
+
+func (q *flowQueue) read(v *vector) ([]float32, error) {
+	var raw bytes.Buffer
+	if _, err := v.buffer.WriteTo(&raw); err != nil {
+		return nil, err
+	}
+	out := make([]float32, len(v.device))
+	if copy(asBytes(out), raw.Bytes()) != 4*len(out) {
+		return nil, errors.New("wrong result: a buffer came back short")
+	}
+	return out, nil
+}
