@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/atrium-gpu/atrium/internal/server"
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 func main() {
@@ -32,7 +33,7 @@ func execute(args []string) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(os.Stderr, "atrium:", err)
+	fmt.Fprintln(os.Stderr, "atrium:", terminal.Lines(err.Error()))
 	if !*started || errors.As(err, new(usageError)) {
 		fmt.Fprintf(os.Stderr, "Run %q for usage.\n", cmd.CommandPath()+" --help")
 		return 2

@@ -46,7 +46,7 @@ func Dial(ctx context.Context, socket string, notice func(*pb.Reply)) (*Client, 
 	case errors.Is(err, os.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return nil, fmt.Errorf(`%w at %s; start one with "atrium serve"`, ErrNoServer, socket)
 	case errors.Is(err, os.ErrPermission):
-		return nil, fmt.Errorf(`%s: %w: the server is another user's; "atrium serve --group" lets a group in`, socket, os.ErrPermission)
+		return nil, fmt.Errorf(`%s: %w: the server is another user's; "atrium serve --allow-group" lets a group in`, socket, os.ErrPermission)
 	case err != nil:
 		return nil, fmt.Errorf("connecting to %s: %w", socket, err)
 	}

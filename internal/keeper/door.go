@@ -113,7 +113,7 @@ func (d *door) admit(socket *net.UnixConn) (pid int32, err error) {
 	if peer.Uid == 0 || int(peer.Uid) == os.Geteuid() || d.gid >= 0 && slices.Contains(append(groups, peer.Gid), uint32(d.gid)) {
 		return peer.Pid, nil
 	}
-	return 0, control.Errorf(pb.Code_CODE_DENIED, `user %d may not use the server of user %d; "atrium serve --group" lets a group in`, peer.Uid, os.Geteuid())
+	return 0, control.Errorf(pb.Code_CODE_DENIED, `user %d may not use the server of user %d; "atrium serve --allow-group" lets a group in`, peer.Uid, os.Geteuid())
 }
 
 func peerGroups(fd uintptr) []uint32 {

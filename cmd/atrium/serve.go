@@ -1,0 +1,82 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atrium-gpu/atrium/internal/control"
+	"github.com/atrium-gpu/atrium/internal/daemon"
+)
+
+func serveCommand() *cobra.Command {
+	var (
+		flags            serverFlags
+		config           daemon.Config
+		tokenFile, level string
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the shared server in the foreground",
+		Long: `Run the shared server in the foreground. It logs to standard error.
+
+SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
+--drain. What was published ends with the server.`,
+		Example: "  atrium serve\n  atrium serve --device cuda:0 --listen 127.0.0.1:7654 --memory-limit 60GiB",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			server, network := &config.Server, &config.Network
+			if server.Devices, err = flags.devices(); err != nil {
+				return err
+			}
+			server.Socket = control.SocketPath(flags.socket)
+			switch {
+			case config.LogLevel.UnmarshalText([]byte(level)) != nil:
+				return usagef("--log-level %q is not debug, info, warn or error", level)
+			case server.KernelTimeout < 0 || server.Drain < 0:
+				return usagef("--kernel-timeout and --drain must not be negative")
+			case network.Listen == "" && tokenFile+network.TLSCert+network.TLSKey != "":
+				return usagef("--token-file, --tls-cert and --tls-key need --listen")
+			}
+			if tokenFile != "" {
+				token, err := os.ReadFile(tokenFile)
+				if err != nil {
+					return err
+				}
+				if network.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\ufeff")); network.Token == "" {
+					return fmt.Errorf("%s holds no token", tokenFile)
+				}
+			}
+			return daemon.Run(cmd.Context(), config, []string{"network"})
+		},
+	}
+	flags.register(cmd)
+	f := cmd.Flags()
+	f.StringVar(&config.Network.Listen, "listen", "", "serve the network API and the web page at [HOST:]PORT; beyond loopback it needs a token")
+	f.StringVar(&tokenFile, "token-file", "", "a file with the token that network callers must present")
+	f.StringVar(&config.Network.TLSCert, "tls-cert", "", "a PEM certificate for --listen")
+	f.StringVar(&config.Network.TLSKey, "tls-key", "", "its PEM key")
+	f.StringVar(&config.Server.Group, "allow-group", "", "let members of this group connect too")
+	f.Var(sizeFlag{&config.Server.MemoryLimit}, "memory-limit", "the most memory to take on each device, such as 60GiB (default all)")
+	f.Var(sizeFlag{&config.Server.Quota}, "quota", "the most memory that one client may have (default no limit)")
+	f.DurationVar(&config.Server.KernelTimeout, "kernel-timeout", 0, "replace the executor if a kernel runs longer (default no limit)")
+	f.DurationVar(&config.Server.Drain, "drain", 10*time.Second, "how long busy clients may go on after SIGTERM")
+	f.StringVar(&level, "log-level", strings.ToLower(slog.LevelInfo.String()), "debug, info, warn or error")
+	return cmd
+}
+
+// networkCommand is the child that serve starts for --listen.
+func networkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:    "network",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return daemon.RunNetwork(cmd.InOrStdin(), cmd.OutOrStdout())
+		},
+	}
+}

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/atrium-gpu/atrium/internal/control"
+	"github.com/atrium-gpu/atrium/internal/status"
+)
+
+func statusCommand() *cobra.Command {
+	var (
+		flags         serverFlags
+		asJSON, graph bool
+	)
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the server's devices, its clients, and who keeps each name's data alive",
+		Example: "  atrium status\n  atrium status --json\n  atrium status --graph | dot -Tsvg > graph.svg",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if asJSON && graph {
+				return usagef("--json and --graph cannot be used together")
+			}
+			observer, err := control.Observe(cmd.Context(), control.SocketPath(flags.socket))
+			if err != nil {
+				return err
+			}
+			defer observer.Close()
+			report, err := observer.Status(cmd.Context(), graph)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return status.JSON(cmd.OutOrStdout(), report)
+			case graph:
+				return status.DOT(cmd.OutOrStdout(), report)
+			}
+			return status.Text(cmd.OutOrStdout(), report)
+		},
+	}
+	flags.registerSocket(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&graph, "graph", false, "print the dependency graph as DOT")
+	return cmd
+}
