@@ -1,0 +1,34 @@
+package main
+
+import (
+	"encoding/json"
+
+	"github.com/spf13/cobra"
+
+	"github.com/atrium-gpu/atrium/internal/named"
+)
+
+func lsCommand() *cobra.Command {
+	var server serverFlags
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "ls [NAME...]",
+		Short:   "List the published names, or the arrays of some",
+		Example: "  atrium ls\n  atrium ls weights --json",
+		RunE: func(cmd *cobra.Command, names []string) error {
+			entries, err := named.List(cmd.Context(), server.socket, names...)
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				encoder := json.NewEncoder(cmd.OutOrStdout())
+				encoder.SetIndent("", "  ")
+				return encoder.Encode(entries)
+			}
+			return named.WriteTable(cmd.OutOrStdout(), entries, len(names) > 0)
+		},
+	}
+	server.registerSocket(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}

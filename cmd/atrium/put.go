@@ -1,0 +1,46 @@
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/named"
+)
+
+func putCommand() *cobra.Command {
+	var options named.Options
+	cmd := &cobra.Command{
+		Use:   "put NAME FILE",
+		Short: "Publish a raw, .npy or .safetensors file under a name",
+		Long: `Publish a file, read-only, for every program on the server. An array's dtype and
+shape go with it. The name keeps its old value unless the whole file arrives.`,
+		Example: "  atrium put grid grid.npy\n  atrium put weights model.safetensors --device-only",
+	}
+	cmd.Flags().BoolVar(&options.DeviceOnly, "device-only", false, "stream to the device and keep no copy in RAM")
+	return withTransfer(cmd, &options, named.Put)
+}
+
+// withTransfer completes a command that moves a file to or from a name.
+func withTransfer(cmd *cobra.Command, options *named.Options, transfer func(context.Context, *atrium.Client, string, string, named.Options) error) *cobra.Command {
+	var server serverFlags
+	server.register(cmd)
+	cmd.Flags().Var(&options.Format, "format", "raw, npy or safetensors (default: by the file's extension)")
+	cmd.Args = cobra.ExactArgs(2)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		c, err := server.join(cmd.Context(), cmd.Name())
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		_, notTerminal := unix.IoctlGetTermios(int(os.Stderr.Fd()), unix.TCGETS)
+		display := named.NewDisplay(cmd.ErrOrStderr(), notTerminal == nil)
+		defer display.Close()
+		options.Progress = display.Update
+		return transfer(cmd.Context(), c, args[0], args[1], *options)
+	}
+	return cmd
+}
