@@ -207,8 +207,8 @@ typedef struct at_results at_results;
 typedef struct at_results2 at_results2;
 typedef struct bvh_corner bvh_corner;
 typedef struct at_results3 at_results3;
-typedef struct bvh_row_slice bvh_row_slice;
 typedef struct kernel_Stack kernel_Stack;
+typedef struct bvh_row_slice bvh_row_slice;
 typedef struct at_results4 at_results4;
 typedef struct at_results5 at_results5;
 typedef struct scene_turn scene_turn;
@@ -274,8 +274,8 @@ struct at_results { i32 _0; bool _1; };
 struct at_results2 { u32 _0; u32 _1; };
 struct bvh_corner { float x; float y; float z; };
 struct at_results3 { float _0; bool _1; };
-struct bvh_row_slice { bvh_row *p; i64 len, cap; };
 struct kernel_Stack { u32 *items; i32 n; };
+struct bvh_row_slice { bvh_row *p; i64 len, cap; };
 struct at_results4 { u32 _0; bool _1; };
 struct at_results5 { float _0; float _1; };
 struct scene_turn { kernel_Vec3 axis; float cos; };
@@ -444,49 +444,43 @@ return false;b6:;
 v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Place=v6;v13=v12;(*v0)=v13;
 return true;b7:;if((v8.Instance>(*v0).Instance)){goto b5;}if(!(v8.Instance==(*v0).Instance)){goto b6;}if((v5>=(*v0).Triangle)){goto b5;}goto b6;}
 #line 48 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4,v6;u32 v5,v12_items[64],v14,v16,v43,v44,v45,v46,v47,v49,v51,v54,v57,v61,v63;bvh_row_slice v7,v20,v22,v24,v50,v53,v56;bvh_slab v8,v9;bvh_frame v10,v11;kernel_Stack v12;bool v13,v33,v41,v48,v62,v64;i64 v15;bvh_row v17,v18,v19,v21,v23,v25,v26,v34,v52,v55,v58;float v27,v28,v29,v35,v36,v37,v60;i32 v30,v31,v38,v39;at_results v32,v40;at_results2 v42;at_results3 v59;
-
-
-AT_CHECK(v0,4,0,0)AT_REACH(v0,5)v4=(*AT_GLOBAL(v0)).cells;v5=(u32)(*AT_GLOBAL(v0)).cells.len;AT_BOUND(v5,v4.cap,6)v6.p=v4.p;v6.len=(i64)v5;v6.cap=v4.cap;if(!(v6.len==0ll)){goto b2;}
+AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v36,v37,v38,v39,v40,v41,v43,v45,v48,v51,v55,v57;bool v10,v26,v34,v42,v56,v58;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v27,v46,v49,v52;float v20,v21,v22,v28,v29,v30,v54;i32 v23,v24,v31,v32;at_results v25,v33;at_results2 v35;bvh_row_slice v44,v47,v50;at_results3 v53;
+AT_CHECK(v0,4,0,0)AT_REACH(v0,5)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
 
 return false;b2:;
 
-AT_INDEX(0ll,v6.len,7)AT_REACH(v6.p+0ll,8)v7.p=(bvh_row*)AT_GLOBAL(v6.p)[0ll].e;v7.len=3;v7.cap=3;AT_INDEX(0ll,v7.len,7)AT_CHECK((u64)v7.p%16==0,9,0,0)AT_REACH(v7.p+0ll,8)AT_LOAD(v7.p+(u64)0ll);
-v9=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v8=v9;
-v11=go_bvh_newFrame(c,(*v1).Origin,(*v1).Direction,v8.inv);v10=v11;
-v12.items=v12_items;v12.n=0;
-AT_CHECK(v12.n<64,10,0,0)v12.items[v12.n++]=4294967295u;v13=false;v14=0u;b3:;if((!(v14==4294967295u))){v16=v14;goto b7;}b4:;
-#line 95
-return v13;b5:;
-#line 63
-v15=v12.n;if((((u32)v15-1u)>=63u)){goto b8;}goto b9;b6:;if((v16==4294967295u)){goto b4;}goto b15;b7:;if((v16<2147483648u)){goto b5;}goto b6;b8:;
-AT_FAIL(11,0,0)b9:;
-
-AT_INDEX(v16,v6.len,12)AT_REACH(v6.p+v16,13)
-v20.p=(bvh_row*)AT_GLOBAL(v6.p)[v16].e;v20.len=3;v20.cap=3;AT_INDEX(0ll,v20.len,14)AT_CHECK((u64)v20.p%16==0,15,0,0)AT_REACH(v20.p+0ll,16)v21=AT_LOAD(v20.p+(u64)0ll);v22.p=(bvh_row*)AT_GLOBAL(v6.p)[v16].e;v22.len=3;v22.cap=3;AT_INDEX(1ll,v22.len,14)AT_CHECK((u64)v22.p%16==0,15,0,0)AT_REACH(v22.p+1ll,16)v23=AT_LOAD(v22.p+(u64)1ll);v24.p=(bvh_row*)AT_GLOBAL(v6.p)[v16].e;v24.len=3;v24.cap=3;AT_INDEX(2ll,v24.len,14)AT_CHECK((u64)v24.p%16==0,15,0,0)AT_REACH(v24.p+2ll,16)v25=AT_LOAD(v24.p+(u64)2ll);v17=v21;v18=v23;v19=v25;
-v26=v17;v27=v19.a;v28=v19.b;v29=v19.c;v30=go_bvh_rank(c,(*v1).Min);v31=go_bvh_rank(c,(*v3).Distance);v32=go_bvh_slab_enter(c,(&v8),v26,v27,v28,v29,v30,v31);
-v33=v32._1;v34=v18;v35=go_bvh_lowHalf(c,v19.a);v36=go_bvh_lowHalf(c,v19.b);v37=go_bvh_lowHalf(c,v19.c);v38=go_bvh_rank(c,(*v1).Min);v39=go_bvh_rank(c,(*v3).Distance);v40=go_bvh_slab_enter(c,(&v8),v34,v35,v36,v37,v38,v39);
-v41=v40._1;v42=go_bvh_nearFirst(c,v17.word,v18.word,v32._0,v40._0,v33,v41);v43=v42._0;v44=v42._1;if(v33){goto b12;}goto b11;b10:;
+v6=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v5=v6;
+v8=go_bvh_newFrame(c,(*v1).Origin,(*v1).Direction,v5.inv);v7=v8;
+v9.items=v9_items;v9.n=0;
+AT_CHECK(v9.n<64,6,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v38=v11;goto b7;}b4:;
+#line 88
+return v10;b5:;
+#line 59
+AT_ALIGNED(u32,0xffffffffll,v4,v38,7,8)AT_REACH(v4.p+v38,9)v13=AT_LOAD(v4.p+(u32)v38);v12=v13;
+v17=v12.e[1ll];v18=v12.e[2ll];v14=v12.e[0ll];v15=v17;v16=v18;
+v19=v14;v20=v16.a;v21=v16.b;v22=v16.c;v23=go_bvh_rank(c,(*v1).Min);v24=go_bvh_rank(c,(*v3).Distance);v25=go_bvh_slab_enter(c,(&v5),v19,v20,v21,v22,v23,v24);
+v26=v25._1;v27=v15;v28=go_bvh_lowHalf(c,v16.a);v29=go_bvh_lowHalf(c,v16.b);v30=go_bvh_lowHalf(c,v16.c);v31=go_bvh_rank(c,(*v1).Min);v32=go_bvh_rank(c,(*v3).Distance);v33=go_bvh_slab_enter(c,(&v5),v27,v28,v29,v30,v31,v32);
+v34=v33._1;v35=go_bvh_nearFirst(c,v14.word,v15.word,v25._0,v33._0,v26,v34);v36=v35._0;v37=v35._1;if(v26){goto b10;}goto b9;b6:;if((v38==4294967295u)){goto b4;}goto b13;b7:;if((v38<2147483648u)){goto b5;}goto b6;b8:;
 
 
-AT_CHECK(v12.n<64,17,0,0)v12.items[v12.n++]=v44;b11:;if(v33){v16=v43;goto b7;}goto b14;b12:;if(v41){goto b10;}goto b11;b13:;
+AT_CHECK(v9.n<64,10,0,0)v9.items[v9.n++]=v37;b9:;if(v26){v38=v36;goto b7;}goto b12;b10:;if(v34){goto b8;}goto b9;b11:;
 
 
-AT_CHECK(v12.n!=0,18,0,0)v45=v12.items[--v12.n];v16=v45;goto b7;b14:;if(v41){v16=v43;goto b7;}goto b13;b15:;
-#line 82
-v46=((v16&~2147483648u)>>3ull);
-v47=(v46+(v16&7u));v48=v13;v49=v46;b16:;if(!(v49<=v47)){goto b18;}
-AT_INDEX(v49,v6.len,19)AT_REACH(v6.p+v49,20)
-v50.p=(bvh_row*)AT_GLOBAL(v6.p)[v49].e;v50.len=3;v50.cap=3;v51=v10.kx;AT_INDEX(v51,v50.len,21)AT_CHECK((u64)v50.p%16==0,22,0,0)AT_REACH(v50.p+v51,23)v52=AT_LOAD(v50.p+(u32)v51);v53.p=(bvh_row*)AT_GLOBAL(v6.p)[v49].e;v53.len=3;v53.cap=3;v54=v10.ky;AT_INDEX(v54,v53.len,21)AT_CHECK((u64)v53.p%16==0,22,0,0)AT_REACH(v53.p+v54,23)v55=AT_LOAD(v53.p+(u32)v54);v56.p=(bvh_row*)AT_GLOBAL(v6.p)[v49].e;v56.len=3;v56.cap=3;v57=v10.kz;AT_INDEX(v57,v56.len,21)AT_CHECK((u64)v56.p%16==0,22,0,0)AT_REACH(v56.p+v57,23)v58=AT_LOAD(v56.p+(u32)v57);v59=go_bvh_frame_meet(c,(&v10),(&AT_GLOBAL(v6.p)[v49]),v52,v55,v58);v60=v59._0;if(v59._1){goto b23;}v62=v48;goto b20;b18:;
-#line 93
-AT_CHECK(v12.n!=0,24,0,0)v61=v12.items[--v12.n];v13=v48;v14=v61;goto b3;b19:;if((*v1).Any){goto b24;}goto b25;b20:;
-#line 83
-v63=(v49+1u);v48=v62;v49=v63;goto b16;b21:;
+AT_CHECK(v9.n!=0,11,0,0)v39=v9.items[--v9.n];v38=v39;goto b7;b12:;if(v34){v38=v36;goto b7;}goto b11;b13:;
+#line 75
+v40=((v38&~2147483648u)>>3ull);
+v41=(v40+(v38&7u));v42=v10;v43=v40;b14:;if(!(v43<=v41)){goto b16;}
+AT_INDEX(v43,v4.len,12)AT_REACH(v4.p+v43,13)
+v44.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v44.len=3;v44.cap=3;v45=v7.kx;AT_INDEX(v45,v44.len,14)AT_CHECK((u64)v44.p%16==0,15,0,0)AT_REACH(v44.p+v45,16)v46=AT_LOAD(v44.p+(u32)v45);v47.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v47.len=3;v47.cap=3;v48=v7.ky;AT_INDEX(v48,v47.len,14)AT_CHECK((u64)v47.p%16==0,15,0,0)AT_REACH(v47.p+v48,16)v49=AT_LOAD(v47.p+(u32)v48);v50.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v50.len=3;v50.cap=3;v51=v7.kz;AT_INDEX(v51,v50.len,14)AT_CHECK((u64)v50.p%16==0,15,0,0)AT_REACH(v50.p+v51,16)v52=AT_LOAD(v50.p+(u32)v51);v53=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v43]),v46,v49,v52);v54=v53._0;if(v53._1){goto b21;}v56=v42;goto b18;b16:;
+#line 86
+AT_CHECK(v9.n!=0,17,0,0)v55=v9.items[--v9.n];v10=v42;v11=v55;goto b3;b17:;if((*v1).Any){goto b22;}goto b23;b18:;
+#line 76
+v57=(v43+1u);v42=v56;v43=v57;goto b14;b19:;
 
 
-v64=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v60),AT_GLOBAL(v6.p)[v49].e[0ll].word,AT_GLOBAL(v6.p)[v49].e[1ll].word,v49);if(v64){goto b19;}v62=v48;goto b20;b22:;if((v60<=(*v3).Distance)){goto b21;}v62=v48;goto b20;b23:;if((v60>=(*v1).Min)){goto b22;}v62=v48;goto b20;b24:;
+v58=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v54),AT_GLOBAL(v4.p)[v43].e[0ll].word,AT_GLOBAL(v4.p)[v43].e[1ll].word,v43);if(v58){goto b17;}v56=v42;goto b18;b20:;if((v54<=(*v3).Distance)){goto b19;}v56=v42;goto b18;b21:;if((v54>=(*v1).Min)){goto b20;}v56=v42;goto b18;b22:;
 
-return true;b25:;v62=true;goto b20;}
+return true;b23:;v56=true;goto b18;}
 #line 9 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC bool go_bvh_Tree_Trace(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4;
 v4=go_bvh_Tree_traceBinary(c,v0,v1,v2,v3);return v4;}
@@ -500,23 +494,23 @@ v6=go_bvh_newSlab(c,(*v2).Origin,(*v2).Direction);v5=v6;
 v7=AT_MATH(fabsf)(v3);
 
 v8=(*v1).n==0;if(v8){v27=0u;goto b4;}
-AT_CHECK((*v1).n!=0,25,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
+AT_CHECK((*v1).n!=0,18,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
 
 
-AT_ALIGNED(u32,0xffffffffll,v0,v27,26,27)AT_REACH(v0.p+v27,28)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
+AT_ALIGNED(u32,0xffffffffll,v0,v27,19,20)AT_REACH(v0.p+v27,21)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
 v12=v10.centre.e[0ll];v13=v10.half.e[0ll];v14=go_bvh_rank(c,(*v2).Min);v15=go_bvh_rank(c,v4);v16=go_bvh_slab_enterAt(c,(&v5),v12,v13,v7,v14,v15);
 v17=v16._1;v18=v10.centre.e[1ll];v19=v10.half.e[1ll];v20=go_bvh_rank(c,(*v2).Min);v21=go_bvh_rank(c,v4);v22=go_bvh_slab_enterAt(c,(&v5),v18,v19,v7,v20,v21);
 v23=v22._1;v24=go_bvh_nearFirst(c,v10.centre.e[0ll].word,v10.centre.e[1ll].word,v16._0,v22._0,v17,v23);v25=v24._0;v26=v24._1;if(v17){goto b8;}goto b6;b3:;
 #line 43
 {at_results4 t;t._0=(v27&~2147483648u);t._1=true;return t;}b4:;if((v27<2147483648u)){goto b2;}goto b3;b5:;
 #line 34
-AT_CHECK((*v1).n<64,29,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
+AT_CHECK((*v1).n<64,22,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
 
 
 v28=(*v1).n==0;if(v28){goto b11;}goto b12;b10:;if(v23){v27=v25;goto b4;}goto b9;b11:;
 {at_results4 t;t._0=0u;t._1=false;return t;}b12:;
 
-AT_CHECK((*v1).n!=0,30,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
+AT_CHECK((*v1).n!=0,23,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
 #line 21 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Scale(at_context*c,kernel_Vec3 v0,float v1){kernel_Vec3 v2,v3;
 v2=v0;v3=AT_ZERO(kernel_Vec3);v3.X=(v2.X*v1);v3.Y=(v2.Y*v1);v3.Z=(v2.Z*v1);return v3;}
@@ -584,19 +578,19 @@ v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],
 AT_FUNC u32 go_scene_View_searchInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u32 v5_items[64],v8,v9,v10,v17,v21,v33,v35;float v6;scene_Root *v7,*v11,*v12;scene_layer_slice v13;kernel_Vec3 v14,v15,v19,v20,v27,v28,v29,v30,v31;at_results4 v16;scene_record_slice v18;bool v22,v25,v32,v34;bvh_Filter_slice v23;bvh_Filter v24;scene_turn v26;
 v5.items=v5_items;v5.n=0;
 v6=((*v0).lead+(*v1).Time);
-v7=(*v0).root;AT_CHECK(v7,31,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,31,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
-v12=(*v0).root;AT_CHECK(v12,32,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,33)AT_REACH(v13.p+v10,34)
+v7=(*v0).root;AT_CHECK(v7,24,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,24,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
+v12=(*v0).root;AT_CHECK(v12,25,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,26)AT_REACH(v13.p+v10,27)
 v14=go_scene_View_from(c,v0,(&AT_GLOBAL(v13.p)[v10].origin),(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
 v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
 #line 129
 return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
 #line 114
-v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,35)AT_REACH(v18.p+v17,36)
+v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,28)AT_REACH(v18.p+v17,29)
 v19=go_scene_View_arm(c,v0,(&AT_GLOBAL(v18.p)[v17]),(*v1).Origin,v6);v20=(*v1).Direction;(*v2).Origin=v19;(*v2).Direction=v20;(*v2).Base=v17;if((!((AT_GLOBAL(v18.p)[v17].rate*v6)==0.f))){goto b9;}goto b10;b7:;
 #line 125
 v22=v5.n==0;if(v22){goto b13;}v9=v21;goto b1;b8:;
 #line 113
-v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,37,38)AT_REACH(v23.p+v17,39)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
+v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,30,31)AT_REACH(v23.p+v17,32)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
 #line 117
 v26=go_scene_record_turn(c,(&AT_GLOBAL(v18.p)[v17]),(-v6));
 v27=go_scene_turn_apply(c,v26,(*v2).Origin);v28=go_scene_turn_apply(c,v26,(*v2).Direction);(*v2).Origin=v27;(*v2).Direction=v28;b10:;
@@ -621,13 +615,13 @@ v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 
 v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
 #line 90
-v10=(*v0).root;AT_CHECK(v10,40,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,41)AT_REACH(v11.p+v16,42)
+v10=(*v0).root;AT_CHECK(v10,33,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,34)AT_REACH(v11.p+v16,35)
 v12=go_scene_View_from(c,v0,(&AT_GLOBAL(v11.p)[v16].origin),(*v1).Origin);v4.Origin=v12;
 v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
 #line 96
-v14=(*v0).root;AT_CHECK(v14,43,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
+v14=(*v0).root;AT_CHECK(v14,36,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
 #line 89
-v17=(*v0).root;AT_CHECK(v17,44,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
+v17=(*v0).root;AT_CHECK(v17,37,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
 #line 93
 v18=(v16+1u);v19=v18;b13:;
 #line 89
@@ -652,7 +646,7 @@ AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 
 AT_FUNC float go_scene_sum(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
 #line 154 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC at_results6 go_bvh_Tree_binaryVertices(at_context*c,bvh_Tree* v0,u32 v1){bvh_cell v2,v4;bvh_cell_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,45,0,0)AT_REACH(v0,46)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,47,48)AT_REACH(v3.p+v1,46)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_CHECK(v0,38,0,0)AT_REACH(v0,39)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,40,41)AT_REACH(v3.p+v1,39)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].a;v5.Y=v2.e[1ll].a;v5.Z=v2.e[2ll].a;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].b;v7.Y=v2.e[1ll].b;v7.Z=v2.e[2ll].b;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
@@ -702,16 +696,16 @@ v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=AT_MATH(fabsf)(v1.X);v2.Y=AT_MATH(fabsf)(v1.Y
 #line 98 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_turn v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v35;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v25,v29;kernel_Vec3_slice v21,v24,v28;kernel_Vec3 v23,v26,v27,v30,v31,v32,v33,v34,v36;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,49,0,0)AT_REACH(v4,50)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,51)AT_REACH(v6.p+v3,50)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,42,0,0)AT_REACH(v4,43)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,44)AT_REACH(v6.p+v3,43)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
 
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,52)AT_REACH(v13.p+v14,53)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,52)AT_REACH(v15.p+v16,53)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,52)AT_REACH(v18.p+v19,53)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,45)AT_REACH(v13.p+v14,46)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,45)AT_REACH(v15.p+v16,46)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,45)AT_REACH(v18.p+v19,46)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).normals.len>0ll)){goto b4;}
 
 
-v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,54)AT_REACH(v21.p+v22,55)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,54)AT_REACH(v24.p+v25,55)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,54)AT_REACH(v28.p+v29,55)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
+v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,47)AT_REACH(v21.p+v22,48)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,47)AT_REACH(v24.p+v25,48)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,47)AT_REACH(v28.p+v29,48)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
 v32=go_scene_record_normalToWorld(c,v1,v31);v33=go_scene_turn_apply(c,v2,v32);v34=go_kernel_Vec3_Normalize(c,v33);
 v35=go_kernel_Vec3_Dot(c,v34,(*v0).Normal);if((v35>0.f)){goto b5;}goto b6;b4:;
 #line 98
@@ -725,8 +719,8 @@ AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
 
-v7=v3.root;AT_CHECK(v7,56,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,57)AT_REACH(v8.p+v9,58)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,59)AT_REACH(v10.p+v11,60)
+v7=v3.root;AT_CHECK(v7,49,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,50)AT_REACH(v8.p+v9,51)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,52)AT_REACH(v10.p+v11,53)
 v12=(v3.lead+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v14.Material=AT_GLOBAL(v10.p)[v11].material;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 #line 44
@@ -778,8 +772,8 @@ return v13;}
 #line 59 "github.com/atrium-gpu/atrium/scene/cast.go"
 AT_FUNC void go_scene_castRays(at_context*c,kernel_Thread v0,scene_View v1,scene_Ray_slice v2,scene_Hit_slice v3,scene_Surface_slice v4){i64 v5;scene_Hit v6;scene_Surface v7;
 v5=go_kernel_Thread_Index(c,v0);
-AT_INDEX(v5,v2.len,61)v6=go_scene_Trace(c,v1,v2.p[v5]);
-AT_INDEX(v5,v2.len,62)v7=go_scene_SurfaceAt(c,v1,v2.p[v5],v6);AT_INDEX(v5,v3.len,62)v3.p[v5]=v6;AT_INDEX(v5,v4.len,62)v4.p[v5]=v7;return ;}
+AT_INDEX(v5,v2.len,54)v6=go_scene_Trace(c,v1,v2.p[v5]);
+AT_INDEX(v5,v2.len,55)v7=go_scene_SurfaceAt(c,v1,v2.p[v5],v6);AT_INDEX(v5,v3.len,55)v3.p[v5]=v6;AT_INDEX(v5,v4.len,55)v4.p[v5]=v7;return ;}
 #line 1 "atrium_gen.cu"
 typedef struct { at_header h; struct { scene_View view; scene_Ray_slice rays; scene_Hit_slice hits; scene_Surface_slice surfaces; } args; } at_params_castRays;
 AT_KERNEL(atrium_castRays,at_params_castRays,(64),go_scene_castRays(c,t,p->args.view,p->args.rays,p->args.hits,p->args.surfaces))

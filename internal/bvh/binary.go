@@ -46,25 +46,18 @@ func lowHalf(x float32) float32 { return math.Float32frombits(math.Float32bits(x
 const finished = math.MaxUint32
 
 func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) {
-	// A length of 32 bits and a first load make the checks in the loops cheap:
-	// the compiler need not look at the high word or the alignment again.
-	cells := t.cells[:uint32(len(t.cells))]
+	cells := t.cells
 	if len(cells) == 0 {
 		return false
 	}
-	_ = kernel.Load(cells[0][:], 0)
 	s := newSlab(q.Origin, q.Direction)
 	f := newFrame(q.Origin, q.Direction, s.inv)
 	var stack kernel.Stack[uint32]
 	stack.Push(finished)
 	for at := uint32(0); at != finished; {
 		for at < leafBit {
-			// One check for the push and the pop leaves them without branches.
-			if uint32(stack.Len())-1 >= kernel.StackDepth-1 {
-				panic("the hierarchy is too deep")
-			}
-			n := &cells[at]
-			a, b, h := kernel.Load(n[:], 0), kernel.Load(n[:], 1), kernel.Load(n[:], 2)
+			n := kernel.Load(cells, at)
+			a, b, h := n[0], n[1], n[2]
 			nearA, inA := s.enter(a, h.a, h.b, h.c, rank(q.Min), rank(best.Distance))
 			nearB, inB := s.enter(b, lowHalf(h.a), lowHalf(h.b), lowHalf(h.c), rank(q.Min), rank(best.Distance))
 			first, second := nearFirst(a.word, b.word, nearA, nearB, inA, inB)
