@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# For the network service, its page, the deployment files and the release.
+
+# A browser for the page, an emulator for the arm64 archive, and systemd-analyze.
+service_packages=(chromium fonts-dejavu-core qemu-user-static libc6-arm64-cross systemd curl openssl)
+if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${service_packages[@]}" 2>/dev/null | grep -cx installed) != "${#service_packages[@]}" ]]; then
+	apt-get update -q
+	DEBIAN_FRONTEND=noninteractive apt-get install -qy --no-install-recommends "${service_packages[@]}"
+fi
+
+conda_env deploy kubernetes-server=1.34 kubernetes-client=1.34 etcd actionlint shellcheck buf
+[[ -x $TOOLS/deploy/bin/apidiff ]] ||
+	GOBIN=$TOOLS/deploy/bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
+export PATH=$PATH:$TOOLS/deploy/bin
+
+export ENGINE_PYTHON=$TOOLS/engine/bin/python
+[[ -x $ENGINE_PYTHON ]] || python3 -m venv "$TOOLS/engine"
+"$ENGINE_PYTHON" -m pip install -q --disable-pip-version-check -r examples/engine/requirements.txt
