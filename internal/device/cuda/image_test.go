@@ -5,8 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/atrium-gpu/atrium/internal/device"
+	"github.com/atrium-gpu/atrium/internal/device/cuda/nvrtc"
 	"github.com/atrium-gpu/atrium/internal/device/devicetest"
 	"github.com/atrium-gpu/atrium/internal/testenv"
 )
@@ -67,5 +70,18 @@ func TestShortCubinIsRefused(t *testing.T) {
 	}
 	if checkBinary([]byte(fatbinMagic+"\x01\x00\x10\x00\xff\x00\x00\x00\x00\x00\x00\x00")) == nil {
 		t.Error("a fatbin with no body passes")
+	}
+}
+
+func TestSourceIsNotFused(t *testing.T) {
+	if _, err := nvrtc.Open(); err != nil {
+		testenv.Missing(t, "%v", err)
+	}
+	source := device.Image{Name: "k.cu", Code: []byte("__global__ void k(float *x) { x[0] = x[1]*x[2] + x[3]; }")}
+	for capability, target := range map[Version]string{{8, 0}: "sm_80", {99, 0}: "sm_75"} {
+		ptx, err := compile(source, capability)
+		if text := string(ptx); err != nil || !strings.Contains(text, "mul.rn.f32") || !strings.Contains(text, target) {
+			t.Errorf("for capability %s: %v\n%s", capability, err, ptx)
+		}
 	}
 }

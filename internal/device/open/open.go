@@ -128,34 +128,24 @@ func choose(gpus []cuda.GPU, err error) (specs []Spec, why string) {
 }
 
 // Memory opens a device's memory, and makes no context. The caller closes it.
-func Memory(spec Spec, space device.Space) (m device.Memory, err error) {
+func Memory(spec Spec, space device.Space) (device.Memory, error) {
 	switch spec.Kind {
 	case CUDA:
-		m, err = cuda.OpenMemory(spec.Index)
+		return cuda.OpenMemory(spec.Index)
 	case Emulated:
-		m, err = emulated.OpenMemory(spec.Index, space, spec.Options)
-	default:
-		err = fmt.Errorf("memory of its own is %w", device.ErrUnsupported)
+		return emulated.OpenMemory(spec.Index, space, spec.Options)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("device %s: %w", spec.Name(), err)
-	}
-	return m, nil
+	return nil, fmt.Errorf("memory of its own is %w", device.ErrUnsupported)
 }
 
 // Context opens a context and reserves the whole space, at exactly its
 // address. Both last as long as the process.
-func Context(spec Spec, space device.Space) (c device.Context, err error) {
+func Context(spec Spec, space device.Space) (device.Context, error) {
 	switch spec.Kind {
 	case CUDA:
-		c, err = cuda.OpenContext(spec.Index, space)
+		return cuda.OpenContext(spec.Index, space)
 	case Emulated:
-		c, err = emulated.OpenContext(space, spec.Options)
-	default:
-		err = fmt.Errorf("a context is %w", device.ErrUnsupported)
+		return emulated.OpenContext(space, spec.Options)
 	}
-	if err != nil {
-		return nil, fmt.Errorf("device %s: %w", spec.Name(), err)
-	}
-	return c, nil
+	return nil, fmt.Errorf("a context is %w", device.ErrUnsupported)
 }
