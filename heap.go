@@ -44,6 +44,7 @@ type heap struct {
 	*alloc.Heap[*heap]
 	device int
 	size   uint64
+	grown  chan struct{} // while an arena is on its way, closed when it has come
 }
 
 type arena = alloc.Region[*heap]
@@ -98,9 +99,18 @@ func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*he
 		c.collect()
 		block = h.Alloc(size)
 	}
+	for block == nil && h.grown != nil {
+		grown := h.grown
+		if err := c.outside(func() error { <-grown; return nil }); err != nil {
+			return nil, err
+		}
+		block = h.Alloc(size)
+	}
 	if block == nil {
+		h.grown = make(chan struct{})
 		a, err := c.addArena(h, size, deviceOnly)
-		if err != nil {
+		close(h.grown)
+		if h.grown = nil; err != nil {
 			return nil, err
 		}
 		block = h.AllocIn(a, size)

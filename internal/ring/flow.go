@@ -125,6 +125,8 @@ const (
 	spinFor = time.Millisecond
 	// A yield that takes this long has run another thread: cores are short.
 	slowYield = 200 * time.Microsecond
+	// Each sleeper costs a thread, and all wake at every step. More than these poll.
+	maxSleepers = 8
 )
 
 var (
@@ -171,7 +173,7 @@ func (f *Flow) spin(at uint64) bool {
 // sleep allocates nothing unless the wait is long.
 func (f *Flow) sleep(ctx, life context.Context, done func() bool) error {
 	const nap = 10 * time.Millisecond
-	f.sleepers.Add(1)
+	crowd := f.sleepers.Add(1) > maxSleepers
 	defer f.sleepers.Add(^uint32(0))
 	for timeout := nap; ; timeout = min(2*timeout, 10*nap) {
 		seen := f.wake.Load()
@@ -183,6 +185,10 @@ func (f *Flow) sleep(ctx, life context.Context, done func() bool) error {
 		case life.Err() != nil:
 			return context.Cause(life)
 		}
-		shm.Sleep(&f.wake, seen, timeout)
+		if crowd {
+			time.Sleep(timeout / 10)
+		} else {
+			shm.Sleep(&f.wake, seen, timeout)
+		}
 	}
 }
