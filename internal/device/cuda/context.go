@@ -69,10 +69,10 @@ func (c *context) current(p *proc, args []uintptr) result {
 }
 
 // quick calls the function in the hope that the thread has the context. On a
-// thread that has none the call does nothing, and is made again.
+// thread that has none the call fails with no effect, and is made again.
 func (c *context) quick(p *proc, args []uintptr) result {
 	r := p.raw(args...)
-	if r == invalidContext || r == invalidHandle || r == invalidValue {
+	if r != success && r != notReady {
 		return c.current(p, args)
 	}
 	return r

@@ -28,9 +28,7 @@ const (
 	outOfMemory        result = 2   // CUDA_ERROR_OUT_OF_MEMORY
 	stubLibrary        result = 34  // CUDA_ERROR_STUB_LIBRARY
 	noDevice           result = 100 // CUDA_ERROR_NO_DEVICE
-	invalidContext     result = 201 // CUDA_ERROR_INVALID_CONTEXT
 	uncorrectableECC   result = 214 // CUDA_ERROR_ECC_UNCORRECTABLE
-	invalidHandle      result = 400 // CUDA_ERROR_INVALID_HANDLE
 	notFound           result = 500 // CUDA_ERROR_NOT_FOUND
 	notReady           result = 600 // CUDA_ERROR_NOT_READY
 	illegalAddress     result = 700 // CUDA_ERROR_ILLEGAL_ADDRESS

@@ -56,7 +56,7 @@ func TestAgainstHeader(t *testing.T) {
 			constants++
 		}
 	}
-	if constants < 40 {
+	if constants < 30 {
 		t.Errorf("found only %d constants to check", constants)
 	}
 	fmt.Fprintf(&c, "#if CUDA_VERSION >= 12080\n")

@@ -156,21 +156,26 @@ func (f *function) describe() error {
 		return err
 	}
 	f.maxShared.Store(shared)
-	if cuFuncGetParamInfo.addr == 0 {
+	if f.params, f.known = f.askParams(); !f.known {
 		f.params = ptxEntries(f.module.ptx)[f.name]
 		f.known = f.params != nil
-		return nil
+	}
+	return nil
+}
+
+// askParams works from CUDA 12.4 on.
+func (f *function) askParams() (params []device.Param, known bool) {
+	if cuFuncGetParamInfo.addr == 0 {
+		return nil, false
 	}
 	for {
 		var p device.Param
-		err := c.call(cuFuncGetParamInfo, f.handle, uintptr(len(f.params)), uintptr(unsafe.Pointer(&p.Offset)), uintptr(unsafe.Pointer(&p.Size)))
+		err := f.module.ctx.call(cuFuncGetParamInfo, f.handle, uintptr(len(params)),
+			uintptr(unsafe.Pointer(&p.Offset)), uintptr(unsafe.Pointer(&p.Size)))
 		if err != nil {
-			if f.known = errors.Is(err, invalidValue); f.known { // past the last
-				return nil
-			}
-			return err
+			return params, errors.Is(err, invalidValue) // past the last
 		}
-		f.params = append(f.params, p)
+		params = append(params, p)
 	}
 }
 
