@@ -1,8 +1,12 @@
 package scene_test
 
 import (
+	"errors"
+	"log"
 	"math"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"testing"
 	"unsafe"
 
@@ -210,4 +214,17 @@ func (f *fixture) sameScan(a, b *scene.Version, centre kernel.Vec3) {
 	if hits < 100 {
 		f.Fatalf("only %d rays hit", hits)
 	}
+}
+
+// TestMain keeps the examples away from any server that the user runs.
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "atrium-scene-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	if err := errors.Join(os.Setenv("ATRIUM_SOCKET", filepath.Join(dir, "none")), os.Setenv("ATRIUM_DEVICE", "cpu")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
 }

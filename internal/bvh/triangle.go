@@ -53,9 +53,14 @@ func (f *frame) shear(x, y, z float32) corner {
 
 func edge(p, q corner) float32 { return float32(p.x*q.y) - float32(p.y*q.x) }
 
-// exactEdge is edge with a sign that is always right: edge may round to zero.
+// exactEdge is edge with a sign that is always right. Where the two products
+// round to one number, their errors decide.
 func exactEdge(p, q corner) float32 {
-	return float32(float64(p.x)*float64(q.y) - float64(p.y)*float64(q.x))
+	left, right := float32(p.x*q.y), float32(p.y*q.x)
+	if left != right {
+		return left - right
+	}
+	return kernel.FMA(p.x, q.y, -left) - kernel.FMA(p.y, q.x, -right)
 }
 
 // offset returns how far the corner is from the ray.
@@ -97,7 +102,7 @@ func (f *frame) meet(triangle *cell, x, y, z row) (distance float32, ok bool) {
 		depth, sure = edgeDepth(a, b)
 	}
 	if !sure {
-		depth = f.planeDepth(&triangle[f.kx], &triangle[f.ky], &triangle[f.kz], depth)
+		depth = f.planeDepth(triangle, depth)
 	}
 	return depth * f.sz, true
 }
@@ -115,15 +120,20 @@ func edgeDepth(p, q corner) (depth float32, sure bool) {
 
 // planeDepth meets a triangle's plane in double precision, within the depths of
 // its corners. If it has no plane the rough depth stands.
-func (f *frame) planeDepth(x, y, z *row, rough float32) float32 {
-	n := areaAcross(x, y)
-	height, slope := float64(n*(float64(z.a)-float64(f.oz))), n
-	n = areaAcross(y, z)
-	height += float64(n * (float64(x.a) - float64(f.ox)))
-	slope += float64(n * float64(f.sx))
-	n = areaAcross(z, x)
-	height += float64(n * (float64(y.a) - float64(f.oy)))
-	slope += float64(n * float64(f.sy))
+func (f *frame) planeDepth(triangle *cell, rough float32) float32 {
+	// The loop turns the axes round instead of counting, so that it is not
+	// unrolled into more registers than the rest of the walk needs.
+	var height, slope float64
+	g := frame{f.kx, f.ky, f.kz, f.ox, f.oy, f.oz, f.sx, f.sy, 1}
+	for {
+		n := areaAcross(&triangle[g.kx], &triangle[g.ky])
+		height += float64(n * (float64(triangle[g.kz].a) - float64(g.oz)))
+		slope += float64(n * float64(g.sz))
+		if g = (frame{g.ky, g.kz, g.kx, g.oy, g.oz, g.ox, g.sy, g.sz, g.sx}); g.kz == f.kz {
+			break
+		}
+	}
+	z := &triangle[f.kz]
 	depth := float32(height) / float32(slope)
 	if !kernel.IsFinite(depth) {
 		return rough

@@ -61,7 +61,9 @@ var atriumProgram = abi.Program{
 	C:       atriumC,
 	PTX:     atriumPTX,
 	Sites: []abi.Site{
-		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 100, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 129, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 130, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 136, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/tree.go", Line: 143, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/tree.go", Line: 143, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/tree.go", Line: 143, Cause: "address {ua} lies in an undeclared buffer; make the buffer that points there DependOn it"},

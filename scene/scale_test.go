@@ -1,0 +1,193 @@
+package scene_test
+
+import (
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+	"testing"
+	"time"
+
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/servertest"
+	"github.com/atrium-gpu/atrium/internal/testenv"
+	"github.com/atrium-gpu/atrium/scene"
+)
+
+// terrain is a rolling square of about n triangles.
+func terrain(n int) scene.Mesh {
+	side := uint32(math.Ceil(math.Sqrt(float64(n) / 2)))
+	m := scene.Mesh{Positions: make([][3]float32, 0, (side+1)*(side+1)), Triangles: make([][3]uint32, 0, 2*side*side)}
+	for v := range (side + 1) * (side + 1) {
+		i, j := v%(side+1), v/(side+1)
+		m.Positions = append(m.Positions, [3]float32{float32(i) / 8, float32(j) / 8, float32(math.Sin(float64(i)/40) * math.Cos(float64(j)/30))})
+		if i < side && j < side {
+			m.Triangles = append(m.Triangles, [3]uint32{v, v + 1, v + side + 2}, [3]uint32{v, v + side + 2, v + side + 1})
+		}
+	}
+	return m
+}
+
+// A crowd is instances, of a hundred meshes, that each drive in a circle.
+type crowd []scene.InstanceID
+
+func addCrowd(w *scene.World, n int) (c crowd) {
+	meshes := make([]scene.MeshID, min(n, 100))
+	for i := range meshes {
+		meshes[i] = w.AddMesh(scene.Sphere(0.5, 8+i/8))
+	}
+	for i := range n {
+		c = append(c, w.AddInstance(scene.Instance{Name: fmt.Sprint("robot ", i), Mesh: meshes[i%len(meshes)]}))
+	}
+	c.move(w, 0)
+	return c
+}
+
+func (c crowd) move(w *scene.World, step int) {
+	for i, id := range c {
+		sin, cos := math.Sincos(float64(i) + float64(step)/100)
+		w.Move(id, scene.Motion{
+			Transform: scene.Transform{cos, -sin, 0, float64(i%32)*8 + 10*cos, sin, cos, 0, float64(i/32)*8 + 10*sin, 0, 0, 1, 2},
+			Velocity:  [3]float64{-10 * sin, 10 * cos, 0}, Spin: [3]float64{0, 0, 1},
+		})
+	}
+}
+
+// Everything that can come and go does, and a reader lags behind.
+func TestMemoryStaysFlat(t *testing.T) {
+	commits := 300
+	if testenv.Long() {
+		commits = 100_000
+	}
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		f := newFixture(t, s.Open(t), s.Open(t))
+		idle := s.Status(t).ResourceCount
+		f.add(terrain(2000), scene.Identity(), true)
+		movers, cloth := addCrowd(f.World, 50), f.AddMesh(wall(1, 1))
+		f.AddInstance(scene.Instance{Mesh: cloth})
+		var visitor scene.InstanceID
+		var held *scene.Version
+		type usage struct{ resources, device, heap, scene uint64 }
+		run := func(n int) usage {
+			for step := range n {
+				movers[:1+step%len(movers)].move(f.World, step)
+				f.Deform(cloth, wall(float32(step%7), 1).Positions, nil)
+				if in, ok := f.Instance(visitor); ok {
+					f.Remove(visitor)
+					f.RemoveMesh(in.Mesh)
+				}
+				visitor = f.AddInstance(scene.Instance{Name: "visitor", Mesh: f.AddMesh(scene.Box(1, 1, 1)), Static: step%2 == 0})
+				f.Assign("visitor", func(m *scene.Material) { m.Temperature = float32(step) })
+				f.must(f.Commit(int64(step)))
+				if step%10 == 0 {
+					if held != nil {
+						held.Release()
+					}
+					var err error
+					held, err = scene.Open(f.Context(), f.reader, f.Name())
+					f.must(err)
+				}
+			}
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			report := s.Status(t)
+			return usage{uint64(report.ResourceCount), report.Devices[0].UsedBytes, stats.HeapAlloc, uint64(held.Bytes())}
+		}
+		early, late := run(100), run(commits)
+		t.Logf("after 100 commits %+v, after %d more %+v", early, commits, late)
+		if late.resources > early.resources+40 || late.device > early.device+8<<20 || late.heap > early.heap+2<<20 || late.scene > early.scene+64<<10 {
+			t.Error("memory grows")
+		}
+		held.Release()
+		f.Close()
+		f.must(f.writer.Remove(f.Name()))
+		s.Await(t, "the scene is freed", func(r *pb.Report) bool { return r.ResourceCount == idle })
+	})
+}
+
+// The bytes that a commit sends to the device show what it wrote.
+func TestCommitWritesOnlyWhatChanged(t *testing.T) {
+	c := servertest.Start(t, "emulated").Open(t)
+	f := newFixture(t, c, c)
+	f.add(terrain(50_000), scene.Identity(), true)
+	movers := addCrowd(f.World, 5000)[:10]
+	for step := range 5 {
+		before := c.Stats().BytesUp
+		movers.move(f.World, step)
+		f.must(f.Commit(0))
+		if sent := c.Stats().BytesUp - before; step == 0 && sent < 2<<20 || step > 1 && sent > 16<<10 {
+			t.Errorf("commit %d sent %d bytes", step, sent)
+		}
+	}
+}
+
+// BenchmarkCommit moves a thousand instances over ten million triangles, and
+// commits. The time is that of both.
+func BenchmarkCommit(b *testing.B) {
+	for _, device := range servertest.Devices() {
+		b.Run(device, func(b *testing.B) {
+			s := servertest.Start(b, device)
+			w, reader := scene.NewWorld(s.Open(b), "yard"), s.Open(b)
+			defer w.Close()
+			w.AddInstance(scene.Instance{Mesh: w.AddMesh(terrain(10_000_000)), Static: true})
+			movers := addCrowd(w, 1000)
+			commit := func(b *testing.B, step int) {
+				movers.move(w, step)
+				if err := w.Commit(int64(step)); err != nil {
+					b.Fatal(err)
+				}
+			}
+			commit(b, 0)
+			runtime.GC()
+			measure := func(b *testing.B) {
+				var times []time.Duration
+				for b.Loop() {
+					start := time.Now()
+					commit(b, len(times))
+					times = append(times, time.Since(start))
+				}
+				slices.Sort(times)
+				b.ReportMetric(times[len(times)/2].Seconds()*1e3, "median-ms")
+				b.ReportMetric(times[len(times)*99/100].Seconds()*1e3, "p99-ms")
+			}
+			b.Run("alone", measure)
+			v, err := scene.Open(b.Context(), reader, "yard")
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer v.Release()
+			b.Run("held", measure)
+		})
+	}
+}
+
+// BenchmarkLoad commits static scenes of several sizes.
+func BenchmarkLoad(b *testing.B) {
+	c := servertest.Start(b, "cpu").Open(b)
+	for _, millions := range []int{1, 3, 10} {
+		b.Run(fmt.Sprint(millions, "M"), func(b *testing.B) {
+			m := terrain(millions * 1e6)
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			for b.Loop() {
+				w := scene.NewWorld(c, "ground")
+				w.AddInstance(scene.Instance{Mesh: w.AddMesh(m), Static: true})
+				if err := w.Commit(0); err != nil {
+					b.Fatal(err)
+				}
+				w.Close()
+			}
+			runtime.ReadMemStats(&after)
+			v, err := scene.Open(b.Context(), c, "ground")
+			if err != nil {
+				b.Fatal(err)
+			}
+			defer v.Release()
+			triangles := float64(len(m.Triangles))
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N)/triangles, "ns/triangle")
+			b.ReportMetric(float64(after.TotalAlloc-before.TotalAlloc)/float64(b.N)/triangles, "heap-B/triangle")
+			b.ReportMetric(float64(v.Bytes())/triangles, "shared-B/triangle")
+		})
+	}
+}
