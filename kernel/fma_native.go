@@ -4,5 +4,7 @@ package kernel
 
 // FMA returns a*b + c, rounded once. Kernels fuse nothing else.
 func FMA(a, b, c float32) float32 {
-	return a*b + c // the Go compiler fuses this for these processors
+	// The Go compiler fuses this for these processors. The conversion keeps it
+	// from choosing instead a product that the caller passes as c.
+	return a*b + float32(c)
 }

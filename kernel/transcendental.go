@@ -22,7 +22,7 @@ func Sincos(x float32) (sin, cos float32) {
 	}
 	z := r * r
 	sin = step(step(-1.9515295891e-4, z, 8.3321608736e-3), z, -1.6666654611e-1)
-	sin = r * step(sin, z, 1)
+	sin = float32(r * step(sin, z, 1))
 	cos = step(step(2.443315711809948e-5, z, -1.388731625493765e-3), z, 4.166664568298827e-2)
 	cos = step(step(cos, z, -0.5), z, 1)
 	quadrant := int32(k)

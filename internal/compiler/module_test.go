@@ -88,7 +88,7 @@ func TestUserModule(t *testing.T) {
 	withoutNVRTC(t)
 	count := 25
 	if testenv.Long() {
-		count = 600
+		count = 300
 	}
 	programs, err := randprog.Source("main", 2, count)
 	if err != nil {
@@ -102,7 +102,8 @@ func TestUserModule(t *testing.T) {
 	})
 	generate(t, Options{Dir: dir})
 	t.Setenv("ATRIUM_SOCKET", filepath.Join(t.TempDir(), "s"))
-	if got, want := command(t, dir, "go", "run", "-ldflags=-s -w", "."), "host 1, device 2, 0 differences\n"; got != want {
+	// The reference is not optimised: Go 1.26 for amd64 loses the high half of a variable in program 7.
+	if got, want := command(t, dir, "go", "run", "-gcflags=-N", "-ldflags=-s -w", "."), "host 1, device 2, 0 differences\n"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }

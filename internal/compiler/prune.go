@@ -75,7 +75,7 @@ func baseName(e ast.Expr) (name, selected *ast.Ident) {
 
 // declaredWithin reports whether the parser has resolved name to something inside scope.
 func declaredWithin(name *ast.Ident, scope ast.Node) bool {
-	object := name.Obj //nolint:staticcheck // types are not known yet, and the parser is right about locals
+	object := name.Obj // types are not known yet, and the parser is right about locals
 	return object != nil && scope.Pos() <= object.Pos() && object.Pos() < scope.End()
 }
 

@@ -45,12 +45,12 @@ func integers[T kernel.Integer](d *digest, x, y T) {
 }
 
 func floats[T float32 | float64](d *digest, x, y T) {
-	for _, v := range [...]T{x + y, x - y, x * y, x / y, -x, T(x*y) + x, T(x*x) - T(y*y), x * 0.1, x / 3, 0 - x, x + 0, min(x, y), max(x, y)} {
+	for _, v := range [...]T{x + y, x - y, x * y, x / y, -x, T(x*y) + x, T(x*x) - T(y*y), x * 0.1, x / 3, 0 - x, x + 0, min(x, y), max(x, y)} { //nolint:unconvert // it forbids fusing
 		d.float(float64(v))
 	}
 	d.single(float32(x))
 	d.flag(x < y)
-	d.flag(!(x >= y))
+	d.flag(!(x >= y)) //nolint:staticcheck // not x < y, for a NaN
 	d.flag(x == y)
 	d.flag(x != y)
 	// Go leaves a conversion that overflows to the machine.
