@@ -54,7 +54,7 @@ class Server:
             "ATRIUM_SOCKET": self.socket,
             "PYTHONPATH": os.pathsep.join([str(Path(atrium.__file__).parents[1]), *sys.path]),
         }
-        command = [tool("atrium"), "serve", "--device", device, *flags]
+        command = [tool("atrium"), "serve", "--device", device, "--drain", "0s", *flags]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(command, env=self.env, stdout=log, stderr=log)
         try:

@@ -166,9 +166,12 @@ def test_a_fault_damages_what_it_could_write_and_the_flow_goes_on(start):
         with pytest.raises(atrium.DeviceError):
             flow.wait()
         assert y.damaged and not x.damaged
-        fresh = client.zeros(N)
-        flow.launch(function, 8, 128, np.int32(N), np.float32(2), x, fresh)
-        assert (fresh.numpy() == 2).all()
+        with pytest.raises(atrium.DeviceError, match="damaged"):
+            client.publish("y", y)
+        y.numpy()[:] = 1
+        y.flush()
+        flow.launch(function, 8, 128, np.int32(N), np.float32(2), x, y)
+        assert (y.numpy() == 3).all() and not y.damaged
 
 
 def test_arrays_survive_the_executor(start):

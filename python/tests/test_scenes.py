@@ -47,7 +47,7 @@ def test_rays(simulator, scene):
     np.testing.assert_allclose(hits.distances, [[4, 20 / 3], [np.inf, 4]], rtol=1e-6)
     np.testing.assert_allclose(hits.normals[0, 1], [-1, 0, 0], atol=1e-6)
     assert hits.labels.tolist() == [[7, 7], [0, 7]]
-    assert hits.instances[:, 0].tolist() == [scene.instance_ids["wall"], 0xFFFFFFFF]
+    assert hits.instances[:, 0].tolist() == [scene.instance_ids["wall"], 0]
     origins = [[x, 0, 0] for x in range(5)]
     np.testing.assert_allclose(
         scene.cast(origins, (1, 0, 0), max_distance=3.5).distances, [np.inf, np.inf, 3, 2, 1]
@@ -87,6 +87,7 @@ def test_sensors_in_lock_step(simulator, scene):
     assert (image.time_ns, image["color"].shape, image.pose[0, 3]) == (100_000_000, (8, 16, 3), 1)
     assert image["color"][4, 8, 0] > image["color"][4, 8, 1]
     np.testing.assert_allclose(image["depth"], 3, rtol=1e-5)
+    assert image.intrinsics.cx == pytest.approx(8, abs=0.5) and frames["lidar", 0].intrinsics is None
     points = frames["lidar", 0]["points"]
     assert len(points) == 16
     assert np.isfinite(points["x"]).any()

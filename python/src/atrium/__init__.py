@@ -9,7 +9,7 @@ from ._client import Client, open
 from ._flow import Flow, Function, Module
 from ._geometry import Pose
 from ._scene import Hits, Scene, Simulator, connect
-from ._sensor import Frame, Sensor
+from ._sensor import Frame, Intrinsics, Sensor
 from .errors import (
     AddressTakenError,
     ArgumentError,
@@ -50,6 +50,7 @@ __all__ = [
     "Frame",
     "Function",
     "Hits",
+    "Intrinsics",
     "LimitError",
     "Module",
     "NoMemoryError",

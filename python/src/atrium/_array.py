@@ -114,12 +114,14 @@ class Array:
     def flush(self) -> None:
         """Copies the whole buffer from the host copy to the device.
 
-        Only an array that is shared and writable needs it.
+        Only an array that is shared and writable needs it, or one that is damaged, which it mends.
         """
         if not self.writable:
             raise ReadOnlyError(f"{self._what} is read-only; publish it with writable=True")
         self._storage.settle()
         self._storage.transfer(download=False)
+        if self.damaged and not self.device_only:
+            self._storage.session.mark_damaged([self._storage.resource.id], False)
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if copy is False and self.device_only:

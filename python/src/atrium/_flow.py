@@ -19,7 +19,6 @@ from ._session import Reference, Session
 from ._storage import Storage
 from .errors import ArgumentError, AtriumError, ClosedError, DeviceError
 
-MAX_EXTENTS = 512
 _CTYPES = (ctypes._SimpleCData, ctypes.Structure, ctypes.Array)
 
 
@@ -122,10 +121,9 @@ class Flow:
             shared_bytes=shared_bytes,
             parameters=function._pack(arguments),
         )
-        reached = [r for storage, what in arrays.items() for r in storage.place(session.index, what)]
-        if len(reached) > MAX_EXTENTS:
-            reached = [storage.resource for storage in arrays if storage.resource.size]
-        launch.extents.extend(pb.Extent(address=r.address, size=r.size) for r in reached)
+        for storage, what in arrays.items():
+            storage.place(session.index, what)
+            launch.extents.append(storage.extent)
 
         written = [storage for storage in arrays if not storage.resource.frozen]
         for storage in written:
@@ -186,10 +184,8 @@ class Flow:
         return self._session
 
     def _fail(self, session: Session, written: list[Storage]) -> None:
-        ids = [storage.resource.id for storage in written]
-        session.connection.damage.update(dict.fromkeys(ids, True))
         with contextlib.suppress(AtriumError):
-            session.call(pb.Damage(ids=ids))
+            session.mark_damaged([storage.resource.id for storage in written], True)
         for storage in written:
             if storage.tracked:  # an upload may have been lost too, so the host copy is the one to trust
                 storage.host_ahead, storage.device_ahead = True, False

@@ -151,7 +151,7 @@ class Channel:
 
 
 def _read_exactly(response: http.client.HTTPResponse, size: int) -> bytes:
-    data = response.read(size)
+    data = response.read(size) if size else b""  # even read(0) waits for the next chunk
     if len(data) < size:
         raise ConnectionError("the stream was cut short")
     return data

@@ -18,7 +18,7 @@ from ._host import HostMapping
 from ._proto import control_pb2 as pb
 from ._session import Reference, Session
 from ._storage import windows
-from .errors import ArgumentError, WrongGPUError
+from .errors import ArgumentError, DeviceError, WrongGPUError
 
 ALIGNMENT = 512  # as cudaMalloc gives, which PyTorch's and cuBLAS's kernels count on
 
@@ -51,6 +51,8 @@ def _contiguous(shape: tuple[int, ...], strides: tuple[int, ...] | None, step: i
 def _source(value: Any) -> _Source:
     if isinstance(value, Array):
         bits = value._bits()
+        if value.damaged:
+            raise DeviceError(f"{value._what} is damaged: work that was writing it failed")
         return _Source(bits.ctypes.data, value.shape, value._element, None, bits)
     if isinstance(value, bytes):
         value = np.frombuffer(value, np.uint8)

@@ -91,7 +91,7 @@ class Simulator:
 class Hits:
     """The closest hit of each ray, in arrays shaped as the rays were.
 
-    A miss has the distance inf, the instance and triangle 0xFFFFFFFF, and zeros elsewhere.
+    A miss has the distance inf, and zeros elsewhere. Instances count from 1.
     """
 
     distances: NDArray[np.float32]
@@ -154,6 +154,7 @@ class Scene:
         reflectance: float | None = None,
         radar_reflectivity: float | None = None,
         acoustic_reflectivity: float | None = None,
+        roughness: float | None = None,
         emissivity: float | None = None,
         temperature: float | None = None,
     ) -> None:
@@ -169,6 +170,7 @@ class Scene:
             reflectance=reflectance,
             radar_reflectivity=radar_reflectivity,
             acoustic_reflectivity=acoustic_reflectivity,
+            roughness=roughness,
             emissivity=emissivity,
             temperature=temperature,
         )
@@ -185,8 +187,12 @@ class Scene:
         spin: ArrayLike | None = None,
         label: int = 0,
         mask: int = 0,
+        fixed: bool = False,
     ) -> None:
-        """Places a mesh. velocity, and spin in radians a second, are in the scene's axes."""
+        """Places a mesh. velocity, and spin in radians a second, are in the scene's axes.
+
+        A fixed instance never moves and its mesh never deforms, so rays find it faster.
+        """
         instance = pb.AddInstance(
             name=name,
             mesh=mesh,
@@ -194,6 +200,7 @@ class Scene:
             transform=transform(pose),
             velocity=motion(velocity, spin),
             label=label,
+            fixed=fixed,
             mask=mask,
         )
         self._changes.append(pb.Change(add_instance=instance))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,18 @@ from numpy.typing import NDArray
 
 from ._http import Channel
 from ._proto import sim_pb2 as pb
+
+
+@dataclass(frozen=True)
+class Intrinsics:
+    """A lens, as a ROS CameraInfo describes it."""
+
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion_model: str
+    distortion: tuple[float, ...]
 
 
 class Frame(Mapping[str, NDArray[Any]]):
@@ -24,6 +37,14 @@ class Frame(Mapping[str, NDArray[Any]]):
         self.pose: NDArray[np.float64] = np.array(message.pose).reshape(-1, 4)
         #: How many frames the subscriber lost just before this one.
         self.dropped = dropped
+        #: What the frame lacks, such as detections beyond a limit.
+        self.warnings: list[str] = list(message.warnings)
+        self.intrinsics: Intrinsics | None = None
+        if message.HasField("intrinsics"):
+            lens = message.intrinsics
+            self.intrinsics = Intrinsics(
+                lens.fx, lens.fy, lens.cx, lens.cy, lens.distortion_model, tuple(lens.distortion)
+            )
         self._outputs = {output.name: _array(output) for output in message.outputs}
 
     def __getitem__(self, name: str) -> NDArray[Any]:

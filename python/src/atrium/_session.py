@@ -148,6 +148,10 @@ class Session:
                 stack.extend(reached[key].dependencies)
         return list(reached.values())
 
+    def mark_damaged(self, keys: list[int], damaged: bool) -> None:
+        self.connection.damage.update(dict.fromkeys(keys, damaged))
+        self.call(pb.Damage(ids=keys, mended=not damaged))
+
     def drop(self, key: int) -> None:
         if not self.inherited:
             self._gate.later(partial(self._release, key))

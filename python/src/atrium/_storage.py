@@ -139,12 +139,13 @@ class Storage:
             result[done : done + stage.size] = stage
         return result
 
-    def place(self, device: int, what: str) -> list[pb.Resource]:
-        """Brings the buffer and all that it reaches to a device, and returns those that have bytes."""
-        buffers = [resource for resource in self.session.reach(self.resource) if resource.size]
-        absent = [resource for resource in buffers if not resource.devices >> device & 1]
+    def place(self, device: int, what: str) -> None:
+        """Brings the buffer and all that it reaches to a device."""
+        if len(self.session.welcome.devices) == 1:
+            return
+        absent = [r for r in self.session.reach(self.resource) if r.size and not r.devices >> device & 1]
         if not absent:
-            return buffers
+            return
         if not all(resource.frozen for resource in absent):
             devices = self.session.welcome.devices
             home = devices[self.host_device].name
@@ -155,7 +156,6 @@ class Storage:
         self.session.call(pb.Place(device=device, ids=[resource.id for resource in absent]))
         for resource in absent:
             resource.devices |= 1 << device
-        return buffers
 
     def locate(self) -> tuple[int, int]:
         return attacher().locate(self.session, self.resource.devices)

@@ -83,8 +83,6 @@ def exception(error: pb.Error) -> errors.AtriumError:
     """Returns the exception for an error of the server."""
     message = error.message
     if error.code == pb.CODE_NOT_FOUND:
-        if error.near and error.near[0] not in message.partition(";")[2]:
-            message += "; did you mean " + " or ".join(map(repr, error.near)) + "?"
         return errors.NotFoundError(message, error.near)
     if error.code == pb.CODE_DEVICE:
         return errors.DeviceError(message, error.retry)

@@ -226,7 +226,7 @@ class RemoveMesh(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class SetMaterial(_message.Message):
-    __slots__ = ("name", "base", "color", "texture", "reflectance", "radar_reflectivity", "acoustic_reflectivity", "emissivity", "temperature")
+    __slots__ = ("name", "base", "color", "texture", "reflectance", "radar_reflectivity", "acoustic_reflectivity", "emissivity", "temperature", "roughness")
     NAME_FIELD_NUMBER: _ClassVar[int]
     BASE_FIELD_NUMBER: _ClassVar[int]
     COLOR_FIELD_NUMBER: _ClassVar[int]
@@ -236,6 +236,7 @@ class SetMaterial(_message.Message):
     ACOUSTIC_REFLECTIVITY_FIELD_NUMBER: _ClassVar[int]
     EMISSIVITY_FIELD_NUMBER: _ClassVar[int]
     TEMPERATURE_FIELD_NUMBER: _ClassVar[int]
+    ROUGHNESS_FIELD_NUMBER: _ClassVar[int]
     name: str
     base: str
     color: _containers.RepeatedScalarFieldContainer[float]
@@ -245,7 +246,8 @@ class SetMaterial(_message.Message):
     acoustic_reflectivity: float
     emissivity: float
     temperature: float
-    def __init__(self, name: _Optional[str] = ..., base: _Optional[str] = ..., color: _Optional[_Iterable[float]] = ..., texture: _Optional[_Union[Texture, _Mapping]] = ..., reflectance: _Optional[float] = ..., radar_reflectivity: _Optional[float] = ..., acoustic_reflectivity: _Optional[float] = ..., emissivity: _Optional[float] = ..., temperature: _Optional[float] = ...) -> None: ...
+    roughness: float
+    def __init__(self, name: _Optional[str] = ..., base: _Optional[str] = ..., color: _Optional[_Iterable[float]] = ..., texture: _Optional[_Union[Texture, _Mapping]] = ..., reflectance: _Optional[float] = ..., radar_reflectivity: _Optional[float] = ..., acoustic_reflectivity: _Optional[float] = ..., emissivity: _Optional[float] = ..., temperature: _Optional[float] = ..., roughness: _Optional[float] = ...) -> None: ...
 
 class Texture(_message.Message):
     __slots__ = ("width", "height", "rgba")
@@ -258,7 +260,7 @@ class Texture(_message.Message):
     def __init__(self, width: _Optional[int] = ..., height: _Optional[int] = ..., rgba: _Optional[bytes] = ...) -> None: ...
 
 class AddInstance(_message.Message):
-    __slots__ = ("name", "mesh", "material", "transform", "velocity", "label", "mask")
+    __slots__ = ("name", "mesh", "material", "transform", "velocity", "label", "mask", "fixed")
     NAME_FIELD_NUMBER: _ClassVar[int]
     MESH_FIELD_NUMBER: _ClassVar[int]
     MATERIAL_FIELD_NUMBER: _ClassVar[int]
@@ -266,6 +268,7 @@ class AddInstance(_message.Message):
     VELOCITY_FIELD_NUMBER: _ClassVar[int]
     LABEL_FIELD_NUMBER: _ClassVar[int]
     MASK_FIELD_NUMBER: _ClassVar[int]
+    FIXED_FIELD_NUMBER: _ClassVar[int]
     name: str
     mesh: str
     material: str
@@ -273,7 +276,8 @@ class AddInstance(_message.Message):
     velocity: Velocity
     label: int
     mask: int
-    def __init__(self, name: _Optional[str] = ..., mesh: _Optional[str] = ..., material: _Optional[str] = ..., transform: _Optional[_Union[Transform, _Mapping]] = ..., velocity: _Optional[_Union[Velocity, _Mapping]] = ..., label: _Optional[int] = ..., mask: _Optional[int] = ...) -> None: ...
+    fixed: bool
+    def __init__(self, name: _Optional[str] = ..., mesh: _Optional[str] = ..., material: _Optional[str] = ..., transform: _Optional[_Union[Transform, _Mapping]] = ..., velocity: _Optional[_Union[Velocity, _Mapping]] = ..., label: _Optional[int] = ..., mask: _Optional[int] = ..., fixed: _Optional[bool] = ...) -> None: ...
 
 class MoveInstance(_message.Message):
     __slots__ = ("name", "transform", "velocity")
@@ -493,20 +497,40 @@ class SubscribeResponse(_message.Message):
     def __init__(self, frame: _Optional[_Union[Frame, _Mapping]] = ..., dropped: _Optional[int] = ...) -> None: ...
 
 class Frame(_message.Message):
-    __slots__ = ("sensor", "index", "time_ns", "scene_time_ns", "pose", "outputs")
+    __slots__ = ("sensor", "index", "time_ns", "scene_time_ns", "pose", "outputs", "intrinsics", "warnings")
     SENSOR_FIELD_NUMBER: _ClassVar[int]
     INDEX_FIELD_NUMBER: _ClassVar[int]
     TIME_NS_FIELD_NUMBER: _ClassVar[int]
     SCENE_TIME_NS_FIELD_NUMBER: _ClassVar[int]
     POSE_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    INTRINSICS_FIELD_NUMBER: _ClassVar[int]
+    WARNINGS_FIELD_NUMBER: _ClassVar[int]
     sensor: str
     index: int
     time_ns: int
     scene_time_ns: int
     pose: _containers.RepeatedScalarFieldContainer[float]
     outputs: _containers.RepeatedCompositeFieldContainer[Output]
-    def __init__(self, sensor: _Optional[str] = ..., index: _Optional[int] = ..., time_ns: _Optional[int] = ..., scene_time_ns: _Optional[int] = ..., pose: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ...) -> None: ...
+    intrinsics: Intrinsics
+    warnings: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, sensor: _Optional[str] = ..., index: _Optional[int] = ..., time_ns: _Optional[int] = ..., scene_time_ns: _Optional[int] = ..., pose: _Optional[_Iterable[float]] = ..., outputs: _Optional[_Iterable[_Union[Output, _Mapping]]] = ..., intrinsics: _Optional[_Union[Intrinsics, _Mapping]] = ..., warnings: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class Intrinsics(_message.Message):
+    __slots__ = ("fx", "fy", "cx", "cy", "distortion_model", "distortion")
+    FX_FIELD_NUMBER: _ClassVar[int]
+    FY_FIELD_NUMBER: _ClassVar[int]
+    CX_FIELD_NUMBER: _ClassVar[int]
+    CY_FIELD_NUMBER: _ClassVar[int]
+    DISTORTION_MODEL_FIELD_NUMBER: _ClassVar[int]
+    DISTORTION_FIELD_NUMBER: _ClassVar[int]
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    distortion_model: str
+    distortion: _containers.RepeatedScalarFieldContainer[float]
+    def __init__(self, fx: _Optional[float] = ..., fy: _Optional[float] = ..., cx: _Optional[float] = ..., cy: _Optional[float] = ..., distortion_model: _Optional[str] = ..., distortion: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class Output(_message.Message):
     __slots__ = ("name", "kind", "shape", "dtype", "fields", "item_bytes", "data")

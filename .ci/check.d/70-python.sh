@@ -1,0 +1,27 @@
+# Lints, type-checks and tests the Python package, and installs it as users do.
+set -euo pipefail
+python=${ATRIUM_PYTHON:-python3}
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+
+"$python" -m ruff check .
+"$python" -m ruff format --check .
+(cd python && "$python" -m mypy)
+
+mkdir "$scratch/generated"
+"$python" python/generate.py "$scratch/generated"
+diff -r -x __init__.py -x __pycache__ "$scratch/generated" python/src/atrium/_proto >/dev/null ||
+	{ echo "python/src/atrium/_proto is out of date: run python/generate.py" >&2 && exit 1; }
+
+(cd python && "$python" -m pytest -q)
+
+# The wheel, with the oldest protobuf that it allows. The tests import it and not the source.
+install=("$python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-deps)
+cp -r python "$scratch/source"
+"$python" -m build --outdir "$scratch/dist" "$scratch/source" >/dev/null
+"${install[@]}" --target "$scratch/wheel" "$scratch"/dist/*.whl protobuf==3.20.3
+test -f "$scratch/wheel/atrium/py.typed"
+(cd python && "$python" -m pytest -q -o pythonpath="$scratch/wheel" tests/test_{wire,kernels,scenes}.py)
+
+"${install[@]}" --target "$scratch/git" "git+file://$PWD#subdirectory=python"
+PYTHONPATH="$scratch/git" "$python" -c 'import atrium, sys; assert atrium.__file__.startswith(sys.argv[1])' "$scratch/git"

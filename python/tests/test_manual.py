@@ -1,0 +1,50 @@
+"""The code that docs/python.md shows."""
+
+import numpy as np
+import pytest
+
+import atrium
+from support import GPU, module
+
+
+def test_arrays(start, monkeypatch):
+    module("torch")
+    monkeypatch.setenv("ATRIUM_SOCKET", start("cpu").socket)
+
+    client = atrium.open()
+    client.publish("grid", np.arange(6, dtype=np.float32).reshape(2, 3))
+
+    grid = client.lookup("grid", dtype="float32", shape=(None, 3))  # in any process
+    view = grid.numpy()  # the shared host copy
+    tensor = grid.torch()  # the shared device copy
+
+    assert view.tolist() == tensor.tolist() == [[0, 1, 2], [3, 4, 5]]
+
+
+@pytest.mark.skipif(not GPU, reason="set ATRIUM_TEST_GPU=1 to run on a GPU")
+def test_kernels(servers):
+    client = atrium.open(servers("cuda:0").socket)
+
+    source = 'extern "C" __global__ void scale(float *x, float a) { x[threadIdx.x] *= a; }'
+    scale = client.load_module(source).function("scale")
+    x = client.array(np.ones(256, np.float32))
+    with client.flow() as flow:
+        flow.launch(scale, 1, 256, x, np.float32(3))  # grid, block, arguments
+        flow.wait()
+    assert x.numpy().sum() == 768
+
+
+def test_scenes(start):
+    address = start("cpu", "--listen", "127.0.0.1:0").url
+
+    scene = atrium.connect(address).create_scene("yard", lock_step=True)
+    scene.add_mesh("sheet", [[0, -50, -50], [0, 50, -50], [0, 0, 50]], [[0, 1, 2]])
+    scene.add_instance("wall", "sheet", atrium.Pose(position=(5, 0, 0)), material="concrete")
+    scene.commit()
+    assert scene.cast(origins=(0, 0, 0), directions=[(1, 0, 0)]).distances[0] == 5
+
+    scene.add_sensor("roof", {"type": "lidar", "model": "vlp16", "rate": 10})
+    for frame in scene.advance(time_ns=200_000_000):
+        points = frame["points"]  # rings by columns, with fields x, y, z, intensity, ring, time
+
+    assert frame.index == 2 and points.dtype.names == ("x", "y", "z", "intensity", "ring", "time")
