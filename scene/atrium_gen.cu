@@ -155,7 +155,7 @@ typedef struct scene_Hit_slice scene_Hit_slice;
 typedef struct scene_Surface scene_Surface;
 typedef struct scene_Surface_slice scene_Surface_slice;
 typedef struct scene_Root scene_Root;
-typedef struct double_x3 double_x3;
+typedef struct scene_triple scene_triple;
 typedef struct kernel_Vec3 kernel_Vec3;
 typedef struct float_x2 float_x2;
 typedef struct scene_layer scene_layer;
@@ -193,6 +193,7 @@ typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct scene_shading scene_shading;
 typedef struct scene_Motion scene_Motion;
 typedef struct scene_Transform scene_Transform;
+typedef struct double_x3 double_x3;
 typedef struct scene_Properties scene_Properties;
 typedef struct u32_slice u32_slice;
 typedef struct u32_x3 u32_x3;
@@ -214,8 +215,8 @@ typedef struct at_results5 at_results5;
 typedef struct scene_turn scene_turn;
 typedef struct at_results6 at_results6;
 struct kernel_Thread { i64 index; i64 count; };
-struct double_x3 { double e[3]; };
-struct scene_View { scene_Root* root; double_x3 origin; float lead; };
+struct scene_triple { double x; double y; double z; };
+struct scene_View { scene_Root* root; scene_triple origin; float lead; };
 struct kernel_Vec3 { float X; float Y; float Z; };
 struct scene_Ray { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; float Max; float Time; u32 Mask; u32 Ignore; };
 struct scene_Ray_slice { scene_Ray *p; i64 len, cap; };
@@ -235,7 +236,7 @@ struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { double_x3 origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { scene_triple origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -254,8 +255,9 @@ struct bvh_row_x2 { bvh_row e[2]; };
 struct bvh_TopNode { bvh_row_x2 centre; bvh_row_x2 half; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };
-struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; double_x3 pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
+struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; scene_triple pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
 struct scene_Transform { double e[12]; };
+struct double_x3 { double e[3]; };
 struct scene_Motion { scene_Transform Transform; double_x3 Velocity; double_x3 Spin; };
 struct scene_detail { scene_Motion motion; u32 nameFrom; u32 nameTo; u32 triangles; };
 struct scene_Properties { kernel_Vec3 Color; float Infrared; float Radar; float Acoustic; float Roughness; float Emissivity; float Temperature; };
@@ -288,14 +290,16 @@ AT_FUNC bvh_Hit go_bvh_Limit(at_context*c,float v0){bvh_Hit v1;
 v1=AT_ZERO(bvh_Hit);v1.Distance=v0;v1.Instance=4294967295u;return v1;}
 #line 11 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Inf(at_context*c){return at_frombitsf(2139095040u);}
+#line 15 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_sub(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(scene_triple);v4.x=(v2.x-v3.x);v4.y=(v2.y-v3.y);v4.z=(v2.z-v3.z);return v4;}
+#line 33 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC kernel_Vec3 go_scene_triple_single(at_context*c,scene_triple v0){scene_triple v1;kernel_Vec3 v2;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.x;v2.Y=(float)v1.y;v2.Z=(float)v1.z;return v2;}
+#line 12 "github.com/atrium-gpu/atrium/kernel/vec3.go"
+AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
 #line 135 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,double_x3* v1,kernel_Vec3 v2){kernel_Vec3 v3,v4;
-v3=v2;v4=AT_ZERO(kernel_Vec3);
-v4.X=((float)((*v0).origin.e[0ll]-(*AT_GLOBAL(v1)).e[0ll])+v3.X);
-v4.Y=((float)((*v0).origin.e[1ll]-(*AT_GLOBAL(v1)).e[1ll])+v3.Y);
-v4.Z=((float)((*v0).origin.e[2ll]-(*AT_GLOBAL(v1)).e[2ll])+v3.Z);
-#line 136
-return v4;}
+AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,scene_triple v1,kernel_Vec3 v2){scene_triple v3;kernel_Vec3 v4,v5;
+v3=go_scene_triple_sub(c,(*v0).origin,v1);v4=go_scene_triple_single(c,v3);v5=go_kernel_Vec3_Add(c,v4,v2);return v5;}
 #line 163 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 
@@ -521,9 +525,9 @@ AT_FUNC kernel_Vec3 go_kernel_Vec3_Scale(at_context*c,kernel_Vec3 v0,float v1){k
 v2=v0;v3=AT_ZERO(kernel_Vec3);v3.X=(v2.X*v1);v3.Y=(v2.Y*v1);v3.Z=(v2.Z*v1);return v3;}
 #line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
-#line 144 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_View_arm(at_context*c,scene_View* v0,scene_record* v1,kernel_Vec3 v2,float v3){kernel_Vec3 v4,v5,v6;
-v4=go_scene_View_from(c,v0,(&(*AT_GLOBAL(v1)).pivot),v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
+v4=go_scene_View_from(c,v0,(*AT_GLOBAL(v1)).pivot,v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
 #line 39 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
 AT_FUNC float go_kernel_step(at_context*c,float v0,float v1,float v2){return ((v0*v1)+v2);}
 #line 11 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
@@ -551,7 +555,7 @@ v18=(-v12);v19=v16;v20=v18;b5:;if(!(!((v17&2)==0))){v23=v19;v24=v20;goto b7;}
 v21=(-v19);v22=(-v20);v23=v21;v24=v22;b7:;
 
 {at_results5 t;t._0=v23;t._1=v24;return t;}}
-#line 164 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 160 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC scene_turn go_scene_record_turn(at_context*c,scene_record* v0,float v1){float v2;scene_turn v3,v5;at_results5 v4;kernel_Vec3 v6;
 v2=((*AT_GLOBAL(v0)).rate*v1);if(!(v2==0.f)){goto b2;}
 
@@ -567,16 +571,14 @@ v4.Y=((v2.Z*v3.X)-(v2.X*v3.Z));
 v4.Z=((v2.X*v3.Y)-(v2.Y*v3.X));
 #line 37
 return v4;}
-#line 12 "github.com/atrium-gpu/atrium/kernel/vec3.go"
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
-#line 173 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 169 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_turn_apply(at_context*c,scene_turn v0,kernel_Vec3 v1){scene_turn v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
 v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
 v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
 #line 31 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC float go_kernel_Vec3_Dot(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;v2=v0;
 v3=v1;return (((v2.X*v3.X)+(v2.Y*v3.Y))+(v2.Z*v3.Z));}
-#line 148 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 144 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
 #line 106 "github.com/atrium-gpu/atrium/scene/trace.go"
@@ -585,7 +587,7 @@ v5.items=v5_items;v5.n=0;
 v6=((*v0).lead+(*v1).Time);
 v7=(*v0).root;AT_CHECK(v7,26,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,26,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
 v12=(*v0).root;AT_CHECK(v12,27,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,28)AT_REACH(v13.p+v10,29)
-v14=go_scene_View_from(c,v0,(&AT_GLOBAL(v13.p)[v10].origin),(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
+v14=go_scene_View_from(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
 v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
 #line 129
 return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
@@ -621,7 +623,7 @@ v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
 #line 90
 v10=(*v0).root;AT_CHECK(v10,35,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,36)AT_REACH(v11.p+v16,37)
-v12=go_scene_View_from(c,v0,(&AT_GLOBAL(v11.p)[v16].origin),(*v1).Origin);v4.Origin=v12;
+v12=go_scene_View_from(c,v0,AT_GLOBAL(v11.p)[v16].origin,(*v1).Origin);v4.Origin=v12;
 v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
 #line 96
 v14=(*v0).root;AT_CHECK(v14,38,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
@@ -659,17 +661,15 @@ v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
 {at_results6 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
 #line 14 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC at_results6 go_bvh_Tree_Vertices(at_context*c,bvh_Tree* v0,u32 v1){at_results6 v2;v2=go_bvh_Tree_binaryVertices(c,v0,v1);{at_results6 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
-#line 184 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC double_x3 go_scene_double(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;double_x3 v2;v1=v0;v2=AT_ZERO(double_x3);v2.e[0ll]=(double)v1.X;v2.e[1ll]=(double)v1.Y;v2.e[2ll]=(double)v1.Z;return v2;}
-#line 122 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_sub(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(double_x3);v4.e[0ll]=(v2.e[0ll]-v3.e[0ll]);v4.e[1ll]=(v2.e[1ll]-v3.e[1ll]);v4.e[2ll]=(v2.e[2ll]-v3.e[2ll]);return v4;}
-#line 131 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_cross(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3,v4;v2=v0;
-v3=v1;v4=AT_ZERO(double_x3);
-v4.e[0ll]=((v2.e[1ll]*v3.e[2ll])-(v2.e[2ll]*v3.e[1ll]));
-v4.e[1ll]=((v2.e[2ll]*v3.e[0ll])-(v2.e[0ll]*v3.e[2ll]));
-v4.e[2ll]=((v2.e[0ll]*v3.e[1ll])-(v2.e[1ll]*v3.e[0ll]));
-#line 132
+#line 37 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_double(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;scene_triple v2;v1=v0;v2=AT_ZERO(scene_triple);v2.x=(double)v1.X;v2.y=(double)v1.Y;v2.z=(double)v1.Z;return v2;}
+#line 23 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_cross(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3,v4;v2=v0;
+v3=v1;v4=AT_ZERO(scene_triple);
+v4.x=((v2.y*v3.z)-(v2.z*v3.y));
+v4.y=((v2.z*v3.x)-(v2.x*v3.z));
+v4.z=((v2.x*v3.y)-(v2.y*v3.x));
+#line 24
 return v4;}
 #line 30 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Sqrt(at_context*c,float v0){return AT_MATH(sqrtf)(v0);}
@@ -682,17 +682,13 @@ v1=go_kernel_Vec3_Length(c,v0);if(!(v1==0.f)){goto b2;}
 return v0;b2:;
 
 v2=go_kernel_Vec3_Scale(c,v0,(1.f/v1));return v2;}
-#line 127 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double go_scene_dot(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3;v2=v0;
-v3=v1;return (((v2.e[0ll]*v3.e[0ll])+(v2.e[1ll]*v3.e[1ll]))+(v2.e[2ll]*v3.e[2ll]));}
-#line 139 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double go_scene_length(at_context*c,double_x3 v0){double v1;v1=go_scene_dot(c,v0,v0);return AT_MATH(sqrt)(v1);}
-#line 124 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_scale(at_context*c,double_x3 v0,double v1){double_x3 v2,v3;v2=v0;v3=AT_ZERO(double_x3);v3.e[0ll]=(v2.e[0ll]*v1);v3.e[1ll]=(v2.e[1ll]*v1);v3.e[2ll]=(v2.e[2ll]*v1);return v3;}
-#line 186 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC kernel_Vec3 go_scene_single(at_context*c,double_x3 v0){double_x3 v1;kernel_Vec3 v2;
-v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.e[0ll];v2.Y=(float)v1.e[1ll];v2.Z=(float)v1.e[2ll];return v2;}
-#line 153 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 21 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC double go_scene_triple_dot(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3;v2=v0;v3=v1;return (((v2.x*v3.x)+(v2.y*v3.y))+(v2.z*v3.z));}
+#line 18 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC double go_scene_triple_length(at_context*c,scene_triple v0){double v1;v1=go_scene_triple_dot(c,v0,v0);return AT_MATH(sqrt)(v1);}
+#line 16 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_scale(at_context*c,scene_triple v0,double v1){scene_triple v2,v3;v2=v0;v3=AT_ZERO(scene_triple);v3.x=(v2.x*v1);v3.y=(v2.y*v1);v3.z=(v2.z*v1);return v3;}
+#line 149 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_record_normalToWorld(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5,v6,v7;
 v2=v1;v3=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v2.X);v4=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v2.Y);v5=go_kernel_Vec3_Add(c,v3,v4);v6=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v2.Z);v7=go_kernel_Vec3_Add(c,v5,v6);return v7;}
 #line 177 "github.com/atrium-gpu/atrium/scene/surface.go"
@@ -720,7 +716,7 @@ return ;b5:;
 
 v36=go_kernel_Vec3_Neg(c,v34);(*v0).Shading=v36;goto b4;}
 #line 33 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11;scene_record_slice v10;float v12,v28,v30,v32,v33,v34,v68,v69,v70,v75,v76,v79,v84,v86,v88,v92,v95;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v20,v21,v24,v25,v26,v27,v29,v31,v35,v36,v37,v38,v39,v41,v42,v44,v45,v46,v57,v58,v67,v72,v73,v74,v77,v80,v81,v82,v83,v85,v87,v89,v90,v91,v93,v94,v96;scene_turn v18,v19,v23,v71;bvh_Tree *v22,*v40;at_results6 v43;double_x3 v47,v48,v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v78;float_x2 v62;v3=v0;v4=v1;
+AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11;scene_record_slice v10;float v12,v28,v30,v32,v33,v34,v68,v69,v70,v75,v76,v79,v84,v86,v88,v92,v95;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v20,v21,v24,v25,v26,v27,v29,v31,v35,v36,v37,v38,v39,v41,v42,v44,v45,v46,v57,v58,v67,v72,v73,v74,v77,v80,v81,v82,v83,v85,v87,v89,v90,v91,v93,v94,v96;scene_turn v18,v19,v23,v71;bvh_Tree *v22,*v40;at_results6 v43;scene_triple v47,v48,v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v78;float_x2 v62;v3=v0;v4=v1;
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
 
@@ -730,7 +726,7 @@ v12=(v3.lead+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v14.Material=AT_GLOBAL(v10.p)[v11].material;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 #line 44
 v19=go_scene_record_turn(c,(&AT_GLOBAL(v10.p)[v11]),v12);v18=v19;
-v20=go_scene_View_from(c,(&v3),(&AT_GLOBAL(v8.p)[v9].origin),v13.Position);if(!(!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){{bvh_Tree* t0=(&AT_GLOBAL(v8.p)[v9].tree);v40=t0;v41=v20;v42=AT_ZERO(kernel_Vec3);}goto b4;}
+v20=go_scene_View_from(c,(&v3),AT_GLOBAL(v8.p)[v9].origin,v13.Position);if(!(!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){{bvh_Tree* t0=(&AT_GLOBAL(v8.p)[v9].tree);v40=t0;v41=v20;v42=AT_ZERO(kernel_Vec3);}goto b4;}
 
 
 v21=go_scene_View_arm(c,(&v3),(&AT_GLOBAL(v10.p)[v11]),v13.Position,v12);
@@ -740,14 +736,14 @@ v31=AT_ZERO(kernel_Vec3);v32=go_scene_sum(c,AT_GLOBAL(v10.p)[v11].inverse.e[0ll]
 v36=AT_GLOBAL(v10.p)[v11].velocity;v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v10.p)[v11].axis,AT_GLOBAL(v10.p)[v11].rate);v38=go_kernel_Vec3_Cross(c,v37,v21);v39=go_kernel_Vec3_Add(c,v36,v38);v13.Velocity=v39;v40=v22;v41=v27;v42=v35;b4:;
 #line 57
 v43=go_bvh_Tree_Vertices(c,v40,v5.place);
-v44=v43._0;v45=v43._1;v46=v43._2;v47=go_scene_double(c,v45);v48=go_scene_double(c,v44);v49=go_scene_sub(c,v47,v48);v50=go_scene_double(c,v46);v51=go_scene_double(c,v44);v52=go_scene_sub(c,v50,v51);v53=go_scene_double(c,v41);v54=go_scene_double(c,v44);v55=go_scene_sub(c,v53,v54);
-v56=go_scene_cross(c,v49,v52);
+v44=v43._0;v45=v43._1;v46=v43._2;v47=go_scene_double(c,v45);v48=go_scene_double(c,v44);v49=go_scene_triple_sub(c,v47,v48);v50=go_scene_double(c,v46);v51=go_scene_double(c,v44);v52=go_scene_triple_sub(c,v50,v51);v53=go_scene_double(c,v41);v54=go_scene_double(c,v44);v55=go_scene_triple_sub(c,v53,v54);
+v56=go_scene_triple_cross(c,v49,v52);
 v57=go_kernel_Vec3_Normalize(c,v4.Direction);v58=go_kernel_Vec3_Neg(c,v57);v13.Normal=v58;
-v59=go_scene_length(c,v56);if(!(v59>0.)){goto b7;}
+v59=go_scene_triple_length(c,v56);if(!(v59>0.)){goto b7;}
 v60=(1./v59);
-v61=go_scene_scale(c,v56,v60);
-v62=AT_ZERO(float_x2);v63=go_scene_cross(c,v55,v52);v64=go_scene_dot(c,v63,v61);v62.e[0ll]=(float)(v64*v60);v65=go_scene_cross(c,v49,v55);v66=go_scene_dot(c,v65,v61);v62.e[1ll]=(float)(v66*v60);v13.Barycentric=v62;
-v67=go_scene_single(c,v61);if((!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){goto b8;}v74=v67;goto b9;b6:;
+v61=go_scene_triple_scale(c,v56,v60);
+v62=AT_ZERO(float_x2);v63=go_scene_triple_cross(c,v55,v52);v64=go_scene_triple_dot(c,v63,v61);v62.e[0ll]=(float)(v64*v60);v65=go_scene_triple_cross(c,v49,v55);v66=go_scene_triple_dot(c,v65,v61);v62.e[1ll]=(float)(v66*v60);v13.Barycentric=v62;
+v67=go_scene_triple_single(c,v61);if((!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){goto b8;}v74=v67;goto b9;b6:;
 #line 83
 v68=go_kernel_Vec3_Dot(c,v13.Normal,v4.Direction);v13.Front=(v68<=0.f);if(v13.Front){goto b11;}goto b10;b7:;
 #line 81
@@ -757,7 +753,7 @@ v71=v18;v72=go_scene_record_normalToWorld(c,(&AT_GLOBAL(v10.p)[v11]),v67);v73=go
 
 v75=go_kernel_Vec3_Length(c,v74);v76=(1.f/v75);
 v77=go_kernel_Vec3_Scale(c,v74,v76);v13.Normal=v77;
-v78=go_scene_dot(c,v55,v61);v79=((float)v78*v76);
+v78=go_scene_triple_dot(c,v55,v61);v79=((float)v78*v76);
 v80=v13.Position;v81=go_kernel_Vec3_Scale(c,v13.Normal,v79);v82=go_kernel_Vec3_Sub(c,v80,v81);v13.Position=v82;
 #line 77
 v83=go_kernel_Vec3_Sub(c,v45,v44);v84=go_scene_sum(c,v83);v85=go_kernel_Vec3_Sub(c,v46,v44);v86=go_scene_sum(c,v85);v87=go_kernel_Vec3_Sub(c,v46,v45);v88=go_scene_sum(c,v87);

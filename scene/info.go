@@ -32,7 +32,7 @@ func (v *Version) Info() Info {
 			s.measure(&l.tree, starts, Identity().at(l.origin))
 		}
 	}
-	s.Min, s.Max = s.bounds.lo, s.bounds.hi
+	s.Min, s.Max = s.bounds.lo.array(), s.bounds.hi.array()
 	return s.Info
 }
 
@@ -50,11 +50,11 @@ func (s *survey) measure(tree *bvh.Tree, starts []int, t Transform) {
 		}
 		seen[at] = true
 		a, b, c := tree.Vertices(place)
-		corners := [3][3]float64{t.apply(double(a)), t.apply(double(b)), t.apply(double(c))}
+		corners := [3]triple{t.apply(double(a)), t.apply(double(b)), t.apply(double(c))}
 		for _, p := range corners {
-			s.bounds.add(add(p, t.Position()))
+			s.bounds.add(p.add(t.shift()))
 		}
 		s.Triangles++
-		s.Area += length(cross(sub(corners[1], corners[0]), sub(corners[2], corners[0]))) / 2
+		s.Area += corners[1].sub(corners[0]).cross(corners[2].sub(corners[0])).length() / 2
 	})
 }

@@ -83,57 +83,53 @@ func (in *instance) body() *instance {
 	return in
 }
 
-func (in *instance) worldTransform() Transform {
-	if in.parent != nil {
-		return in.parent.Transform.Mul(in.Transform)
+// worldTransform returns the instance's own transform, or works that of a part
+// out in scratch.
+func (in *instance) worldTransform(scratch *Transform) *Transform {
+	if in.parent == nil {
+		return &in.Transform
 	}
-	return in.Transform
+	*scratch = in.parent.Transform.Mul(in.Transform)
+	return scratch
 }
 
 // box returns the centre and the half sizes of a box in the world around a mesh.
-func (m *mesh) box(t *Transform) (centre, half [3]float64) {
-	var size [3]float64
-	for k := range 3 {
-		lo, hi := float64(m.bounds.Lo[k]), float64(m.bounds.Hi[k])
-		centre[k], size[k] = (lo+hi)/2, (hi-lo)/2
-	}
-	for k := range 3 {
-		half[k] = math.Abs(t[4*k])*size[0] + math.Abs(t[4*k+1])*size[1] + math.Abs(t[4*k+2])*size[2]
-	}
-	return add(t.apply(centre), t.Position()), half
+func (m *mesh) box(t *Transform) (centre, half triple) {
+	lo, hi := widen(&m.bounds.Lo), widen(&m.bounds.Hi)
+	size := hi.sub(lo).scale(0.5)
+	half = triple{t.row(0).abs().dot(size), t.row(1).abs().dot(size), t.row(2).abs().dot(size)}
+	return t.apply(lo.add(size)).add(t.shift()), half
 }
 
-// bounded reports whether all the values are numbers no larger than coordinates.
-func bounded(values []float64) bool {
-	for _, v := range values {
-		if !(math.Abs(v) <= bvh.MaxCoordinate) {
-			return false
-		}
-	}
-	return true
+// bounded reports whether the values are numbers no larger than coordinates.
+func (a triple) bounded() bool {
+	const limit = bvh.MaxCoordinate
+	return math.Abs(a.x) <= limit && math.Abs(a.y) <= limit && math.Abs(a.z) <= limit
 }
 
 // validatePlace checks the instance's motion, and where it puts the mesh.
 func (in *instance) validatePlace() error {
 	const within = "not numbers within 1e9"
-	switch still := in.Velocity == [3]float64{} && in.Spin == [3]float64{}; {
-	case !bounded(in.Transform[:]):
-		return fmt.Errorf("the transform is %v, %s", in.Transform, within)
-	case !bounded(in.Velocity[:]):
+	var scratch Transform
+	t, velocity, spin := in.worldTransform(&scratch), tripleOf(&in.Velocity), tripleOf(&in.Spin)
+	still := velocity == triple{} && spin == triple{}
+	switch {
+	case !t.row(0).bounded() || !t.row(1).bounded() || !t.row(2).bounded() || !t.shift().bounded():
+		return fmt.Errorf("the transform is %v, %s", *t, within)
+	case !velocity.bounded():
 		return fmt.Errorf("the velocity is %v, %s", in.Velocity, within)
-	case !bounded(in.Spin[:]):
+	case !spin.bounded():
 		return fmt.Errorf("the spin is %v, %s", in.Spin, within)
 	case in.Static && !still:
 		return errors.New("a static instance has no velocity or spin")
 	case in.parent != nil && !still:
 		return errors.New("a part has no velocity or spin of its own")
 	}
-	t := in.worldTransform()
-	if inverse, _ := t.invert(); !bounded(inverse[:]) || !bounded(t[:]) {
-		return fmt.Errorf("the transform %v cannot be inverted, or scales by more than 1e9", t)
+	if x, y, z, _ := t.invert(); !x.bounded() || !y.bounded() || !z.bounded() {
+		return fmt.Errorf("the transform %v cannot be inverted, or shrinks by more than 1e9", *t)
 	}
 	if in.triangles() > 0 {
-		if centre, half := in.mesh.box(&t); !bounded(centre[:]) || !bounded(half[:]) {
+		if centre, half := in.mesh.box(t); !centre.abs().add(half).bounded() {
 			return errors.New("it reaches more than 1e9 m from the origin")
 		}
 	}

@@ -31,7 +31,7 @@ const rootFormat = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | 1<<56
 // The slices are indexed by slot. The first placed slots hold geometry and the
 // rest do not, and each of the two runs is sorted by instance.
 type layer struct {
-	origin  [3]float64 // of the coordinates in tree or top
+	origin  triple // of the coordinates in tree or top
 	tree    bvh.Tree
 	top     []bvh.TopNode // empty if the layer is merged
 	filters []bvh.Filter  // Parent is zero for an instance that has left the layer
@@ -47,7 +47,7 @@ type record struct {
 	// inverse·q + offset.
 	inverse  [3]kernel.Vec3
 	offset   kernel.Vec3
-	pivot    [3]float64
+	pivot    triple
 	velocity kernel.Vec3
 	axis     kernel.Vec3 // of the spin; a unit vector unless rate is zero
 	rate     float32

@@ -147,15 +147,13 @@ func (c *commit) shadingParcel(m *mesh) parcel {
 	return keep(c, &m.shading, bytes, func(b *block) shading {
 		s := shading{carveCopy(b, m.Triangles), carve[kernel.Vec3](b, len(m.Normals)), carveCopy(b, m.UVs)}
 		for i, n := range m.Normals {
-			if v := widen(n); length(v) > 0 {
-				s.normals[i] = single(scale(v, 1/length(v)))
+			if v := widen(&n); v.length() > 0 {
+				s.normals[i] = v.scale(1 / v.length()).single()
 			}
 		}
 		return s
 	})
 }
-
-func widen(p [3]float32) [3]float64 { return [3]float64{float64(p[0]), float64(p[1]), float64(p[2])} }
 
 // storeMaterials writes the table of materials if it has changed, and the
 // textures that are new.

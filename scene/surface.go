@@ -42,7 +42,7 @@ func SurfaceAt(view View, ray Ray, hit Hit) Surface {
 	// p is the point in the tree's coordinates, by the steps that a ray's
 	// origin takes, and doubt is how far they may have moved it, in epsilons.
 	tree, spin := &l.tree, r.turn(time)
-	p := view.from(&l.origin, s.Position)
+	p := view.from(l.origin, s.Position)
 	var doubt kernel.Vec3
 	if r.tree != nil {
 		arm := view.arm(r, s.Position, time)
@@ -55,21 +55,21 @@ func SurfaceAt(view View, ray Ray, hit Hit) Surface {
 	// Double precision keeps the normals of slivers, and the point's height
 	// above a large triangle.
 	a, b, c := tree.Vertices(hit.place)
-	ab, ac, ap := sub(double(b), double(a)), sub(double(c), double(a)), sub(double(p), double(a))
-	n := cross(ab, ac)
+	ab, ac, ap := double(b).sub(double(a)), double(c).sub(double(a)), double(p).sub(double(a))
+	n := ab.cross(ac)
 	s.Normal = ray.Direction.Normalize().Neg()
-	if area := length(n); area > 0 {
+	if area := n.length(); area > 0 {
 		per := 1 / area
-		n = scale(n, per)
-		s.Barycentric = [2]float32{float32(dot(cross(ap, ac), n) * per), float32(dot(cross(ab, ap), n) * per)}
-		local := single(n)
+		n = n.scale(per)
+		s.Barycentric = [2]float32{float32(ap.cross(ac).dot(n) * per), float32(ab.cross(ap).dot(n) * per)}
+		local := n.single()
 		normal := local
 		if r.tree != nil {
 			normal = spin.apply(r.normalToWorld(local))
 		}
 		stretch := 1 / normal.Length()
 		s.Normal = normal.Scale(stretch)
-		height := float32(dot(ap, n)) * stretch
+		height := float32(ap.dot(n)) * stretch
 		s.Position = s.Position.Sub(s.Normal.Scale(height))
 
 		// The size counts because the test of a neighbour moves its corners in
@@ -180,9 +180,3 @@ func abs(v kernel.Vec3) kernel.Vec3 {
 
 // sum returns the 1-norm.
 func sum(v kernel.Vec3) float32 { return kernel.Abs(v.X) + kernel.Abs(v.Y) + kernel.Abs(v.Z) }
-
-func double(v kernel.Vec3) [3]float64 { return [3]float64{float64(v.X), float64(v.Y), float64(v.Z)} }
-
-func single(v [3]float64) kernel.Vec3 {
-	return kernel.Vec3{X: float32(v[0]), Y: float32(v[1]), Z: float32(v[2])}
-}

@@ -4,7 +4,6 @@ import (
 	"math"
 
 	"github.com/atrium-gpu/atrium/internal/bvh"
-	"github.com/atrium-gpu/atrium/kernel"
 )
 
 // merge copies the triangles of a tier's members into one tree.
@@ -13,17 +12,19 @@ func (c *commit) merge(t *tier) error {
 	var centres extent
 	for _, in := range t.members {
 		vertices += min(len(in.mesh.Positions), 3*in.triangles())
-		transform := in.worldTransform()
-		centre, _ := in.mesh.box(&transform)
+		centre, _ := in.mesh.box(in.worldTransform(new(Transform)))
 		centres.add(centre)
 	}
 	t.origin = centres.origin()
 	positions := make([][3]float32, 0, vertices)
 	triangles := make([]bvh.Triangle, 0, t.weight)
 	for slot, in := range t.members {
-		transform, base := in.worldTransform(), uint32(len(positions))
-		shift := sub(transform.Position(), t.origin)
-		place := func(p [3]float32) { positions = append(positions, narrow(add(transform.apply(widen(p)), shift))) }
+		transform, base := in.worldTransform(new(Transform)), uint32(len(positions))
+		shift := transform.shift().sub(t.origin)
+		place := func(p [3]float32) {
+			q := transform.apply(widen(&p)).add(shift).single()
+			positions = append(positions, [3]float32{q.X, q.Y, q.Z})
+		}
 		// A mesh may use few of its positions, when it shares them with others.
 		sparse := len(in.mesh.Positions) > 3*in.triangles()
 		if !sparse {
@@ -49,35 +50,26 @@ func (c *commit) merge(t *tier) error {
 	return nil
 }
 
-func narrow(p [3]float64) [3]float32 { return [3]float32{float32(p[0]), float32(p[1]), float32(p[2])} }
-
 // An extent is the box around some points. The zero value holds none.
 type extent struct {
-	lo, hi [3]float64
+	lo, hi triple
 	any    bool
 }
 
-func (e *extent) add(p [3]float64) {
+func (e *extent) add(p triple) {
 	if !e.any {
 		*e = extent{p, p, true}
 	}
-	for k, x := range p {
-		if x < e.lo[k] {
-			e.lo[k] = x
-		} else if x > e.hi[k] {
-			e.hi[k] = x
-		}
-	}
+	e.lo = triple{min(e.lo.x, p.x), min(e.lo.y, p.y), min(e.lo.z, p.z)}
+	e.hi = triple{max(e.hi.x, p.x), max(e.hi.y, p.y), max(e.hi.z, p.z)}
 }
 
 // origin returns a round point near the middle. For a scene near the world's
 // origin it is that origin, so coordinates keep their bits.
-func (e *extent) origin() (p [3]float64) {
+func (e *extent) origin() triple {
 	const step = 64
-	for k := range p {
-		p[k] = step * math.Round((e.lo[k]+e.hi[k])/(2*step))
-	}
-	return p
+	p := e.lo.add(e.hi).scale(0.5 / step)
+	return triple{math.Round(p.x), math.Round(p.y), math.Round(p.z)}.scale(step)
 }
 
 // writeTable writes all that a tier holds about its members, and the hierarchy
@@ -91,7 +83,7 @@ func (c *commit) writeTable(t *tier) error {
 		nodes = bvh.TopNodes(t.placed)
 		var positions extent
 		for _, in := range t.members[:t.placed] {
-			positions.add(in.body().Transform.Position())
+			positions.add(in.body().Transform.shift())
 		}
 		t.origin = positions.origin()
 	}
@@ -131,32 +123,29 @@ func (c *commit) writeTable(t *tier) error {
 }
 
 func (in *instance) describe(r *record, d *detail) {
-	body, t := in.body(), in.worldTransform()
-	d.motion, d.triangles = Motion{t, body.Velocity, body.Spin}, uint32(in.triangles())
-	inverse, det := t.invert()
-	r.pivot = body.Transform.Position()
-	for k := range r.inverse {
-		r.inverse[k] = kernel.Vec3{X: float32(inverse[4*k]), Y: float32(inverse[4*k+1]), Z: float32(inverse[4*k+2])}
-	}
-	r.offset = single(inverse.apply(sub(r.pivot, t.Position())))
-	r.velocity, r.handed = single(body.Velocity), float32(math.Copysign(1, det))
-	if rate := length(body.Spin); rate > 0 {
-		r.axis, r.rate = single(scale(body.Spin, 1/rate)), float32(rate)
+	body, t := in.body(), &d.motion.Transform
+	*t = *in.worldTransform(t)
+	d.motion.Velocity, d.motion.Spin, d.triangles = body.Velocity, body.Spin, uint32(in.triangles())
+	x, y, z, det := t.invert()
+	r.inverse[0], r.inverse[1], r.inverse[2] = x.single(), y.single(), z.single()
+	r.pivot = body.Transform.shift()
+	arm, spin := r.pivot.sub(t.shift()), tripleOf(&body.Spin)
+	r.offset = triple{x.dot(arm), y.dot(arm), z.dot(arm)}.single()
+	r.velocity, r.handed = tripleOf(&body.Velocity).single(), float32(math.Copysign(1, det))
+	if rate := spin.length(); rate > 0 {
+		r.axis, r.rate = spin.scale(1/rate).single(), float32(rate)
 	}
 	r.label, r.material = in.Label, in.Material
 }
 
 // mover bounds the mesh in a motion about a pivot.
-func (m *mesh) mover(motion *Motion, pivot, origin [3]float64) (b bvh.Mover) {
+func (m *mesh) mover(motion *Motion, pivot, origin triple) bvh.Mover {
 	// Taking a ray into the mesh rounds in proportion to its distance from
 	// the pivot.
 	const rounding = 1.0 / (1 << 15)
 	centre, half := m.box(&motion.Transform)
-	reach := length(sub(centre, pivot)) + length(half)
-	for k := range 3 {
-		at, size := centre[k]-origin[k], half[k]+reach*rounding
-		b.Box.Lo[k], b.Box.Hi[k] = float32(at-size), float32(at+size)
-	}
-	b.Speed = float32((length(motion.Velocity) + length(motion.Spin)*reach) * (1 + rounding))
-	return b
+	reach := centre.sub(pivot).length() + half.length()
+	centre, half = centre.sub(origin), half.add(triple{reach, reach, reach}.scale(rounding))
+	speed := tripleOf(&motion.Velocity).length() + tripleOf(&motion.Spin).length()*reach
+	return bvh.Mover{Lo: centre.sub(half).single(), Hi: centre.add(half).single(), Speed: float32(speed * (1 + rounding))}
 }

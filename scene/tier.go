@@ -43,9 +43,8 @@ const regionSize = 4096
 
 func kindOf(in *instance) (k kind) {
 	if k.merged = in.merged(); k.merged {
-		t := in.worldTransform()
-		centre, _ := in.mesh.box(&t)
-		for i, x := range centre {
+		centre, _ := in.mesh.box(in.worldTransform(new(Transform)))
+		for i, x := range centre.array() {
 			k.region[i] = int32(math.Round(x / regionSize))
 		}
 	}

@@ -9,7 +9,7 @@ import (
 // kernels, and is valid while the version is held.
 type View struct {
 	root   *Root
-	origin [3]float64
+	origin triple
 	lead   float32 // seconds from the version's time to the view's
 }
 
@@ -18,7 +18,7 @@ type View struct {
 //
 //atrium:export
 func ViewOf(root *Root, x, y, z float64) View {
-	return View{root: root, origin: [3]float64{x, y, z}}
+	return View{root: root, origin: triple{x, y, z}}
 }
 
 // A Ray is a half-line in a [View]. One that holds a NaN or has no direction
@@ -88,7 +88,7 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 	next := uint32(0)
 	for ; next < v.root.merged && !(anyHit && found != 0); next++ {
 		l := &v.root.layers[next]
-		q.Origin = v.from(&l.origin, ray.Origin)
+		q.Origin = v.from(l.origin, ray.Origin)
 		if q.Valid() && l.tree.Trace(&q, &l.filters, &best) {
 			found = next + 1
 		}
@@ -108,7 +108,7 @@ func (v *View) searchInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, found uint
 	time := v.lead + ray.Time
 	for next := v.root.merged; next < v.root.traced && !(q.Any && found != 0); {
 		l := &v.root.layers[next]
-		q.Origin, q.Direction = v.from(&l.origin, ray.Origin), ray.Direction
+		q.Origin, q.Direction = v.from(l.origin, ray.Origin), ray.Direction
 		slot, ok := bvh.NextSlot(l.top, &pending, q, time, best.Distance)
 		if ok && kernel.Load(l.filters, slot).Passes(q) {
 			r := &l.records[slot]
@@ -132,17 +132,13 @@ func (v *View) searchInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, found uint
 const allBits = 1<<32 - 1
 
 // from returns a point of the view relative to another origin.
-func (v *View) from(origin *[3]float64, p kernel.Vec3) kernel.Vec3 {
-	return kernel.Vec3{
-		X: float32(v.origin[0]-origin[0]) + p.X,
-		Y: float32(v.origin[1]-origin[1]) + p.Y,
-		Z: float32(v.origin[2]-origin[2]) + p.Z,
-	}
+func (v *View) from(origin triple, p kernel.Vec3) kernel.Vec3 {
+	return v.origin.sub(origin).single().Add(p)
 }
 
 // arm returns a point of the view relative to where a pivot is at a time.
 func (v *View) arm(r *record, p kernel.Vec3, time float32) kernel.Vec3 {
-	return v.from(&r.pivot, p).Sub(r.velocity.Scale(time))
+	return v.from(r.pivot, p).Sub(r.velocity.Scale(time))
 }
 
 func (r *record) toMesh(v kernel.Vec3) kernel.Vec3 {

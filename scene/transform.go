@@ -54,47 +54,48 @@ func (t Transform) Mul(u Transform) Transform {
 }
 
 // Point returns where t takes a point.
-func (t Transform) Point(p [3]float64) [3]float64 { return add(t.Vector(p), t.Position()) }
+func (t Transform) Point(p [3]float64) [3]float64 {
+	t = t.orIdentity()
+	return t.apply(tripleOf(&p)).add(t.shift()).array()
+}
 
 // Vector returns where t takes a displacement.
 func (t Transform) Vector(v [3]float64) [3]float64 {
 	t = t.orIdentity()
-	return t.apply(v)
+	return t.apply(tripleOf(&v)).array()
 }
 
 // Position returns where t takes the origin.
 func (t Transform) Position() [3]float64 { return [3]float64{t[3], t[7], t[11]} }
 
 func (t Transform) orIdentity() Transform {
-	if t == (Transform{}) {
+	if t[0] == 0 && t[1] == 0 && t == (Transform{}) {
 		return Identity()
 	}
 	return t
 }
 
-// apply multiplies by the linear part as it stands.
-func (t *Transform) apply(v [3]float64) [3]float64 {
-	return [3]float64{
-		t[0]*v[0] + t[1]*v[1] + t[2]*v[2],
-		t[4]*v[0] + t[5]*v[1] + t[6]*v[2],
-		t[8]*v[0] + t[9]*v[1] + t[10]*v[2],
-	}
+// These take a transform as it stands, even the zero value.
+
+func (t *Transform) row(i int) triple    { return triple{t[4*i], t[4*i+1], t[4*i+2]} }
+func (t *Transform) column(i int) triple { return triple{t[i], t[4+i], t[8+i]} }
+func (t *Transform) shift() triple       { return t.column(3) }
+
+func (t *Transform) apply(v triple) triple {
+	return triple{t.row(0).dot(v), t.row(1).dot(v), t.row(2).dot(v)}
 }
 
-// invert returns the inverse of the linear part, and its determinant.
-func (t *Transform) invert() (inverse Transform, det float64) {
-	x, y, z := t[5]*t[10]-t[6]*t[9], t[6]*t[8]-t[4]*t[10], t[4]*t[9]-t[5]*t[8]
-	det = t[0]*x + t[1]*y + t[2]*z
+// invert returns the rows of the inverse of the linear part, and its determinant.
+func (t *Transform) invert() (x, y, z triple, det float64) {
+	a, b, c := t.column(0), t.column(1), t.column(2)
+	x = b.cross(c)
+	det = a.dot(x)
 	s := 1 / det
-	return Transform{
-		s * x, s * (t[2]*t[9] - t[1]*t[10]), s * (t[1]*t[6] - t[2]*t[5]), 0,
-		s * y, s * (t[0]*t[10] - t[2]*t[8]), s * (t[2]*t[4] - t[0]*t[6]), 0,
-		s * z, s * (t[1]*t[8] - t[0]*t[9]), s * (t[0]*t[5] - t[1]*t[4]), 0,
-	}, det
+	return x.scale(s), c.cross(a).scale(s), a.cross(b).scale(s), det
 }
 
-func (t Transform) at(p [3]float64) Transform {
-	t[3], t[7], t[11] = p[0], p[1], p[2]
+func (t Transform) at(p triple) Transform {
+	t[3], t[7], t[11] = p.x, p.y, p.z
 	return t
 }
 
@@ -108,32 +109,12 @@ type Motion struct {
 // After returns the motion some seconds later, or earlier if they are negative.
 func (m Motion) After(seconds float64) Motion {
 	t := m.Transform.orIdentity()
-	position := add(t.Position(), scale(m.Velocity, seconds))
-	if rate := length(m.Spin); rate != 0 && seconds != 0 {
+	position, spin := t.shift().add(tripleOf(&m.Velocity).scale(seconds)), tripleOf(&m.Spin)
+	if rate := spin.length(); rate != 0 && seconds != 0 {
 		sin, cos := math.Sincos(rate * seconds / 2)
-		axis := scale(m.Spin, sin/rate)
-		t = Quaternion(axis[0], axis[1], axis[2], cos).Mul(t)
+		axis := spin.scale(sin / rate)
+		t = Quaternion(axis.x, axis.y, axis.z, cos).Mul(t)
 	}
 	m.Transform = t.at(position)
 	return m
 }
-
-func add(a, b [3]float64) [3]float64 { return [3]float64{a[0] + b[0], a[1] + b[1], a[2] + b[2]} }
-func sub(a, b [3]float64) [3]float64 { return [3]float64{a[0] - b[0], a[1] - b[1], a[2] - b[2]} }
-
-func scale(a [3]float64, s float64) [3]float64 { return [3]float64{a[0] * s, a[1] * s, a[2] * s} }
-
-// The products are converted so that no compiler fuses them: kernels call these.
-func dot(a, b [3]float64) float64 {
-	return float64(a[0]*b[0]) + float64(a[1]*b[1]) + float64(a[2]*b[2])
-}
-
-func cross(a, b [3]float64) [3]float64 {
-	return [3]float64{
-		float64(a[1]*b[2]) - float64(a[2]*b[1]),
-		float64(a[2]*b[0]) - float64(a[0]*b[2]),
-		float64(a[0]*b[1]) - float64(a[1]*b[0]),
-	}
-}
-
-func length(a [3]float64) float64 { return math.Sqrt(dot(a, a)) }

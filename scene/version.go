@@ -69,7 +69,7 @@ func (v *Version) Address() uintptr { return uintptr(unsafe.Pointer(v.root)) }
 // Precision is best near both, so a sensor gives its own position and the time
 // of its frame.
 func (v *Version) View(origin [3]float64, time int64) View {
-	return View{root: v.root, origin: origin, lead: float32(v.seconds(time))}
+	return View{root: v.root, origin: tripleOf(&origin), lead: float32(v.seconds(time))}
 }
 
 func (v *Version) seconds(time int64) float64 { return float64(time-v.header.time) / 1e9 }
@@ -124,8 +124,8 @@ func (v *Version) Motion(id InstanceID, time int64) (Motion, bool) {
 	}
 	m, pivot, seconds := l.details[slot].motion, l.records[slot].pivot, v.seconds(time)
 	body := Motion{Identity().at(pivot), m.Velocity, m.Spin}.After(seconds).Transform
-	m.Transform = m.Transform.at(sub(m.Transform.Position(), pivot))
-	m.Velocity = add(m.Velocity, cross(m.Spin, body.Vector(m.Transform.Position())))
+	m.Transform = m.Transform.at(m.Transform.shift().sub(pivot))
+	m.Velocity = tripleOf(&m.Spin).cross(body.apply(m.Transform.shift())).add(tripleOf(&m.Velocity)).array()
 	m.Transform = body.Mul(m.Transform)
 	return m, true
 }

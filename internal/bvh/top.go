@@ -48,16 +48,18 @@ func (s *slab) enterAt(centre, half row, time float32, from, to int32) (int32, b
 	return s.enter(centre, half.a+grown, half.b+grown, half.c+grown, from, to)
 }
 
-// A Mover bounds an instance.
+// A Mover bounds an instance, or several.
 type Mover struct {
-	Box   Box
-	Speed float32 // of its fastest point
+	Lo, Hi kernel.Vec3
+	Speed  float32 // of its fastest point
 }
 
 // A TopPlan is a hierarchy over instances. The zero value is ready to use.
 type TopPlan struct {
-	h    hierarchy
-	cost float64 // when it was built
+	movers int
+	links  [][2]uint32 // the references in each node; a node comes before its children
+	bounds []Mover     // of each node
+	cost   float32     // when it was built
 }
 
 // TopNodes returns the number of nodes over n instances.
@@ -66,32 +68,62 @@ func TopNodes(n int) int { return max(n-1, 1) }
 // Write fills nodes with a hierarchy over at least one mover. It keeps the
 // shape of the last one that it wrote, for as long as that fits them well.
 func (p *TopPlan) Write(nodes []TopNode, movers []Mover) {
-	box := func(i uint32) Box { return movers[i].Box.padded() }
-	if len(p.h.order) != len(movers) || p.h.refit(box) > decay*p.cost {
-		refs := make([]ref, len(movers))
-		for i := range refs {
-			refs[i] = newRef(box(uint32(i)), uint32(i))
-		}
-		p.h = build(refs, policy{maxLeaf: 1})
-		p.cost = p.h.cost()
+	if p.movers != len(movers) || p.fit(nodes, movers) > decay*p.cost {
+		p.build(movers)
+		p.cost = p.fit(nodes, movers)
 	}
-	next := uint32(0)
-	var write func(n *node) (uint32, float32)
-	write = func(n *node) (child uint32, speed float32) {
-		if n.count > 0 && next > 0 {
-			slot := p.h.order[n.first]
-			return leafBit | slot, movers[slot].Speed
-		}
-		child = next
-		next++
-		for i, c := range p.h.children(n) {
-			word, s := write(c)
-			centre, half := c.bounds.centred()
-			nodes[child].centre[i] = row{centre[0], centre[1], centre[2], word}
-			nodes[child].half[i] = row{half[0], half[1], half[2], math.Float32bits(s)}
-			speed = larger(speed, s)
-		}
-		return child, speed
+}
+
+func (p *TopPlan) build(movers []Mover) {
+	refs := make([]ref, len(movers))
+	for i, m := range movers {
+		refs[i] = newRef(Box{[3]float32{m.Lo.X, m.Lo.Y, m.Lo.Z}, [3]float32{m.Hi.X, m.Hi.Y, m.Hi.Z}}, uint32(i))
 	}
-	write(&p.h.nodes[0])
+	h := build(refs, policy{maxLeaf: 1})
+	*p = TopPlan{movers: len(movers), bounds: make([]Mover, TopNodes(len(movers)))}
+	p.links = make([][2]uint32, 0, len(p.bounds))
+	var link func(n *node) uint32
+	link = func(n *node) uint32 {
+		at := len(p.links)
+		if n.count > 0 && at > 0 {
+			return leafBit | h.order[n.first]
+		}
+		p.links = p.links[:at+1]
+		for i, c := range h.children(n) {
+			p.links[at][i] = link(c)
+		}
+		return uint32(at)
+	}
+	link(&h.nodes[0])
+}
+
+// fit writes the nodes from the leaves up, and returns their cost.
+func (p *TopPlan) fit(nodes []TopNode, movers []Mover) float32 {
+	child := func(word uint32) *Mover {
+		if word >= leafBit {
+			return &movers[word&^leafBit]
+		}
+		return &p.bounds[word]
+	}
+	var area, sum float32
+	for i := len(p.links) - 1; i >= 0; i-- {
+		n, links, both := &nodes[i], &p.links[i], &p.bounds[i]
+		a, b := child(links[0]), child(links[1])
+		a.write(&n.centre[0], &n.half[0], links[0])
+		b.write(&n.centre[1], &n.half[1], links[1])
+		both.Lo = kernel.Vec3{X: min(a.Lo.X, b.Lo.X), Y: min(a.Lo.Y, b.Lo.Y), Z: min(a.Lo.Z, b.Lo.Z)}
+		both.Hi = kernel.Vec3{X: max(a.Hi.X, b.Hi.X), Y: max(a.Hi.Y, b.Hi.Y), Z: max(a.Hi.Z, b.Hi.Z)}
+		both.Speed = max(a.Speed, b.Speed)
+		area = halfArea(both.Hi.X-both.Lo.X, both.Hi.Y-both.Lo.Y, both.Hi.Z-both.Lo.Z)
+		sum += area
+	}
+	return sum / max(area, 1e-30)
+}
+
+// write stores the box with its padding.
+func (m *Mover) write(centre, half *row, word uint32) {
+	c, h := m.Lo.Add(m.Hi).Scale(0.5), m.Hi.Sub(m.Lo).Scale(0.5)
+	room := float32(2 * padding * (kernel.Abs(c.X) + kernel.Abs(c.Y) + kernel.Abs(c.Z) + h.X + h.Y + h.Z))
+	*centre = row{c.X, c.Y, c.Z, word}
+	*half = row{h.X + room, h.Y + room, h.Z + room, math.Float32bits(m.Speed)}
 }

@@ -42,26 +42,29 @@ func parse(data []byte) ([]Ray, error) {
 	for number := 1; len(data) > 0; number++ {
 		var line []byte
 		line, data = text.CutLine(data)
-		line, _, _ = bytes.Cut(line, []byte("#"))
+		line, comment, _ := bytes.Cut(bytes.ReplaceAll(line, []byte(`"`), nil), []byte("#"))
 		fields := split(line)
-		if len(fields) == 0 {
-			continue
+		var err error
+		switch {
+		case len(fields) == 0 && len(rays) == 0:
+			err = checkHeader(split(comment))
+		case len(fields) == 0:
+		case len(rays) == 0 && !headed && isHeader(fields):
+			headed, err = true, checkHeader(fields)
+		default:
+			var ray Ray
+			ray, err = parseRay(fields)
+			rays = append(rays, ray)
 		}
-		if len(rays) == 0 && !headed && isHeader(fields) {
-			headed = true
-			continue
-		}
-		ray, err := parseRay(fields)
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
-		rays = append(rays, ray)
 	}
 	return rays, nil
 }
 
 // split returns up to six fields. A comma is a decimal point where something
-// else separates the fields.
+// else separates them. Between two tabs, commas or semicolons lies an empty one.
 func split(line []byte) (fields [][]byte) {
 	if len(bytes.Trim(line, " \t,;")) == 0 {
 		return nil
@@ -73,20 +76,37 @@ func split(line []byte) (fields [][]byte) {
 		}
 		fields = append(fields, field)
 	}
-	var separator []byte
-	if bytes.ContainsRune(line, ';') {
-		separator = []byte(";")
-	} else if bytes.Count(line, []byte(",")) >= len(columns)-1 && (len(fields) < len(columns) || bytes.HasSuffix(fields[0], []byte(","))) {
-		separator = []byte(",")
+	separates := func(s string) bool { return bytes.Count(line, []byte(s)) >= len(columns)-1 }
+	var separator string
+	switch {
+	case separates(";"):
+		separator = ";"
+	case separates(",") && (len(fields) < len(columns) || bytes.HasSuffix(fields[0], []byte(","))):
+		separator = ","
+	case separates("\t") && !bytes.ContainsRune(bytes.Trim(line, " "), ' '):
+		separator = "\t"
+	default:
+		return fields
 	}
-	if separator != nil {
-		fields = bytes.SplitN(line, separator, len(columns)+1)
-	}
-	fields = fields[:min(len(fields), len(columns))]
+	fields = bytes.SplitN(line, []byte(separator), len(columns)+1)[:len(columns)]
 	for i := range fields {
-		fields[i] = bytes.Trim(bytes.TrimSpace(fields[i]), `"`)
+		fields[i] = bytes.TrimSpace(fields[i])
 	}
 	return fields
+}
+
+// checkHeader refuses a row that names the columns in another order.
+func checkHeader(fields [][]byte) error {
+	named, misplaced := 0, false
+	for i, field := range fields {
+		if at := slices.Index(columns[:], string(bytes.ToLower(field))); at >= 0 {
+			named, misplaced = named+1, misplaced || at != i
+		}
+	}
+	if misplaced && named == len(columns) {
+		return fmt.Errorf("the columns are %s, but must be ox oy oz dx dy dz", bytes.Join(fields, []byte(" ")))
+	}
+	return nil
 }
 
 func isHeader(fields [][]byte) bool {

@@ -153,7 +153,7 @@ typedef struct rays_ray_slice rays_ray_slice;
 typedef struct rays_result rays_result;
 typedef struct rays_result_slice rays_result_slice;
 typedef struct scene_Root scene_Root;
-typedef struct double_x3 double_x3;
+typedef struct scene_triple scene_triple;
 typedef struct kernel_Vec3 kernel_Vec3;
 typedef struct scene_layer scene_layer;
 typedef struct scene_layer_slice scene_layer_slice;
@@ -190,6 +190,7 @@ typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct scene_shading scene_shading;
 typedef struct scene_Motion scene_Motion;
 typedef struct scene_Transform scene_Transform;
+typedef struct double_x3 double_x3;
 typedef struct scene_Properties scene_Properties;
 typedef struct u32_slice u32_slice;
 typedef struct u32_x3 u32_x3;
@@ -213,8 +214,8 @@ typedef struct scene_turn scene_turn;
 typedef struct scene_Ray scene_Ray;
 typedef struct scene_Hit scene_Hit;
 struct kernel_Thread { i64 index; i64 count; };
-struct double_x3 { double e[3]; };
-struct scene_View { scene_Root* root; double_x3 origin; float lead; };
+struct scene_triple { double x; double y; double z; };
+struct scene_View { scene_Root* root; scene_triple origin; float lead; };
 struct kernel_Vec3 { float X; float Y; float Z; };
 struct rays_ray { kernel_Vec3 origin; float min; kernel_Vec3 direction; float max; };
 struct rays_ray_slice { rays_ray *p; i64 len, cap; };
@@ -231,7 +232,7 @@ struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { double_x3 origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { scene_triple origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -250,8 +251,9 @@ struct bvh_row_x2 { bvh_row e[2]; };
 struct bvh_TopNode { bvh_row_x2 centre; bvh_row_x2 half; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };
-struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; double_x3 pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
+struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; scene_triple pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
 struct scene_Transform { double e[12]; };
+struct double_x3 { double e[3]; };
 struct scene_Motion { scene_Transform Transform; double_x3 Velocity; double_x3 Spin; };
 struct scene_detail { scene_Motion motion; u32 nameFrom; u32 nameTo; u32 triangles; };
 struct scene_Properties { kernel_Vec3 Color; float Infrared; float Radar; float Acoustic; float Roughness; float Emissivity; float Temperature; };
@@ -286,14 +288,16 @@ AT_FUNC bvh_Hit go_bvh_Limit(at_context*c,float v0){bvh_Hit v1;
 v1=AT_ZERO(bvh_Hit);v1.Distance=v0;v1.Instance=4294967295u;return v1;}
 #line 11 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Inf(at_context*c){return at_frombitsf(2139095040u);}
+#line 15 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_sub(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(scene_triple);v4.x=(v2.x-v3.x);v4.y=(v2.y-v3.y);v4.z=(v2.z-v3.z);return v4;}
+#line 33 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC kernel_Vec3 go_scene_triple_single(at_context*c,scene_triple v0){scene_triple v1;kernel_Vec3 v2;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.x;v2.Y=(float)v1.y;v2.Z=(float)v1.z;return v2;}
+#line 12 "github.com/atrium-gpu/atrium/kernel/vec3.go"
+AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
 #line 135 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,double_x3* v1,kernel_Vec3 v2){kernel_Vec3 v3,v4;
-v3=v2;v4=AT_ZERO(kernel_Vec3);
-v4.X=((float)((*v0).origin.e[0ll]-(*AT_GLOBAL(v1)).e[0ll])+v3.X);
-v4.Y=((float)((*v0).origin.e[1ll]-(*AT_GLOBAL(v1)).e[1ll])+v3.Y);
-v4.Z=((float)((*v0).origin.e[2ll]-(*AT_GLOBAL(v1)).e[2ll])+v3.Z);
-#line 136
-return v4;}
+AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,scene_triple v1,kernel_Vec3 v2){scene_triple v3;kernel_Vec3 v4,v5;
+v3=go_scene_triple_sub(c,(*v0).origin,v1);v4=go_scene_triple_single(c,v3);v5=go_kernel_Vec3_Add(c,v4,v2);return v5;}
 #line 163 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 
@@ -519,9 +523,9 @@ AT_FUNC kernel_Vec3 go_kernel_Vec3_Scale(at_context*c,kernel_Vec3 v0,float v1){k
 v2=v0;v3=AT_ZERO(kernel_Vec3);v3.X=(v2.X*v1);v3.Y=(v2.Y*v1);v3.Z=(v2.Z*v1);return v3;}
 #line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
-#line 144 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_View_arm(at_context*c,scene_View* v0,scene_record* v1,kernel_Vec3 v2,float v3){kernel_Vec3 v4,v5,v6;
-v4=go_scene_View_from(c,v0,(&(*AT_GLOBAL(v1)).pivot),v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
+v4=go_scene_View_from(c,v0,(*AT_GLOBAL(v1)).pivot,v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
 #line 39 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
 AT_FUNC float go_kernel_step(at_context*c,float v0,float v1,float v2){return ((v0*v1)+v2);}
 #line 11 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
@@ -549,7 +553,7 @@ v18=(-v12);v19=v16;v20=v18;b5:;if(!(!((v17&2)==0))){v23=v19;v24=v20;goto b7;}
 v21=(-v19);v22=(-v20);v23=v21;v24=v22;b7:;
 
 {at_results5 t;t._0=v23;t._1=v24;return t;}}
-#line 164 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 160 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC scene_turn go_scene_record_turn(at_context*c,scene_record* v0,float v1){float v2;scene_turn v3,v5;at_results5 v4;kernel_Vec3 v6;
 v2=((*AT_GLOBAL(v0)).rate*v1);if(!(v2==0.f)){goto b2;}
 
@@ -565,16 +569,14 @@ v4.Y=((v2.Z*v3.X)-(v2.X*v3.Z));
 v4.Z=((v2.X*v3.Y)-(v2.Y*v3.X));
 #line 37
 return v4;}
-#line 12 "github.com/atrium-gpu/atrium/kernel/vec3.go"
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
-#line 173 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 169 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_turn_apply(at_context*c,scene_turn v0,kernel_Vec3 v1){scene_turn v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
 v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
 v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
 #line 31 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC float go_kernel_Vec3_Dot(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;v2=v0;
 v3=v1;return (((v2.X*v3.X)+(v2.Y*v3.Y))+(v2.Z*v3.Z));}
-#line 148 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 144 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
 #line 106 "github.com/atrium-gpu/atrium/scene/trace.go"
@@ -583,7 +585,7 @@ v5.items=v5_items;v5.n=0;
 v6=((*v0).lead+(*v1).Time);
 v7=(*v0).root;AT_CHECK(v7,26,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,26,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
 v12=(*v0).root;AT_CHECK(v12,27,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,28)AT_REACH(v13.p+v10,29)
-v14=go_scene_View_from(c,v0,(&AT_GLOBAL(v13.p)[v10].origin),(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
+v14=go_scene_View_from(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
 v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
 #line 129
 return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
@@ -619,7 +621,7 @@ v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
 #line 90
 v10=(*v0).root;AT_CHECK(v10,35,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,36)AT_REACH(v11.p+v16,37)
-v12=go_scene_View_from(c,v0,(&AT_GLOBAL(v11.p)[v16].origin),(*v1).Origin);v4.Origin=v12;
+v12=go_scene_View_from(c,v0,AT_GLOBAL(v11.p)[v16].origin,(*v1).Origin);v4.Origin=v12;
 v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
 #line 96
 v14=(*v0).root;AT_CHECK(v14,38,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
