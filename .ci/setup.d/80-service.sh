@@ -9,8 +9,6 @@ if [[ $(dpkg-query -Wf '${db:Status-Status}\n' "${service_packages[@]}" 2>/dev/n
 fi
 
 conda_env deploy kubernetes-server=1.34 kubernetes-client=1.34 etcd actionlint shellcheck buf
-[[ -x $TOOLS/deploy/bin/apidiff ]] ||
-	GOBIN=$TOOLS/deploy/bin go install golang.org/x/exp/cmd/apidiff@v0.0.0-20261211212107-2c960c75c82f
 export PATH=$PATH:$TOOLS/deploy/bin
 
 export ENGINE_PYTHON=$TOOLS/engine/bin/python
