@@ -66,13 +66,16 @@ func (r *Rig) parseLabels(v strict.Value) error {
 func parseMaterial(v strict.Value) (*materialKeys, error) {
 	k := &materialKeys{Like: v.Text()}
 	like := v
+	if !v.Present() {
+		return nil, v.Errorf("expected the name of a material, or its keys; found nothing")
+	}
 	if k.Like == "" {
 		if err := v.Decode(k); err != nil {
 			return nil, err
 		}
 		like = v.Near("like")
 	}
-	if k.Like != "" || !v.Present() {
+	if k.Like != "" {
 		name, err := oneOf(like, k.Like, scene.LibraryNames()...)
 		if err != nil {
 			return nil, err

@@ -98,7 +98,7 @@ func (k partKeys) part(place strict.Value) (p Part, err error) {
 		p.Name = k.Name
 	}
 	p.Label, p.place = k.Label, place
-	if k.Material.Present() {
+	if _, given := place.Get("material"); given {
 		if p.material, err = parseMaterial(k.Material); err != nil {
 			return p, err
 		}

@@ -50,7 +50,7 @@ var captions = map[string]string{
 	"camera":  "On a mast by the quay. Textures, sun and shadows, with depth beside the colour.",
 	"thermal": "On the same mast, 8 to 14 µm. People, tyres and engines are warm; the water is cold.",
 	"lidar":   "On the truck's roof, 64 beams. It does not see the truck that carries it.",
-	"radar":   "On the truck's bumper, 77 GHz. Range and Doppler speed, with ghosts from three bounces.",
+	"radar":   "Over the road, 77 GHz. The truck comes nearer, on the left; the forklift and the walker go away.",
 	"sonar":   "Under the boat, 900 kHz. A wreck, tyres and piles cast shadows on the seabed.",
 }
 

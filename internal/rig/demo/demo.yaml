@@ -1,56 +1,57 @@
-# The demo's sensors. Its scene is made by code, in yard.go.
-duration: 4s
+# The demo's sensors, with sizes and rates that suit two cores. Its scene is made by code, in yard.go.
+duration: 3s
 seed: 1
 sensors:
   - name: camera
     type: camera
-    rate: 3
+    rate: 2
     position: [-13.5, -10.5, 6.2]
-    rpy_deg: [0, 9, 36]
-    width: 768
-    height: 432
+    rpy_deg: [0, 8.5, 33]
+    width: 720
+    height: 405
     hfov_deg: 72
     samples: 2
-    sun: {azimuth_deg: 262, elevation_deg: 38, intensity: 0.85}
-    ambient: 0.5
+    sun: {azimuth_deg: 283, elevation_deg: 36, intensity: 0.95}
+    ambient: 0.48
 
   - name: thermal
     type: thermal
-    rate: 3
+    rate: 2
     position: [-13.5, -10.5, 6.2]
     rpy_deg: [0, 12, 41]
-    width: 480
-    height: 360
+    width: 400
+    height: 300
     hfov_deg: 50
     netd_k: 0.05
-    preview_range_k: [280, 314]
+    preview_range_k: [283, 312]
 
   - name: lidar
     type: lidar
     model: os1-64
-    rate: 5
+    rate: 4
     mount: truck
     position: [1.9, 0, 2.9]
-    max_range: 45
+    max_range: 30
     range_noise: 0.01
 
   - name: radar
     type: radar
-    rate: 5
-    mount: truck
-    position: [2.8, 0, 0.8]
+    rate: 3
+    position: [-12, 0.5, 2]
+    rpy_deg: [0, 2, 4]
     max_range: 40
-    max_speed: 10
+    max_speed: 6
+    rays: 20000
     noise: true
 
   - name: sonar
     type: sonar
-    rate: 5
+    rate: 3
     mount: boat
     position: [2.5, 0, -2.5]
     rpy_deg: [0, 24, -8]
     hfov_deg: 90
     vfov_deg: 30
     beams: 192
-    rays: 60000
+    rays: 40000
     speckle: true

@@ -41,7 +41,7 @@ func Yard() []rig.Part {
 	add("truck", route(0, stop{0, 9, -0.4, 180}, stop{1.2, 4.2, -0.4, 180}, stop{2.4, -0.6, -0.1, 173}, stop{4, -6.8, 1, 168}), func(p pen) { truck(p, random) })
 	add("forklift", route(0, stop{0, -5.5, 4.6, 0}, stop{1.5, -2, 4.6, 2}, stop{4, 3.5, 5.6, 22}), func(p pen) { forklift(p, random) })
 	add("walker", route(0, stop{0, -6.8, -3.9, 10}, stop{4, -1.5, -3.6, 0}), func(p pen) { person(p, 40) })
-	add("boat", route(waterline, stop{0, -1, -9.6, -4}, stop{4, 6, -10.4, -10}), boat)
+	add("boat", route(waterline, stop{0, 5.5, -8.4, -2}, stop{4, 11.5, -9, -8}), boat)
 	return parts
 }
 
@@ -189,11 +189,11 @@ func trees(p pen, random *rand.Rand) {
 // harbour draws the water and what the sonar finds under it.
 func harbour(p pen, random *rand.Rand) {
 	p.at(0, quayEdge-999, waterline).plate(sea, 2000, 2000)
-	floor := p.at(14, quayEdge-17, bottom)
+	floor := p.at(20, quayEdge-17, bottom)
 	floor.terrain(seabed, 44, 34, 0.33, func(x, y float64) float64 {
 		return 0.5*clouds(x/40, y/40) + 0.035*math.Sin(4.2*(x+0.4*y)+9*clouds(y/50, x/50))
 	})
-	p = p.at(0, 0, bottom+0.2)
+	p = p.at(6, 0.5, bottom+0.2)
 	wreck := p.at(15.5, -15.5, -0.1).turned(14, 0, 62)
 	hull(wreck, rust, 7.5, 2.5, 0.9)
 	wreck.at(-0.8, 0, 0.8).box(rust, 1.8, 1.4, 0.8)
@@ -209,6 +209,6 @@ func harbour(p pen, random *rand.Rand) {
 		p.at(7+20*random.Float64(), -7-20*random.Float64(), 0).yawed(180*random.Float64()).ball(seabed, 1.4*r, r, 0.8*r)
 	}
 	for i := range 4 {
-		p.at(20+2.5*float64(i), -13.5, -0.5).post(timber, 0.22, 7.6)
+		p.at(17+2.5*float64(i), -11.5, -0.5).post(timber, 0.22, 7.6)
 	}
 }

@@ -157,8 +157,25 @@ func (f *Folder) Begin(sensor string) error {
 	return os.WriteFile(filepath.Join(f.dir, ledgers, sensor), nil, 0o666)
 }
 
-// End removes the file that a sensor was writing when it died, if any.
-func (f *Folder) End(sensor string) { _ = os.Remove(filepath.Join(f.dir, sensor, partial)) }
+// End removes what a sensor that failed has left of the frame after its last,
+// unless that frame has all its files.
+func (f *Folder) End(sensor string, frames uint64) {
+	_ = os.Remove(filepath.Join(f.dir, sensor, partial))
+	ledger, _ := os.ReadFile(filepath.Join(f.dir, ledgers, sensor))
+	suffixes := strings.Fields(string(ledger))
+	var found []string
+	for _, suffix := range suffixes {
+		path := filepath.Join(f.dir, sensor, fileName(frames, suffix))
+		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
+			found = append(found, path)
+		}
+	}
+	if len(found) < len(suffixes) {
+		for _, path := range found {
+			_ = os.Remove(path)
+		}
+	}
+}
 
 // Path returns the path of a file in the folder.
 func (f *Folder) Path(name string) string { return filepath.Join(f.dir, name) }

@@ -16,7 +16,7 @@ const partial = ".partial"
 type Frames struct {
 	dir, ledger string
 	suffixes    []string // that the ledger lists
-	next        int
+	next        uint64
 }
 
 // NewFrames returns the writer of the folder dir/sensor.
@@ -25,7 +25,7 @@ func NewFrames(dir, sensor string) *Frames {
 }
 
 // Write stores the files of the next frame. Each appears whole or not at all,
-// and the first, which is the primary one, only after the others.
+// and the first only after the others.
 func (f *Frames) Write(files []File) error {
 	for _, file := range files {
 		if err := f.enter(file.Suffix); err != nil {
@@ -33,7 +33,7 @@ func (f *Frames) Write(files []File) error {
 		}
 	}
 	for _, file := range slices.Backward(files) {
-		path := filepath.Join(f.dir, fmt.Sprintf("%06d%s", f.next, file.Suffix))
+		path := filepath.Join(f.dir, fileName(f.next, file.Suffix))
 		if err := writeWhole(path, filepath.Join(f.dir, partial), file.Data); err != nil {
 			return err
 		}
@@ -41,6 +41,8 @@ func (f *Frames) Write(files []File) error {
 	f.next++
 	return nil
 }
+
+func fileName(frame uint64, suffix string) string { return fmt.Sprintf("%06d%s", frame, suffix) }
 
 // enter adds a suffix to the ledger, unless that would take over a user's files.
 func (f *Frames) enter(suffix string) error {

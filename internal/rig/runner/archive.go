@@ -87,7 +87,7 @@ func (a *archive) finish(s *Summary, err error) error {
 	}
 	defer a.folder.Close()
 	for _, sensor := range s.Sensors {
-		a.folder.End(sensor.Name)
+		a.folder.End(sensor.Name, sensor.Frames)
 		if rows := a.poses[sensor.Name]; rows != nil {
 			keep(a.folder.Replace(sensor.Name+record.PosesSuffix, func([]byte) ([]byte, error) { return rows, nil }))
 		}

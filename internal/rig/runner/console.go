@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/term"
+
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 // A console shows messages above a line of progress. A terminal has that line
@@ -34,7 +35,7 @@ func (c *console) printf(format string, args ...any) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.eraseLocked()
-	fmt.Fprintln(c.out, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.out, terminal.Lines(fmt.Sprintf(format, args...)))
 }
 
 func (c *console) progress(done, total uint64) {
@@ -65,17 +66,4 @@ func (c *console) eraseLocked() {
 		fmt.Fprint(c.out, "\r\x1b[K")
 		c.showing = false
 	}
-}
-
-// printable escapes what a terminal would obey.
-func printable(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		if r == '\t' || strconv.IsGraphic(r) {
-			out.WriteRune(r)
-		} else {
-			out.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return out.String()
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/atrium-gpu/atrium/internal/servertest"
 )
@@ -49,6 +50,19 @@ func TestAFaultySensorFailsTheRunByName(t *testing.T) {
 	}
 	_, err = Run(t.Context(), c, parse(t, rigText("", probeWith("odd", "settings: {output: ../x}"))), Options{Dir: dir})
 	wantError(t, err, `sensor "odd": frame 0: output "../x" cannot name a file`)
+}
+
+func TestAFrameThatCannotBeWrittenWholeIsRemoved(t *testing.T) {
+	c, dir := servertest.Start(t, "cpu").Open(t), t.TempDir()
+	// A folder stands where the picture of frame 20 would go, so that only its depth can be written.
+	r := parse(t, rigText("duration: 1h", "{name: eye, type: camera, rate: 1, width: 2, height: 2}"))
+	_, err := Run(t.Context(), c, r, Options{Dir: dir, Taken: func(*SensorSummary, time.Duration) {
+		_ = os.Mkdir(filepath.Join(dir, "eye/000020.png"), 0o777)
+	}})
+	wantError(t, err, `sensor "eye"`, "000020.png")
+	if files := contents(t, filepath.Join(dir, "eye")); len(files) != 2*20 {
+		t.Error(slices.Sorted(maps.Keys(files)))
+	}
 }
 
 func TestARunReplacesOnlyWhatRunsWrote(t *testing.T) {

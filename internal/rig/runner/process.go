@@ -18,6 +18,7 @@ import (
 
 	"github.com/atrium-gpu/atrium/internal/rig"
 	"github.com/atrium-gpu/atrium/internal/rig/worker"
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 // A built-in sensor's process is this program again, with builtInVariable set.
@@ -167,7 +168,7 @@ func (p *process) listen() {
 	p.link.Close()
 	switch state := p.cmd.ProcessState; {
 	case last.Event == worker.Failed:
-		p.err = errors.New(printable(last.Error))
+		p.err = errors.New(terminal.Lines(last.Error))
 	case last.Event == worker.Finished:
 	case !ready && state.Success():
 		p.err = fmt.Errorf("%s exited without calling Main of package sensor/run", p.cmd.Args[0])

@@ -95,9 +95,11 @@ func TestTwoRunsShareAServerAndGiveTheSameBytes(t *testing.T) {
 	}
 	nothingLeft(t, s)
 
-	r.Text = []byte(strings.Replace(string(r.Text), "seed: 7", "seed: 8", 1))
-	if other := complete(t, s.Open(t), string(r.Text)); slices.Equal(read(t, other, "lidar/000000.pcd"), read(t, dirs[0], "lidar/000000.pcd")) {
-		t.Error("another seed gives the same noise")
+	for keys, same := range map[string]bool{"seed: 8": false, "seed: 7\nstart: 1700000000.123456789": true} {
+		other := complete(t, s.Open(t), strings.Replace(rigText("duration: 0.5s", smallLidar), "seed: 7", keys, 1))
+		if slices.Equal(read(t, other, "lidar/000004.pcd"), read(t, dirs[0], "lidar/000004.pcd")) != same {
+			t.Errorf("with %q, a sweep is the same: %v", keys, !same)
+		}
 	}
 }
 
@@ -136,7 +138,7 @@ func TestAMountedSensorRidesInAHousingThatOnlyOthersSee(t *testing.T) {
 func TestMaterialsAndLabelsGoByName(t *testing.T) {
 	c := servertest.Start(t, "cpu").Open(t)
 	const pixel = "width: 1, height: 1, position: [0, 5, 1]"
-	dir := complete(t, c, rigText("duration: 1ms\nlabels: {\"w*\": 42}\nmaterials: {\"*\": skin, wa?l: {emissivity: 1, temperature_k: 350}}",
+	dir := complete(t, c, rigText("duration: 1ms\nlabels: {\"w*\": 42}\nmaterials: {\"*\": skin, \"wa?l\": {emissivity: 1, temperature_k: 350}}",
 		"{name: heat, type: thermal, produce: [radiance], "+pixel+"}", "{name: eye, type: camera, produce: [label], "+pixel+"}"))
 	if got := last[float32](t, 1, dir, "heat/000000.radiance.npy")[0]; math.Abs(float64(got)-106.4445) > 0.1 {
 		t.Errorf("the wall's radiance is %v", got)

@@ -96,6 +96,9 @@ func syntaxError(file, source string, err error) error {
 		e.Err = errors.New("this line is indented with a tab; YAML needs spaces")
 	} else if m := yamlPlace.FindStringSubmatch(err.Error()); m != nil {
 		e.Line, _ = strconv.Atoi(m[1])
+		if e.Line == 0 && !strings.Contains(err.Error(), "anchor") {
+			e.Line = 1 // which the parser leaves unsaid
+		}
 		e.Column, _ = strconv.Atoi(m[2])
 		e.Err = fmt.Errorf("not valid YAML: %s", err.Error()[len(m[0]):])
 	}

@@ -54,6 +54,7 @@ func TestMistakesNameTheirPlaceAndCause(t *testing.T) {
 		"wait: 1e30":                `out of range`,
 		"water:\n\tdepth: 1":        `f.yaml:2:1: this line is indented with a tab`,
 		"name: a\ntags: [a\nb: [":   `not valid YAML`,
+		"```yaml\nname: a":          `f.yaml:1: not valid YAML`,
 		"# nothing\n":               `f.yaml: the file is empty`,
 		"name: a\n---\nname: b":     `f.yaml:3:1: a second document`,
 		"- a":                       `expected keys with values, found a list`,

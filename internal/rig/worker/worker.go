@@ -135,10 +135,12 @@ func (w *worker) listen(ctx context.Context, cancel context.CancelCauseFunc, ord
 		case <-ctx.Done():
 		}
 	}
-	time.AfterFunc(Grace, func() { os.Exit(1) }) // a capture may not heed its context
-	w.latest.withdraw()
+	// Neither a server that is stopped nor a capture that ignores its context keeps the process.
+	quit := time.AfterFunc(10*Grace, func() { os.Exit(1) })
 	if !w.job.Guest {
 		_ = w.client.Remove(w.job.Scene) // another worker may have been first
 	}
+	w.latest.withdraw()
+	quit.Reset(Grace)
 	cancel(errAbandoned)
 }
