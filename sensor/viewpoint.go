@@ -22,7 +22,7 @@ type Viewpoint struct {
 
 // Ray returns the ray that leaves the sensor at a time along a unit direction
 // in the sensor's frame. It passes through the sensor's housing.
-func (p Viewpoint) Ray(direction kernel.Vec3, time float32) scene.Ray {
+func (p *Viewpoint) Ray(direction kernel.Vec3, time float32) scene.Ray {
 	return scene.Ray{
 		Origin:    p.Velocity.Scale(time),
 		Direction: p.ToWorld(direction, time),
@@ -32,19 +32,19 @@ func (p Viewpoint) Ray(direction kernel.Vec3, time float32) scene.Ray {
 }
 
 // ToWorld turns a vector from the sensor's axes at a time into the world's.
-func (p Viewpoint) ToWorld(v kernel.Vec3, time float32) kernel.Vec3 {
+func (p *Viewpoint) ToWorld(v kernel.Vec3, time float32) kernel.Vec3 {
 	return turn(p.forward.Scale(v.X).Add(p.left.Scale(v.Y)).Add(p.up.Scale(v.Z)), p.axis, p.spin*time)
 }
 
 // ToSensor turns a vector from the world's axes into the sensor's at a time.
-func (p Viewpoint) ToSensor(v kernel.Vec3, time float32) kernel.Vec3 {
+func (p *Viewpoint) ToSensor(v kernel.Vec3, time float32) kernel.Vec3 {
 	v = turn(v, p.axis, -p.spin*time)
 	return kernel.Vec3{X: v.Dot(p.forward), Y: v.Dot(p.left), Z: v.Dot(p.up)}
 }
 
 // Rand returns the random numbers of one ray, pixel or cell. They depend only
 // on the seed, the sensor's name, the frame and index.
-func (p Viewpoint) Rand(index int) kernel.Rand {
+func (p *Viewpoint) Rand(index int) kernel.Rand {
 	return kernel.NewRand(p.seed, p.frame, uint64(index))
 }
 

@@ -18,7 +18,7 @@ import (
 
 func TestCamera(t *testing.T) {
 	st.Each(t, conforms, geometryImages, depthLimits, texture, sunAndShadow, antiAliasing, lensDistortion,
-		fisheye, rollingShutter, noise)
+		fisheye, rollingShutter, noise, extremeSettings)
 }
 
 func small(produce ...string) Config {
@@ -198,6 +198,17 @@ func noise(t *testing.T, c *atrium.Client) {
 	}
 	st.Gaussian(t, depth, 10, 0.05)
 	st.Gaussian(t, level, 188, 8)
+}
+
+func extremeSettings(t *testing.T, c *atrium.Client) {
+	st.Extremes(t, c, New, small("color", "depth", "normals"),
+		func(c *Config) { c.Width, c.Height, c.Readout, c.Samples = 1, 1, 1e4, 64 },
+		func(c *Config) { c.HFOV, c.ColorNoise, c.Ambient = 179, 255, 100 },
+		func(c *Config) { c.Focal, c.Center = []float64{1e-3, 1e9}, []float64{-1e6, 1e6} },
+		func(c *Config) {
+			c.Distortion, c.Samples, c.Produce = []float64{-1e6, 1e6, 1e6}, 3, []string{"color", "normals"}
+		},
+	)
 }
 
 func TestBadSettings(t *testing.T) {

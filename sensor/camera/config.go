@@ -21,7 +21,7 @@ type Config struct {
 	MaxRange float64 `yaml:"max_range"`
 
 	Sun     Sun     `yaml:"sun"`
-	Ambient float64 `yaml:"ambient"` // light that reaches every surface; 1 shows white as white
+	Ambient float64 `yaml:"ambient"` // light that reaches every surface, on the scale of the sun's
 	Shadows bool    `yaml:"shadows"`
 
 	ColorNoise float64 `yaml:"color_noise"` // standard deviation, in 8-bit levels

@@ -34,7 +34,7 @@ type film struct {
 	instance, label []uint32
 }
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=10
 func expose(t kernel.Thread, p sensor.Viewpoint, o optics, f film) {
 	x, y, ok := o.grid.Pixel(t)
 	if !ok {
@@ -64,10 +64,10 @@ func expose(t kernel.Thread, p sensor.Viewpoint, o optics, f film) {
 			if len(f.normals) > 0 {
 				normal = p.ToSensor(s.Shading, time)
 			}
-			f.record(pixel, o.measure(p, pixel, hit.Distance*direction.X), normal, uint32(hit.Instance), s.Label)
+			f.record(pixel, o.measure(&p, pixel, hit.Distance*direction.X), normal, uint32(hit.Instance), s.Label)
 		}
 		if len(f.color) > 0 {
-			sum = sum.Add(o.shade(p.Scene, ray, s))
+			sum = sum.Add(o.shade(p.Scene, ray, s, hit.Distance))
 		}
 	}
 	if len(f.color) == 0 {
@@ -82,7 +82,7 @@ func expose(t kernel.Thread, p sensor.Viewpoint, o optics, f film) {
 	f.color[3*pixel], f.color[3*pixel+1], f.color[3*pixel+2] = r, g, b
 }
 
-func (f film) record(pixel int, depth float32, normal kernel.Vec3, instance, label uint32) {
+func (f *film) record(pixel int, depth float32, normal kernel.Vec3, instance, label uint32) {
 	if len(f.depth) > 0 {
 		f.depth[pixel] = depth
 	}
@@ -98,7 +98,7 @@ func (f film) record(pixel int, depth float32, normal kernel.Vec3, instance, lab
 }
 
 // measure returns what the camera reads for a surface at a true depth.
-func (o optics) measure(p sensor.Viewpoint, pixel int, depth float32) float32 {
+func (o *optics) measure(p *sensor.Viewpoint, pixel int, depth float32) float32 {
 	switch {
 	case depth < o.minRange:
 		return -kernel.Inf()
@@ -112,11 +112,13 @@ func (o optics) measure(p sensor.Viewpoint, pixel int, depth float32) float32 {
 }
 
 // shade returns the linear colour of a matt surface. The ambient light comes
-// partly from above and partly from the camera, so that shapes show in shadow.
-func (o optics) shade(view scene.View, ray scene.Ray, s scene.Surface) kernel.Vec3 {
+// partly from above and one side, and partly from the camera, fading within a
+// room's length. Shapes and their order in depth then show in shadow too.
+func (o *optics) shade(view scene.View, ray scene.Ray, s scene.Surface, distance float32) kernel.Vec3 {
 	color := scene.ColorAt(view, s)
 	facing := kernel.Abs(s.Shading.Dot(ray.Direction))
-	light := o.ambient * (0.35 + 0.2*s.Shading.Z + 0.45*facing)
+	near := 1 / (1 + distance*distance/16)
+	light := o.ambient * (0.36 + s.Shading.Dot(kernel.Vec3{X: 0.14, Y: 0.06, Z: 0.24}) + facing*(0.25+0.9*facing*near))
 	direct := o.sun * s.Shading.Dot(o.toSun)
 	if direct > 0 && s.Normal.Dot(o.toSun) > 0 && (!o.shadows || !scene.Occluded(view, scene.Bounce(ray, s, o.toSun))) {
 		light += direct
@@ -134,10 +136,10 @@ func sky(z float32) kernel.Vec3 {
 	return horizon.Add(far.Sub(horizon).Scale(kernel.Sqrt(kernel.Abs(z))))
 }
 
-func (o optics) encode(linear float32) uint8 {
+func (o *optics) encode(linear float32) uint8 {
 	return o.srgb[int32(kernel.Clamp(linear, 0, 1)*(srgbSteps-1)+0.5)]
 }
 
-func (o optics) grain(level uint8, random *kernel.Rand) uint8 {
+func (o *optics) grain(level uint8, random *kernel.Rand) uint8 {
 	return uint8(kernel.Clamp(float32(level)+o.colorNoise*random.Normal(), 0, 255) + 0.5)
 }

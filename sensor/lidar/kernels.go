@@ -40,7 +40,7 @@ type head struct {
 }
 
 // firing returns the laser, the column and the time of a point.
-func (h head) firing(point uint32) (ring, column, float32) {
+func (h *head) firing(point uint32) (ring, column, float32) {
 	r, c := h.rings[point/uint32(len(h.columns))], h.columns[point%uint32(len(h.columns))]
 	time := c.time + r.delay
 	if time >= h.period { // it belongs to the column's firing in the turn before
@@ -57,7 +57,7 @@ type touch struct {
 
 // fire traces ray k of each point into touches[k*points+point].
 //
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=10
 func fire(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch) {
 	i, points := uint32(t.Index()), uint32(len(h.rings)*len(h.columns))
 	r, c, time := h.firing(i % points)
@@ -85,7 +85,7 @@ type pulse struct{ distance, power, albedo float32 }
 
 // pulseFrom returns the pulse that starts at the nearest touch not before from,
 // and where it ends. It ends at +Inf if there is no such touch.
-func (h head) pulseFrom(touches []touch, point, points int, from float32) (p pulse, end float32) {
+func (h *head) pulseFrom(touches []touch, point, points int, from float32) (p pulse, end float32) {
 	start := kernel.Inf()
 	for i := point; i < len(touches); i += points {
 		if d := touches[i].distance; d >= from && d < start {
@@ -169,7 +169,7 @@ func receive(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch, out c
 }
 
 // place fills in a point from a pulse, if there is one.
-func (h head) place(point Point, p pulse, origin, direction kernel.Vec3, noise float32) Point {
+func (h *head) place(point Point, p pulse, origin, direction kernel.Vec3, noise float32) Point {
 	if p.power < 0 {
 		return point
 	}

@@ -20,7 +20,7 @@ import (
 func TestLidar(t *testing.T) {
 	st.Each(t, conforms, vlp16OverGround, lambertTarget, tiltedPlane, farFromOrigin, poseOrder, missesStayMisses,
 		denseFlag, motionDistortion, turningSensor, threeReturns, rangeNoise, mixedRates, sweepsUnderJitter,
-		vendorFiles, plainDirections)
+		vendorFiles, plainDirections, extremeSettings)
 }
 
 func plain() Config {
@@ -310,6 +310,14 @@ func plainDirections(t *testing.T, c *atrium.Client) {
 	points := sweep(t, c, cfg, sensor.Shot{}, st.Wall(10))
 	st.Near(t, "z of ring 0", points[0].Z, -10, 1e-4)
 	st.Near(t, "y of ring 1", points[1].Y, 10, 1e-4)
+}
+
+func extremeSettings(t *testing.T, c *atrium.Client) {
+	st.Extremes(t, c, New, plain(),
+		func(c *Config) { c.Elevations, c.Columns, c.Produce = []float64{-90}, 1, []string{"preview"} },
+		func(c *Config) { c.MinRange, c.MaxRange, c.Rate, c.RangeNoise = 0, 1e6, 1e6, 1e3 },
+		func(c *Config) { c.MinRange, c.Divergence, c.BeamRays, c.Separation, c.Rate = 0, 200, 2, 1e-3, 1e-3 },
+	)
 }
 
 func TestBadSettings(t *testing.T) {

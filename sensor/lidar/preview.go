@@ -81,7 +81,7 @@ func fit(_ kernel.Thread, sums []census, out []framing) {
 	c := sums[0]
 	sums[0] = census{}
 	n := float32(max(c.count, 1))
-	radius := kernel.Max(2.6*float32(c.reach)/n/1000, 1)
+	radius := kernel.Max(2.2*float32(c.reach)/n/1000, 1)
 	// The scale moves in steps, so that it holds still from sweep to sweep.
 	radius = kernel.Exp(kernel.Ceil(kernel.Log(radius)*5) / 5)
 	spacing := float32(1)

@@ -158,7 +158,7 @@ typedef struct radar_Detection radar_Detection;
 typedef struct radar_Detection_slice radar_Detection_slice;
 typedef struct scene_View scene_View;
 typedef struct scene_Root scene_Root;
-typedef struct double_x3 double_x3;
+typedef struct scene_triple scene_triple;
 typedef struct kernel_Vec3 kernel_Vec3;
 typedef struct wavefront_entry wavefront_entry;
 typedef struct wavefront_entry_slice wavefront_entry_slice;
@@ -203,6 +203,7 @@ typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct scene_shading scene_shading;
 typedef struct scene_Motion scene_Motion;
 typedef struct scene_Transform scene_Transform;
+typedef struct double_x3 double_x3;
 typedef struct scene_Properties scene_Properties;
 typedef struct u32_slice u32_slice;
 typedef struct u32_x3 u32_x3;
@@ -215,14 +216,15 @@ typedef struct at_results2 at_results2;
 typedef struct bvh_Hit bvh_Hit;
 typedef struct bvh_Query bvh_Query;
 typedef struct bvh_slab bvh_slab;
-typedef struct at_results3 at_results3;
-typedef struct kernel_Stack kernel_Stack;
-typedef struct at_results4 at_results4;
-typedef struct scene_turn scene_turn;
 typedef struct bvh_frame bvh_frame;
+typedef struct at_results3 at_results3;
+typedef struct at_results4 at_results4;
+typedef struct bvh_corner bvh_corner;
 typedef struct at_results5 at_results5;
-typedef struct at_results6 at_results6;
+typedef struct kernel_Stack kernel_Stack;
 typedef struct bvh_row_slice bvh_row_slice;
+typedef struct at_results6 at_results6;
+typedef struct scene_turn scene_turn;
 typedef struct scene_Hit scene_Hit;
 typedef struct at_results7 at_results7;
 typedef struct scene_Surface scene_Surface;
@@ -231,8 +233,8 @@ typedef struct echo_Echo echo_Echo;
 typedef struct echo_Echo_x3 echo_Echo_x3;
 typedef struct kernel_Rand kernel_Rand;
 struct kernel_Thread { i64 index; i64 count; };
-struct double_x3 { double e[3]; };
-struct scene_View { scene_Root* root; double_x3 origin; float lead; };
+struct scene_triple { double x; double y; double z; };
+struct scene_View { scene_Root* root; scene_triple origin; float lead; };
 struct kernel_Vec3 { float X; float Y; float Z; };
 struct sensor_Viewpoint { scene_View Scene; kernel_Vec3 Velocity; kernel_Vec3 forward; kernel_Vec3 left; kernel_Vec3 up; kernel_Vec3 axis; float spin; u32 housing; u64 seed; u64 frame; };
 struct wavefront_entry_slice { wavefront_entry *p; i64 len, cap; };
@@ -249,7 +251,7 @@ struct i32_slice { i32 *p; i64 len, cap; };
 struct radar_Detection { float X; float Y; float Z; float Range; float Azimuth; float Elevation; float Speed; float Power; float Doppler; };
 struct radar_Detection_slice { radar_Detection *p; i64 len, cap; };
 struct scene_layer_slice { scene_layer *p; i64 len, cap; };
-struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_layer_slice traced; scene_layer_slice layers; scene_materialTable* materials; };
+struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_layer_slice layers; u32 merged; u32 traced; scene_materialTable* materials; };
 struct scene_Ray { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; float Max; float Time; u32 Mask; u32 Ignore; };
 struct echo_Path { float u; float v; float share; float length; float rate; };
 struct wavefront_entry { scene_Ray ray; echo_Path payload; };
@@ -262,7 +264,7 @@ struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { double_x3 origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { scene_triple origin; bvh_Tree tree; bvh_TopNode_slice top; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -281,8 +283,9 @@ struct bvh_row_x2 { bvh_row e[2]; };
 struct bvh_TopNode { bvh_row_x2 centre; bvh_row_x2 half; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };
-struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; double_x3 pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
+struct scene_record { kernel_Vec3_x3 inverse; kernel_Vec3 offset; scene_triple pivot; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; float handed; u32 label; u32 material; bvh_Tree* tree; scene_shading* shading; };
 struct scene_Transform { double e[12]; };
+struct double_x3 { double e[3]; };
 struct scene_Motion { scene_Transform Transform; double_x3 Velocity; double_x3 Spin; };
 struct scene_detail { scene_Motion motion; u32 nameFrom; u32 nameTo; u32 triangles; };
 struct scene_Properties { kernel_Vec3 Color; float Infrared; float Radar; float Acoustic; float Roughness; float Emissivity; float Temperature; };
@@ -299,14 +302,15 @@ struct at_results2 { float _0; float _1; };
 struct bvh_Hit { float Distance; u32 Instance; u32 Triangle; u32 Slot; u32 Place; };
 struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 Mask; u32 Ignore; u32 Base; bool Any; };
 struct bvh_slab { kernel_Vec3 inv; kernel_Vec3 shift; };
-struct at_results3 { i32 _0; bool _1; };
-struct kernel_Stack { u32 *items; i32 n; };
-struct at_results4 { u32 _0; bool _1; };
-struct scene_turn { kernel_Vec3 axis; float cos; };
 struct bvh_frame { u32 kx; u32 ky; u32 kz; float ox; float oy; float oz; float sx; float sy; float sz; };
-struct at_results5 { float _0; float _1; float _2; };
-struct at_results6 { float _0; u32 _1; };
+struct at_results3 { i32 _0; bool _1; };
+struct at_results4 { u32 _0; u32 _1; };
+struct bvh_corner { float x; float y; float z; };
+struct at_results5 { float _0; bool _1; };
+struct kernel_Stack { u32 *items; i32 n; };
 struct bvh_row_slice { bvh_row *p; i64 len, cap; };
+struct at_results6 { u32 _0; bool _1; };
+struct scene_turn { kernel_Vec3 axis; float cos; };
 struct scene_Hit { float Distance; u32 Instance; u32 Triangle; u32 layer; u32 slot; u32 place; };
 struct at_results7 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
 struct scene_Surface { kernel_Vec3 Position; kernel_Vec3 Normal; kernel_Vec3 Shading; kernel_Vec3 Velocity; float_x2 Barycentric; float_x2 UV; u32 Material; u32 Label; bool Front; float Margin; };
@@ -328,9 +332,9 @@ v4=v2.in;v5=go_kernel_Thread_Index(c,v1);AT_INDEX(v5,v4.len,0)v3=v4.p[v5];
 {at_results t;t._0=v3.ray;t._1=v3.payload;t._2=true;return t;}b3:;
 #line 117
 v6=go_kernel_Thread_Index(c,v1);v7=v2.pushed;v8=(i64)((u64)v2.bounce-1ll);AT_INDEX(v8,v7.len,1)if(((u64)v6>=v7.p[v8])){goto b1;}goto b2;}
-#line 105 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
+#line 111 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
 AT_FUNC float go_echo_shift(at_context*c,u32 v0){return (((float)(((v0*2654435769u)+2147483648u)>>24ull)+0.5f)/256.f);}
-#line 99 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
+#line 105 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
 AT_FUNC at_results2 go_echo_Fan_sample(at_context*c,echo_Fan v0,u32 v1){echo_Fan v2;u32 v3,v4,v5,v6,v8;float v7,v9;
 v2=v0;v3=v2.rows;AT_CHECK(v3!=0,2,0,0)v4=(v1/v3);v5=v2.rows;AT_CHECK(v5!=0,2,0,0)v6=(v1%v5);
 v7=go_echo_shift(c,v6);v8=v2.columns;v9=go_echo_shift(c,v4);{at_results2 t;t._0=(((float)v4+v7)/(float)v8);t._1=at_fminf((((float)v6+v9)/(float)v2.rows),0.99999994f);return t;}}
@@ -363,19 +367,19 @@ v18=(-v12);v19=v16;v20=v18;b5:;if(!(!((v17&2)==0))){v23=v19;v24=v20;goto b7;}
 v21=(-v19);v22=(-v20);v23=v21;v24=v22;b7:;
 
 {at_results2 t;t._0=v23;t._1=v24;return t;}}
-#line 57 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
+#line 63 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
 AT_FUNC kernel_Vec3 go_echo_Fan_Direction(at_context*c,echo_Fan v0,float v1,float v2){echo_Fan v3;float v4,v5,v6,v7,v8,v10,v11,v12;at_results2 v9;kernel_Vec3 v13,v14;
 
 v3=v0;if(!v3.twoSided){v5=v1;v6=1.f;goto b2;}
 v4=(v1*2.f);if((v4>=1.f)){goto b3;}v5=v4;v6=1.f;b2:;
-#line 64
+#line 70
 v7=((v2-0.5f)*v3.height);
 v8=go_kernel_Sqrt(c,((1.f-v7)*(1.f+v7)));
 v9=go_kernel_Sincos(c,((0.5f-v5)*v3.width));
 v10=(v8*v9._1);v11=(v8*v9._0);if(v3.twoSided){goto b4;}goto b5;b3:;
-#line 61
+#line 67
 v12=(v4-1.f);v5=v12;v6=(-1.f);goto b2;b4:;
-#line 69
+#line 75
 v13=AT_ZERO(kernel_Vec3);v13.X=((-v6)*v11);v13.Y=(v6*((v10*v3.cosTilt)+(v7*v3.sinTilt)));v13.Z=((v7*v3.cosTilt)-(v10*v3.sinTilt));return v13;b5:;
 
 v14=AT_ZERO(kernel_Vec3);v14.X=v10;v14.Y=v11;v14.Z=v7;return v14;}
@@ -403,30 +407,30 @@ return v0;b2:;
 v3=go_kernel_Sincos(c,v2);
 v4=v3._1;v5=go_kernel_Vec3_Scale(c,v0,v4);v6=go_kernel_Vec3_Cross(c,v1,v0);v7=go_kernel_Vec3_Scale(c,v6,v3._0);v8=go_kernel_Vec3_Add(c,v5,v7);v9=go_kernel_Vec3_Dot(c,v1,v0);v10=go_kernel_Vec3_Scale(c,v1,(v9*(1.f-v4)));v11=go_kernel_Vec3_Add(c,v8,v10);return v11;}
 #line 35 "github.com/atrium-gpu/atrium/sensor/viewpoint.go"
-AT_FUNC kernel_Vec3 go_sensor_Viewpoint_ToWorld(at_context*c,sensor_Viewpoint v0,kernel_Vec3 v1,float v2){sensor_Viewpoint v3;kernel_Vec3 v4,v5,v6,v7,v8,v9,v10;v3=v0;
-v4=v1;v5=go_kernel_Vec3_Scale(c,v3.forward,v4.X);v6=go_kernel_Vec3_Scale(c,v3.left,v4.Y);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Scale(c,v3.up,v4.Z);v9=go_kernel_Vec3_Add(c,v7,v8);v10=go_sensor_turn(c,v9,v3.axis,(v3.spin*v2));return v10;}
+AT_FUNC kernel_Vec3 go_sensor_Viewpoint_ToWorld(at_context*c,sensor_Viewpoint* v0,kernel_Vec3 v1,float v2){kernel_Vec3 v3,v4,v5,v6,v7,v8,v9;
+v3=v1;v4=go_kernel_Vec3_Scale(c,(*v0).forward,v3.X);v5=go_kernel_Vec3_Scale(c,(*v0).left,v3.Y);v6=go_kernel_Vec3_Add(c,v4,v5);v7=go_kernel_Vec3_Scale(c,(*v0).up,v3.Z);v8=go_kernel_Vec3_Add(c,v6,v7);v9=go_sensor_turn(c,v8,(*v0).axis,((*v0).spin*v2));return v9;}
 #line 25 "github.com/atrium-gpu/atrium/sensor/viewpoint.go"
-AT_FUNC scene_Ray go_sensor_Viewpoint_Ray(at_context*c,sensor_Viewpoint v0,kernel_Vec3 v1,float v2){sensor_Viewpoint v3;scene_Ray v4;kernel_Vec3 v5,v6;
-v3=v0;v4=AT_ZERO(scene_Ray);
-v5=go_kernel_Vec3_Scale(c,v3.Velocity,v2);v4.Origin=v5;
-v6=go_sensor_Viewpoint_ToWorld(c,v3,v1,v2);v4.Direction=v6;
-v4.Time=v2;
-v4.Ignore=v3.housing;
+AT_FUNC scene_Ray go_sensor_Viewpoint_Ray(at_context*c,sensor_Viewpoint* v0,kernel_Vec3 v1,float v2){scene_Ray v3;kernel_Vec3 v4,v5;
+v3=AT_ZERO(scene_Ray);
+v4=go_kernel_Vec3_Scale(c,(*v0).Velocity,v2);v3.Origin=v4;
+v5=go_sensor_Viewpoint_ToWorld(c,v0,v1,v2);v3.Direction=v5;
+v3.Time=v2;
+v3.Ignore=(*v0).housing;
 #line 26
-return v4;}
+return v3;}
 #line 136 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bvh_Hit go_bvh_Limit(at_context*c,float v0){bvh_Hit v1;
 v1=AT_ZERO(bvh_Hit);v1.Distance=v0;v1.Instance=4294967295u;return v1;}
 #line 11 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Inf(at_context*c){return at_frombitsf(2139095040u);}
-#line 127 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,double_x3* v1,kernel_Vec3 v2){kernel_Vec3 v3,v4;
-v3=v2;v4=AT_ZERO(kernel_Vec3);
-v4.X=(float)(((*v0).origin.e[0ll]-(*AT_GLOBAL(v1)).e[0ll])+(double)v3.X);
-v4.Y=(float)(((*v0).origin.e[1ll]-(*AT_GLOBAL(v1)).e[1ll])+(double)v3.Y);
-v4.Z=(float)(((*v0).origin.e[2ll]-(*AT_GLOBAL(v1)).e[2ll])+(double)v3.Z);
-#line 128
-return v4;}
+#line 15 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_sub(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(scene_triple);v4.x=(v2.x-v3.x);v4.y=(v2.y-v3.y);v4.z=(v2.z-v3.z);return v4;}
+#line 33 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC kernel_Vec3 go_scene_triple_single(at_context*c,scene_triple v0){scene_triple v1;kernel_Vec3 v2;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.x;v2.Y=(float)v1.y;v2.Z=(float)v1.z;return v2;}
+#line 135 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,scene_triple v1,kernel_Vec3 v2){scene_triple v3;kernel_Vec3 v4,v5;
+v3=go_scene_triple_sub(c,(*v0).origin,v1);v4=go_scene_triple_single(c,v3);v5=go_kernel_Vec3_Add(c,v4,v2);return v5;}
 #line 163 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 
@@ -448,69 +452,6 @@ return v8;}
 AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
 v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
 v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
-#line 21 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC i32 go_bvh_rank(at_context*c,float v0){return (i32)at_bitsf(v0);}
-#line 16 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
-AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
-#line 25 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC at_results3 go_bvh_slab_enter(at_context*c,bvh_slab* v0,bvh_row v1,float v2,float v3,float v4,i32 v5,i32 v6){bvh_row v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
-v7=v1;v8=go_bvh_mulAdd(c,v7.a,(*v0).inv.X,(*v0).shift.X);
-v9=go_bvh_mulAdd(c,v7.b,(*v0).inv.Y,(*v0).shift.Y);
-v10=go_bvh_mulAdd(c,v7.c,(*v0).inv.Z,(*v0).shift.Z);
-v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
-v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_rank(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_rank(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_rank(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
-v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_rank(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_rank(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_rank(c,v25);
-{at_results3 t;t._0=v20;t._1=(v20<=(i32)((u32)at_min_i32(at_min_i32(at_min_i32(v22,v24),v26),v6)+512));return t;}}
-#line 49 "github.com/atrium-gpu/atrium/internal/bvh/top.go"
-AT_FUNC at_results3 go_bvh_slab_enterAt(at_context*c,bvh_slab* v0,bvh_row v1,bvh_row v2,float v3,i32 v4,i32 v5){bvh_row v6;float v7;at_results3 v8;
-v6=v2;v7=(at_frombitsf(v6.word)*v3);
-v8=go_bvh_slab_enter(c,v0,v1,(v6.a+v7),(v6.b+v7),(v6.c+v7),v4,v5);{at_results3 t;t._0=v8._0;t._1=v8._1;return t;}}
-#line 20 "github.com/atrium-gpu/atrium/internal/bvh/top.go"
-AT_FUNC at_results4 go_bvh_NextSlot(at_context*c,bvh_TopNode_slice v0,kernel_Stack* v1,bvh_Query* v2,float v3,float v4){bvh_slab v5,v6;float v7;bool v8,v18,v25,v31;u32 v9,v26,v27,v28,v29,v30,v32;bvh_TopNode v10,v11;bvh_row v12,v13,v19,v20;i32 v14,v15,v17,v21,v22,v24;at_results3 v16,v23;
-v6=go_bvh_newSlab(c,(*v2).Origin,(*v2).Direction);v5=v6;
-v7=AT_MATH(fabsf)(v3);
-
-v8=(*v1).n==0;if(v8){v28=0u;goto b4;}
-AT_CHECK((*v1).n!=0,3,0,0)v9=(*v1).items[--(*v1).n];v28=v9;goto b4;b2:;
-
-
-AT_ALIGNED(u32,0xffffffffll,v0,v28,4,5)AT_REACH(v0.p+v28,6)v11=AT_LOAD(v0.p+(u32)v28);v10=v11;
-v12=v10.centre.e[0ll];v13=v10.half.e[0ll];v14=go_bvh_rank(c,(*v2).Min);v15=go_bvh_rank(c,v4);v16=go_bvh_slab_enterAt(c,(&v5),v12,v13,v7,v14,v15);
-v17=v16._0;v18=v16._1;v19=v10.centre.e[1ll];v20=v10.half.e[1ll];v21=go_bvh_rank(c,(*v2).Min);v22=go_bvh_rank(c,v4);v23=go_bvh_slab_enterAt(c,(&v5),v19,v20,v7,v21,v22);
-v24=v23._0;v25=v23._1;v26=v10.centre.e[0ll].word;v27=v10.centre.e[1ll].word;if(v18){goto b7;}goto b5;b3:;
-#line 46
-{at_results4 t;t._0=(v28&~2147483648u);t._1=true;return t;}b4:;if((v28<2147483648u)){goto b2;}goto b3;b5:;v29=v27;v30=v26;b6:;if(v18){goto b12;}goto b10;b7:;if(!v25){v29=v26;v30=v27;goto b6;}if((v24<v17)){goto b5;}v29=v26;v30=v27;goto b6;b9:;
-#line 37
-AT_CHECK((*v1).n<64,7,0,0)(*v1).items[(*v1).n++]=v30;b10:;if(v18){v28=v29;goto b4;}goto b14;b11:;if((!(v29==v30))){goto b9;}goto b10;b12:;if(v25){goto b11;}goto b10;b13:;
-
-
-v31=(*v1).n==0;if(v31){goto b15;}goto b16;b14:;if(v25){v28=v29;goto b4;}goto b13;b15:;
-{at_results4 t;t._0=0u;t._1=false;return t;}b16:;
-
-AT_CHECK((*v1).n!=0,8,0,0)v32=(*v1).items[--(*v1).n];v28=v32;goto b4;}
-#line 156 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC scene_turn go_scene_record_turn(at_context*c,scene_record* v0,float v1){float v2;scene_turn v3,v5;at_results2 v4;kernel_Vec3 v6;
-v2=((*AT_GLOBAL(v0)).rate*v1);if(!(v2==0.f)){goto b2;}
-
-v3=AT_ZERO(scene_turn);v3.cos=1.f;return v3;b2:;
-
-v4=go_kernel_Sincos(c,(v2/2.f));
-v5=AT_ZERO(scene_turn);v6=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).axis,v4._0);v5.axis=v6;v5.cos=v4._1;return v5;}
-#line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
-#line 136 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_View_arm(at_context*c,scene_View* v0,scene_record* v1,kernel_Vec3 v2,float v3){kernel_Vec3 v4,v5,v6;
-v4=go_scene_View_from(c,v0,(&(*AT_GLOBAL(v1)).pivot),v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
-#line 165 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_turn_apply(at_context*c,scene_turn v0,kernel_Vec3 v1){scene_turn v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
-v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
-v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
-#line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
-v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
-#line 112 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
-AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
-v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
 #line 26 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
 AT_FUNC bvh_frame go_bvh_newFrame(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8;bvh_frame v9,v10,v11,v12;v3=v0;v4=v1;
 v5=v2;v6=AT_MATH(fabsf)(v4.X);v7=AT_MATH(fabsf)(v4.Y);v8=AT_MATH(fabsf)(v4.Z);
@@ -524,89 +465,116 @@ v12=AT_ZERO(bvh_frame);v12.kx=1u;v12.ky=2u;v12.kz=0u;v12.ox=v3.Y;v12.oy=v3.Z;v12
 v9.sx=(v9.sx*v9.sz);
 v9.sy=(v9.sy*v9.sz);
 return v9;b5:;if((v6>=v8)){goto b3;}goto b4;}
-#line 35 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
+#line 21 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
+AT_FUNC i32 go_bvh_rank(at_context*c,float v0){return (i32)at_bitsf(v0);}
+#line 16 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
+AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
+#line 25 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
+AT_FUNC at_results3 go_bvh_slab_enter(at_context*c,bvh_slab* v0,bvh_row v1,float v2,float v3,float v4,i32 v5,i32 v6){bvh_row v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
+v7=v1;v8=go_bvh_mulAdd(c,v7.a,(*v0).inv.X,(*v0).shift.X);
+v9=go_bvh_mulAdd(c,v7.b,(*v0).inv.Y,(*v0).shift.Y);
+v10=go_bvh_mulAdd(c,v7.c,(*v0).inv.Z,(*v0).shift.Z);
+v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
+v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_rank(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_rank(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_rank(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
+v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_rank(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_rank(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_rank(c,v25);
+{at_results3 t;t._0=v20;t._1=(v20<=(i32)((u32)at_min_i32(at_min_i32(at_min_i32(v22,v24),v26),v6)+1024));return t;}}
+#line 43 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
 AT_FUNC float go_bvh_lowHalf(at_context*c,float v0){return at_frombitsf((at_bitsf(v0)<<16ull));}
-#line 55 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC at_results5 go_bvh_frame_shear(at_context*c,bvh_frame* v0,float v1,float v2,float v3){float v4;
+#line 36 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
+AT_FUNC at_results4 go_bvh_nearFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
+
+{at_results4 t;t._0=v1;t._1=v0;return t;}b2:;
+
+{at_results4 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
+#line 49 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC bvh_corner go_bvh_frame_shear(at_context*c,bvh_frame* v0,float v1,float v2,float v3){float v4;bvh_corner v5;
 v4=(v3-(*v0).oz);
-{at_results5 t;t._0=((v1-(*v0).ox)-((*v0).sx*v4));t._1=((v2-(*v0).oy)-((*v0).sy*v4));t._2=v4;return t;}}
+v5=AT_ZERO(bvh_corner);v5.x=((v1-(*v0).ox)-((*v0).sx*v4));v5.y=((v2-(*v0).oy)-((*v0).sy*v4));v5.z=v4;return v5;}
+#line 54 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_edge(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v2,v3;v2=v0;v3=v1;return ((v2.x*v3.y)-(v2.y*v3.x));}
 #line 21 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC bool go_bvh_mixed(at_context*c,float v0,float v1,float v2){float v3;bool v4,v5;
 v3=at_fmaxf(v0,at_fmaxf(v1,v2));if(!(at_fminf(v0,at_fminf(v1,v2))<0.f)){v5=false;goto b2;}
 v4=(v3>0.f);v5=v4;b2:;return v5;}
-#line 61 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC at_results6 go_bvh_frame_test(at_context*c,bvh_frame* v0,bvh_row v1,bvh_row v2,bvh_row v3){bvh_row v4,v5,v6;at_results5 v7,v11,v15;float v8,v9,v10,v12,v13,v14,v16,v17,v18,v19,v20,v21,v23,v24,v25,v26,v27,v28,v29;bool v22;v4=v1;v5=v2;
-v6=v3;v7=go_bvh_frame_shear(c,v0,v4.a,v5.a,v6.a);
-v8=v7._0;v9=v7._1;v10=v7._2;v11=go_bvh_frame_shear(c,v0,v4.b,v5.b,v6.b);
-v12=v11._0;v13=v11._1;v14=v11._2;v15=go_bvh_frame_shear(c,v0,v4.c,v5.c,v6.c);
-v16=v15._0;v17=v15._1;v18=v15._2;v19=((v16*v13)-(v17*v12));
-v20=((v8*v17)-(v9*v16));
-v21=((v12*v9)-(v13*v8));
-v22=go_bvh_mixed(c,v19,v20,v21);if(!v22){goto b2;}
-{at_results6 t;t._0=0.f;t._1=0u;return t;}b2:;
+#line 58 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_exactEdge(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v2,v3;float v4,v5;v2=v0;
+v3=v1;v4=(v2.x*v3.y);v5=(v2.y*v3.x);if(!(!(v4==v5))){goto b2;}
 
-v23=((v19+v20)+v21);
-v24=(v14-v10);v25=(v18-v10);
-v26=(v10+(((v20*v24)+(v21*v25))/v23));
-#line 78
-v27=(AT_MATH(fabsf)(v24)+AT_MATH(fabsf)(v25));
-v28=(((((AT_MATH(fabsf)(v8)+AT_MATH(fabsf)(v9))+AT_MATH(fabsf)(v12))+AT_MATH(fabsf)(v13))+AT_MATH(fabsf)(v16))+AT_MATH(fabsf)(v17));
-v29=AT_MATH(fabsf)(v26);if((!(v19==0.f))){goto b7;}goto b4;b3:;
+return (v4-v5);b2:;
 
-{at_results6 t;t._0=(v26*(*v0).sz);t._1=1u;return t;}b4:;
-
-{at_results6 t;t._0=0.f;t._1=2u;return t;}b5:;if((((v27*v28)*((v28+v27)+v29))<((AT_MATH(fabsf)(v23)*v29)*1024.f))){goto b3;}goto b4;b6:;if((!(v21==0.f))){goto b5;}goto b4;b7:;if((!(v20==0.f))){goto b6;}goto b4;}
-#line 123 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC float go_bvh_exactEdge(at_context*c,float v0,float v1,float v2,float v3){
-return (float)(((double)v0*(double)v3)-((double)v1*(double)v2));}
-#line 18 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
-AT_FUNC float go_bvh_smaller(at_context*c,float v0,float v1){return at_fminf(v0,v1);}
-#line 128 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC float go_bvh_frame_planeDepth(at_context*c,bvh_frame* v0,bvh_row v1,bvh_row v2,bvh_row v3){bvh_row v4,v5,v6;double v7,v8,v9,v10,v11,v12,v13,v14,v15;v4=v1;v5=v2;
-v6=v3;v7=((double)v4.b-(double)v4.a);v8=((double)v5.b-(double)v5.a);v9=((double)v6.b-(double)v6.a);
-v10=((double)v4.c-(double)v4.a);v11=((double)v5.c-(double)v5.a);v12=((double)v6.c-(double)v6.a);
-v13=((v7*v11)-(v8*v10));
-
-v14=((v8*v12)-(v9*v11));
-
-
-v15=((v9*v10)-(v7*v12));
-
-
-return ((float)(((v13*((double)v6.a-(double)(*v0).oz))+(v14*((double)v4.a-(double)(*v0).ox)))+(v15*((double)v5.a-(double)(*v0).oy)))/(float)((v13+(v14*(double)(*v0).sx))+(v15*(double)(*v0).sy)));}
+return (AT_MATH(fmaf)(v2.x,v3.y,(-v4))-AT_MATH(fmaf)(v2.y,v3.x,(-v5)));}
+#line 67 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_corner_offset(at_context*c,bvh_corner v0){bvh_corner v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
+#line 112 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC at_results5 go_bvh_edgeDepth(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12;bool v13,v14;v2=v0;
+v3=v1;v4=go_bvh_corner_offset(c,v2);v5=go_bvh_corner_offset(c,v3);v6=v2.z;v7=v3.z;if(!(v4>v5)){goto b3;}b1:;v8=v5;v9=v4;v10=v7;v11=v6;b2:;
+#line 117
+v12=(v10+((v11-v10)*(v8/(v8+v9))));if((v8==0.f)){v14=true;goto b6;}goto b5;b3:;if(!(v4==v5)){v8=v4;v9=v5;v10=v6;v11=v7;goto b2;}if((v6>v7)){goto b1;}v8=v4;v9=v5;v10=v6;v11=v7;goto b2;b5:;
+v13=(AT_MATH(fabsf)((v11-v10))<=(64.f*AT_MATH(fabsf)(v12)));v14=v13;b6:;{at_results5 t;t._0=v12;t._1=v14;return t;}}
+#line 145 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC double go_bvh_areaAcross(at_context*c,bvh_row* v0,bvh_row* v1){double v2,v3;
+v2=(double)(*AT_GLOBAL(v0)).a;v3=(double)(*AT_GLOBAL(v1)).a;
+return ((((double)(*AT_GLOBAL(v0)).b-v2)*((double)(*AT_GLOBAL(v1)).c-v3))-(((double)(*AT_GLOBAL(v1)).b-v3)*((double)(*AT_GLOBAL(v0)).c-v2)));}
 #line 19 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC bool go_kernel_IsFinite(at_context*c,float v0){return (AT_MATH(fabsf)(v0)<=3.4028235e+38f);}
-#line 88 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC float go_bvh_frame_settle(at_context*c,bvh_frame* v0,bvh_row v1,bvh_row v2,bvh_row v3){bvh_row v4,v5,v6;at_results5 v7,v11,v15;float v8,v9,v10,v12,v13,v14,v16,v17,v18,v19,v20,v21,v23,v24,v25,v26,v27,v28,v29,v30,v31,v33,v34,v35,v36,v37,v38,v39,v40,v41,v42,v43,v44,v45,v46;bool v22,v32;v4=v1;v5=v2;
-v6=v3;v7=go_bvh_frame_shear(c,v0,v4.a,v5.a,v6.a);
-v8=v7._0;v9=v7._1;v10=v7._2;v11=go_bvh_frame_shear(c,v0,v4.b,v5.b,v6.b);
-v12=v11._0;v13=v11._1;v14=v11._2;v15=go_bvh_frame_shear(c,v0,v4.c,v5.c,v6.c);
-v16=v15._0;v17=v15._1;v18=v15._2;v19=go_bvh_exactEdge(c,v16,v17,v12,v13);v20=go_bvh_exactEdge(c,v8,v9,v16,v17);v21=go_bvh_exactEdge(c,v12,v13,v8,v9);
-v22=go_bvh_mixed(c,v19,v20,v21);if(!v22){goto b3;}b1:;
-return (-1.f);b2:;
+#line 18 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
+AT_FUNC float go_bvh_smaller(at_context*c,float v0,float v1){return at_fminf(v0,v1);}
+#line 123 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_frame_planeDepth(at_context*c,bvh_frame* v0,bvh_cell* v1,float v2){bvh_frame v3,v4,v13;double v5,v6,v9,v11,v12;u32 v7,v8,v10,v14;float v15,v17,v18,v19,v20,v21,v22,v23,v24;bool v16;
+#line 127
+v4=AT_ZERO(bvh_frame);v4.kx=(*v0).kx;v4.ky=(*v0).ky;v4.kz=(*v0).kz;v4.ox=(*v0).ox;v4.oy=(*v0).oy;v4.oz=(*v0).oz;v4.sx=(*v0).sx;v4.sy=(*v0).sy;v4.sz=1.f;v3=v4;v5=0.;v6=0.;b1:;
 
-v23=(v10+(((v20*(v14-v10))+(v21*(v18-v10)))/((v19+v20)+v21)));if((v19==0.f)){goto b4;}goto b7;b3:;if((((v19+v20)+v21)==0.f)){goto b1;}goto b2;b4:;
+v7=v3.kx;AT_INDEX(v7,3,3)v8=v3.ky;AT_INDEX(v8,3,3)v9=go_bvh_areaAcross(c,(&(*AT_GLOBAL(v1)).e[v7]),(&(*AT_GLOBAL(v1)).e[v8]));
+v10=v3.kz;AT_INDEX(v10,3,4)v11=(v5+(v9*((double)(*AT_GLOBAL(v1)).e[v10].a-(double)v3.oz)));
+v12=(v6+(v9*(double)v3.sz));
+v13=AT_ZERO(bvh_frame);v13.kx=v3.ky;v13.ky=v3.kz;v13.kz=v3.kx;v13.ox=v3.oy;v13.oy=v3.oz;v13.oz=v3.ox;v13.sx=v3.sy;v13.sy=v3.sz;v13.sz=v3.sx;v3=v13;if(!(v3.kz==(*v0).kz)){v5=v11;v6=v12;goto b1;}
+#line 136
+v14=(*v0).kz;AT_INDEX(v14,3,5)
+v15=((float)v11/(float)v12);
+v16=go_kernel_IsFinite(c,v15);if(v16){goto b4;}
+return v2;b4:;
+
+v17=(*AT_GLOBAL(v1)).e[v14].a;v18=go_bvh_smaller(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v19=go_bvh_smaller(c,v17,v18);v20=go_bvh_larger(c,v15,(v19-(*v0).oz));v21=(*AT_GLOBAL(v1)).e[v14].a;v22=go_bvh_larger(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v23=go_bvh_larger(c,v21,v22);v24=go_bvh_smaller(c,v20,(v23-(*v0).oz));return v24;}
+#line 72 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC at_results5 go_bvh_frame_meet(at_context*c,bvh_frame* v0,bvh_cell* v1,bvh_row v2,bvh_row v3,bvh_row v4){bvh_row v5,v6,v7;bvh_corner v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results5 v41;v5=v2;v6=v3;
+v7=v4;v11=go_bvh_frame_shear(c,v0,v5.a,v6.a,v7.a);v12=go_bvh_frame_shear(c,v0,v5.b,v6.b,v7.b);v13=go_bvh_frame_shear(c,v0,v5.c,v6.c,v7.c);v8=v11;v9=v12;v10=v13;
+v14=go_bvh_edge(c,v10,v9);v15=go_bvh_edge(c,v8,v10);v16=go_bvh_edge(c,v9,v8);
+v17=go_bvh_mixed(c,v14,v15,v16);if(!v17){goto b2;}
+{at_results5 t;t._0=0.f;t._1=false;return t;}b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
+
+v18=(v16==0.f);v19=v18;b4:;if(v19){goto b6;}v24=v14;v25=v15;v26=v16;v27=v19;goto b7;b5:;if((v15==0.f)){v19=true;goto b4;}goto b3;b6:;
+
+v20=go_bvh_exactEdge(c,v10,v9);v21=go_bvh_exactEdge(c,v8,v10);v22=go_bvh_exactEdge(c,v9,v8);
+v23=go_bvh_mixed(c,v20,v21,v22);if(v23){goto b8;}goto b10;b7:;
+#line 86
+v28=((v24+v25)+v26);
+v29=(v9.z-v8.z);v30=(v10.z-v8.z);
+v31=(v8.z+(((v25*v29)+(v26*v30))/v28));
+#line 93
+v32=(AT_MATH(fabsf)(v29)+AT_MATH(fabsf)(v30));v33=AT_MATH(fabsf)(v31);
+v34=go_bvh_corner_offset(c,v8);v35=((((v34+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));
+v36=(((v32*v35)*((v35+v32)+v33))<((AT_MATH(fabsf)(v28)*v33)*4096.f));if(v27){goto b14;}v39=v31;v40=v36;goto b15;b8:;
+#line 82
+{at_results5 t;t._0=0.f;t._1=false;return t;}b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
+
+v37=(v22==0.f);v38=v37;b12:;v24=v20;v25=v21;v26=v22;v27=v38;goto b7;b13:;if((v21==0.f)){v38=true;goto b12;}goto b11;b14:;if((v24==0.f)){goto b16;}goto b18;b15:;if(v40){v45=v39;goto b21;}goto b20;b16:;
+#line 98
+v8=v10;b17:;
+#line 102
+v41=go_bvh_edgeDepth(c,v8,v9);v42=v41._0;v43=v41._1;v39=v42;v40=v43;goto b15;b18:;if(!(v25==0.f)){goto b17;}
 #line 100
-v24=(AT_MATH(fabsf)(v8)+AT_MATH(fabsf)(v9));v25=(AT_MATH(fabsf)(v12)+AT_MATH(fabsf)(v13));if((v19==0.f)){goto b8;}goto b10;b5:;
-#line 115
-v27=go_bvh_smaller(c,v14,v18);v28=go_bvh_smaller(c,v10,v27);v29=go_bvh_larger(c,v14,v18);v30=go_bvh_larger(c,v10,v29);
-v31=go_bvh_frame_planeDepth(c,v0,v4,v5,v6);v32=go_kernel_IsFinite(c,v31);if(v32){goto b18;}v46=v26;goto b19;b6:;if((v21==0.f)){goto b4;}v26=v23;goto b5;b7:;if((v20==0.f)){goto b4;}goto b6;b8:;
-#line 103
-v33=(AT_MATH(fabsf)(v16)+AT_MATH(fabsf)(v17));v34=v33;v35=v25;v36=v18;v37=v14;b9:;if((v34>v35)){goto b12;}goto b14;b10:;if(!(v20==0.f)){v34=v24;v35=v25;v36=v10;v37=v14;goto b9;}
+v9=v10;goto b17;b20:;
+#line 105
+v44=go_bvh_frame_planeDepth(c,v0,v1,v39);v45=v44;b21:;
 
-v38=(AT_MATH(fabsf)(v16)+AT_MATH(fabsf)(v17));v34=v24;v35=v38;v36=v10;v37=v18;goto b9;b12:;v39=v35;v40=v34;v41=v37;v42=v36;b13:;
-#line 110
-v43=(v41+((v42-v41)*(v39/(v39+v40))));if((v39==0.f)){goto b16;}goto b17;b14:;if(!(v34==v35)){v39=v34;v40=v35;v41=v36;v42=v37;goto b13;}if((v36>v37)){goto b12;}v39=v34;v40=v35;v41=v36;v42=v37;goto b13;b16:;
-
-return (v43*(*v0).sz);b17:;if((AT_MATH(fabsf)((v42-v41))<=(64.f*AT_MATH(fabsf)(v43)))){goto b16;}v26=v43;goto b5;b18:;
-#line 117
-v44=go_bvh_larger(c,v31,v28);v45=go_bvh_smaller(c,v44,v30);v46=v45;b19:;
-
-return (v46*(*v0).sz);}
+{at_results5 t;t._0=(v45*(*v0).sz);t._1=true;return t;}}
+#line 112 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
+AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
+v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
 #line 141 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Hit_offer(at_context*c,bvh_Hit* v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3,u32 v4,u32 v5,u32 v6){u32 v7;bvh_Filter v8,v10;bvh_Filter_slice v9;bool v11;bvh_Hit v12,v13;
 v7=(v4+(*v1).Base);
-v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,9,10)AT_REACH(v9.p+v7,11)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
+v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,6,7)AT_REACH(v9.p+v7,8)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
 v11=go_bvh_Filter_Passes(c,v8,v1);if(v11){goto b3;}b1:;
 return false;b2:;if((v3==(*v0).Distance)){goto b7;}goto b6;b3:;if(!(v3==(*v1).Min)){goto b2;}if((v8.Instance<=(*v1).After)){goto b1;}goto b2;b5:;
 
@@ -615,52 +583,125 @@ return false;b6:;
 
 v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Place=v6;v13=v12;(*v0)=v13;
 return true;b7:;if((v8.Instance>(*v0).Instance)){goto b5;}if(!(v8.Instance==(*v0).Instance)){goto b6;}if((v5>=(*v0).Triangle)){goto b5;}goto b6;}
-#line 40 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v33,v34,v35,v36,v37,v38,v39,v40,v42,v44,v47,v50,v54,v56,v57;bool v10,v23,v32,v41,v55,v60;bvh_cell v12,v13;bvh_row v14,v15,v24,v45,v48,v51;float v16,v17,v18,v25,v26,v27,v53,v58,v59;i32 v19,v20,v22,v28,v29,v31;at_results3 v21,v30;bvh_row_slice v43,v46,v49;at_results6 v52;
-AT_CHECK(v0,12,0,0)AT_REACH(v0,13)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
+#line 48 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
+AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v36,v37,v38,v39,v40,v41,v43,v45,v48,v51,v55,v57;bool v10,v26,v34,v42,v56,v58;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v27,v46,v49,v52;float v20,v21,v22,v28,v29,v30,v54;i32 v23,v24,v31,v32;at_results3 v25,v33;at_results4 v35;bvh_row_slice v44,v47,v50;at_results5 v53;
+AT_CHECK(v0,9,0,0)AT_REACH(v0,10)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
 
 return false;b2:;
 
 v6=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v5=v6;
 v8=go_bvh_newFrame(c,(*v1).Origin,(*v1).Direction,v5.inv);v7=v8;
 v9.items=v9_items;v9.n=0;
-AT_CHECK(v9.n<64,14,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v35=v11;goto b7;}b4:;
-#line 90
-return v10;b5:;
-#line 51
-AT_ALIGNED(u32,0xffffffffll,v4,v35,15,16)AT_REACH(v4.p+v35,17)v13=AT_LOAD(v4.p+(u32)v35);v12=v13;
-v14=v12.e[2ll];
-v15=v12.e[0ll];v16=v14.a;v17=v14.b;v18=v14.c;v19=go_bvh_rank(c,(*v1).Min);v20=go_bvh_rank(c,(*v3).Distance);v21=go_bvh_slab_enter(c,(&v5),v15,v16,v17,v18,v19,v20);
-v22=v21._0;v23=v21._1;v24=v12.e[1ll];v25=go_bvh_lowHalf(c,v14.a);v26=go_bvh_lowHalf(c,v14.b);v27=go_bvh_lowHalf(c,v14.c);v28=go_bvh_rank(c,(*v1).Min);v29=go_bvh_rank(c,(*v3).Distance);v30=go_bvh_slab_enter(c,(&v5),v24,v25,v26,v27,v28,v29);
-v31=v30._0;v32=v30._1;v33=v12.e[0ll].word;v34=v12.e[1ll].word;if(v23){goto b10;}goto b8;b6:;if((v35==4294967295u)){goto b4;}goto b17;b7:;if((v35<2147483648u)){goto b5;}goto b6;b8:;v36=v34;v37=v33;b9:;if(v23){goto b14;}goto b13;b10:;if(!v32){v36=v33;v37=v34;goto b9;}if((v31<v22)){goto b8;}v36=v33;v37=v34;goto b9;b12:;
-#line 61
-AT_CHECK(v9.n<64,18,0,0)v9.items[v9.n++]=v37;b13:;if(v23){v35=v36;goto b7;}goto b16;b14:;if(v32){goto b12;}goto b13;b15:;
-
-
-AT_CHECK(v9.n!=0,19,0,0)v38=v9.items[--v9.n];v35=v38;goto b7;b16:;if(v32){v35=v36;goto b7;}goto b15;b17:;
-#line 70
-v39=((v35&~2147483648u)>>3ull);
-v40=(v39+(v35&7u));v41=v10;v42=v39;b18:;if(!(v42<=v40)){goto b21;}
-AT_INDEX(v42,v4.len,20)AT_REACH(v4.p+v42,21)
-v43.p=(bvh_row*)AT_GLOBAL(v4.p)[v42].e;v43.len=3;v43.cap=3;v44=v7.kx;AT_INDEX(v44,v43.len,22)AT_CHECK((u64)v43.p%16==0,23,0,0)AT_REACH(v43.p+v44,24)v45=AT_LOAD(v43.p+(u32)v44);v46.p=(bvh_row*)AT_GLOBAL(v4.p)[v42].e;v46.len=3;v46.cap=3;v47=v7.ky;AT_INDEX(v47,v46.len,22)AT_CHECK((u64)v46.p%16==0,23,0,0)AT_REACH(v46.p+v47,24)v48=AT_LOAD(v46.p+(u32)v47);v49.p=(bvh_row*)AT_GLOBAL(v4.p)[v42].e;v49.len=3;v49.cap=3;v50=v7.kz;AT_INDEX(v50,v49.len,22)AT_CHECK((u64)v49.p%16==0,23,0,0)AT_REACH(v49.p+v50,24)v51=AT_LOAD(v49.p+(u32)v50);
-v52=go_bvh_frame_test(c,(&v7),v45,v48,v51);
-v53=v52._0;v54=v52._1;if(!(v54==0u)){goto b22;}v55=v41;b20:;
-#line 71
-v56=(v42+1u);v41=v55;v42=v56;goto b18;b21:;
+AT_CHECK(v9.n<64,11,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v38=v11;goto b7;}b4:;
 #line 88
-AT_CHECK(v9.n!=0,25,0,0)v57=v9.items[--v9.n];v10=v41;v11=v57;goto b3;b22:;if(!(v54==2u)){v59=v53;goto b24;}
-#line 79
-v58=go_bvh_frame_settle(c,(&v7),v45,v48,v51);v59=v58;b24:;if((v59>=(*v1).Min)){goto b27;}v55=v41;goto b20;b25:;if((*v1).Any){goto b28;}goto b29;b26:;
+return v10;b5:;
+#line 59
+AT_ALIGNED(u32,0xffffffffll,v4,v38,12,13)AT_REACH(v4.p+v38,14)v13=AT_LOAD(v4.p+(u32)v38);v12=v13;
+v17=v12.e[1ll];v18=v12.e[2ll];v14=v12.e[0ll];v15=v17;v16=v18;
+v19=v14;v20=v16.a;v21=v16.b;v22=v16.c;v23=go_bvh_rank(c,(*v1).Min);v24=go_bvh_rank(c,(*v3).Distance);v25=go_bvh_slab_enter(c,(&v5),v19,v20,v21,v22,v23,v24);
+v26=v25._1;v27=v15;v28=go_bvh_lowHalf(c,v16.a);v29=go_bvh_lowHalf(c,v16.b);v30=go_bvh_lowHalf(c,v16.c);v31=go_bvh_rank(c,(*v1).Min);v32=go_bvh_rank(c,(*v3).Distance);v33=go_bvh_slab_enter(c,(&v5),v27,v28,v29,v30,v31,v32);
+v34=v33._1;v35=go_bvh_nearFirst(c,v14.word,v15.word,v25._0,v33._0,v26,v34);v36=v35._0;v37=v35._1;if(v26){goto b10;}goto b9;b6:;if((v38==4294967295u)){goto b4;}goto b13;b7:;if((v38<2147483648u)){goto b5;}goto b6;b8:;
 
-v60=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v59),AT_GLOBAL(v4.p)[v42].e[0ll].word,AT_GLOBAL(v4.p)[v42].e[1ll].word,v42);if(v60){goto b25;}v55=v41;goto b20;b27:;if((v59<=(*v3).Distance)){goto b26;}v55=v41;goto b20;b28:;
 
-return true;b29:;v55=true;goto b20;}
+AT_CHECK(v9.n<64,15,0,0)v9.items[v9.n++]=v37;b9:;if(v26){v38=v36;goto b7;}goto b12;b10:;if(v34){goto b8;}goto b9;b11:;
+
+
+AT_CHECK(v9.n!=0,16,0,0)v39=v9.items[--v9.n];v38=v39;goto b7;b12:;if(v34){v38=v36;goto b7;}goto b11;b13:;
+#line 75
+v40=((v38&~2147483648u)>>3ull);
+v41=(v40+(v38&7u));v42=v10;v43=v40;b14:;if(!(v43<=v41)){goto b16;}
+AT_INDEX(v43,v4.len,17)AT_REACH(v4.p+v43,18)
+v44.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v44.len=3;v44.cap=3;v45=v7.kx;AT_INDEX(v45,v44.len,19)AT_CHECK((u64)v44.p%16==0,20,0,0)AT_REACH(v44.p+v45,21)v46=AT_LOAD(v44.p+(u32)v45);v47.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v47.len=3;v47.cap=3;v48=v7.ky;AT_INDEX(v48,v47.len,19)AT_CHECK((u64)v47.p%16==0,20,0,0)AT_REACH(v47.p+v48,21)v49=AT_LOAD(v47.p+(u32)v48);v50.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v50.len=3;v50.cap=3;v51=v7.kz;AT_INDEX(v51,v50.len,19)AT_CHECK((u64)v50.p%16==0,20,0,0)AT_REACH(v50.p+v51,21)v52=AT_LOAD(v50.p+(u32)v51);v53=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v43]),v46,v49,v52);v54=v53._0;if(v53._1){goto b21;}v56=v42;goto b18;b16:;
+#line 86
+AT_CHECK(v9.n!=0,22,0,0)v55=v9.items[--v9.n];v10=v42;v11=v55;goto b3;b17:;if((*v1).Any){goto b22;}goto b23;b18:;
+#line 76
+v57=(v43+1u);v42=v56;v43=v57;goto b14;b19:;
+
+
+v58=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v54),AT_GLOBAL(v4.p)[v43].e[0ll].word,AT_GLOBAL(v4.p)[v43].e[1ll].word,v43);if(v58){goto b17;}v56=v42;goto b18;b20:;if((v54<=(*v3).Distance)){goto b19;}v56=v42;goto b18;b21:;if((v54>=(*v1).Min)){goto b20;}v56=v42;goto b18;b22:;
+
+return true;b23:;v56=true;goto b18;}
 #line 9 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC bool go_bvh_Tree_Trace(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4;
 v4=go_bvh_Tree_traceBinary(c,v0,v1,v2,v3);return v4;}
+#line 46 "github.com/atrium-gpu/atrium/internal/bvh/top.go"
+AT_FUNC at_results3 go_bvh_slab_enterAt(at_context*c,bvh_slab* v0,bvh_row v1,bvh_row v2,float v3,i32 v4,i32 v5){bvh_row v6;float v7;at_results3 v8;
+v6=v2;v7=(at_frombitsf(v6.word)*v3);
+v8=go_bvh_slab_enter(c,v0,v1,(v6.a+v7),(v6.b+v7),(v6.c+v7),v4,v5);{at_results3 t;t._0=v8._0;t._1=v8._1;return t;}}
+#line 20 "github.com/atrium-gpu/atrium/internal/bvh/top.go"
+AT_FUNC at_results6 go_bvh_NextSlot(at_context*c,bvh_TopNode_slice v0,kernel_Stack* v1,bvh_Query* v2,float v3,float v4){bvh_slab v5,v6;float v7;bool v8,v17,v23,v28;u32 v9,v25,v26,v27,v29;bvh_TopNode v10,v11;bvh_row v12,v13,v18,v19;i32 v14,v15,v20,v21;at_results3 v16,v22;at_results4 v24;
+v6=go_bvh_newSlab(c,(*v2).Origin,(*v2).Direction);v5=v6;
+v7=AT_MATH(fabsf)(v3);
+
+v8=(*v1).n==0;if(v8){v27=0u;goto b4;}
+AT_CHECK((*v1).n!=0,23,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
+
+
+AT_ALIGNED(u32,0xffffffffll,v0,v27,24,25)AT_REACH(v0.p+v27,26)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
+v12=v10.centre.e[0ll];v13=v10.half.e[0ll];v14=go_bvh_rank(c,(*v2).Min);v15=go_bvh_rank(c,v4);v16=go_bvh_slab_enterAt(c,(&v5),v12,v13,v7,v14,v15);
+v17=v16._1;v18=v10.centre.e[1ll];v19=v10.half.e[1ll];v20=go_bvh_rank(c,(*v2).Min);v21=go_bvh_rank(c,v4);v22=go_bvh_slab_enterAt(c,(&v5),v18,v19,v7,v20,v21);
+v23=v22._1;v24=go_bvh_nearFirst(c,v10.centre.e[0ll].word,v10.centre.e[1ll].word,v16._0,v22._0,v17,v23);v25=v24._0;v26=v24._1;if(v17){goto b8;}goto b6;b3:;
+#line 43
+{at_results6 t;t._0=(v27&~2147483648u);t._1=true;return t;}b4:;if((v27<2147483648u)){goto b2;}goto b3;b5:;
+#line 34
+AT_CHECK((*v1).n<64,27,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
+
+
+v28=(*v1).n==0;if(v28){goto b11;}goto b12;b10:;if(v23){v27=v25;goto b4;}goto b9;b11:;
+{at_results6 t;t._0=0u;t._1=false;return t;}b12:;
+
+AT_CHECK((*v1).n!=0,28,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
+#line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
+AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
+#line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC kernel_Vec3 go_scene_View_arm(at_context*c,scene_View* v0,scene_record* v1,kernel_Vec3 v2,float v3){kernel_Vec3 v4,v5,v6;
+v4=go_scene_View_from(c,v0,(*AT_GLOBAL(v1)).pivot,v2);v5=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v1)).velocity,v3);v6=go_kernel_Vec3_Sub(c,v4,v5);return v6;}
+#line 160 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC scene_turn go_scene_record_turn(at_context*c,scene_record* v0,float v1){float v2;scene_turn v3,v5;at_results2 v4;kernel_Vec3 v6;
+v2=((*AT_GLOBAL(v0)).rate*v1);if(!(v2==0.f)){goto b2;}
+
+v3=AT_ZERO(scene_turn);v3.cos=1.f;return v3;b2:;
+
+v4=go_kernel_Sincos(c,(v2/2.f));
+v5=AT_ZERO(scene_turn);v6=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).axis,v4._0);v5.axis=v6;v5.cos=v4._1;return v5;}
+#line 169 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC kernel_Vec3 go_scene_turn_apply(at_context*c,scene_turn v0,kernel_Vec3 v1){scene_turn v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
+v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
+v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
+#line 144 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
+v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
+#line 106 "github.com/atrium-gpu/atrium/scene/trace.go"
+AT_FUNC u32 go_scene_View_searchInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u32 v5_items[64],v8,v9,v10,v17,v21,v33,v35;float v6;scene_Root *v7,*v11,*v12;scene_layer_slice v13;kernel_Vec3 v14,v15,v19,v20,v27,v28,v29,v30,v31;at_results6 v16;scene_record_slice v18;bool v22,v25,v32,v34;bvh_Filter_slice v23;bvh_Filter v24;scene_turn v26;
+v5.items=v5_items;v5.n=0;
+v6=((*v0).lead+(*v1).Time);
+v7=(*v0).root;AT_CHECK(v7,29,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,29,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
+v12=(*v0).root;AT_CHECK(v12,30,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,31)AT_REACH(v13.p+v10,32)
+v14=go_scene_View_from(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
+v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
+#line 129
+return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
+#line 114
+v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,33)AT_REACH(v18.p+v17,34)
+v19=go_scene_View_arm(c,v0,(&AT_GLOBAL(v18.p)[v17]),(*v1).Origin,v6);v20=(*v1).Direction;(*v2).Origin=v19;(*v2).Direction=v20;(*v2).Base=v17;if((!((AT_GLOBAL(v18.p)[v17].rate*v6)==0.f))){goto b9;}goto b10;b7:;
+#line 125
+v22=v5.n==0;if(v22){goto b13;}v9=v21;goto b1;b8:;
+#line 113
+v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,35,36)AT_REACH(v23.p+v17,37)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
+#line 117
+v26=go_scene_record_turn(c,(&AT_GLOBAL(v18.p)[v17]),(-v6));
+v27=go_scene_turn_apply(c,v26,(*v2).Origin);v28=go_scene_turn_apply(c,v26,(*v2).Direction);(*v2).Origin=v27;(*v2).Direction=v28;b10:;
+
+v29=go_scene_record_toMesh(c,(&AT_GLOBAL(v18.p)[v17]),(*v2).Origin);v30=go_kernel_Vec3_Add(c,v29,AT_GLOBAL(v18.p)[v17].offset);v31=go_scene_record_toMesh(c,(&AT_GLOBAL(v18.p)[v17]),(*v2).Direction);(*v2).Origin=v30;(*v2).Direction=v31;
+v32=go_bvh_Query_Valid(c,v2);if(v32){goto b12;}v21=v9;goto b7;b11:;
+v33=(v10+1u);v21=v33;goto b7;b12:;
+#line 121
+v34=go_bvh_Tree_Trace(c,AT_GLOBAL(v18.p)[v17].tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(v34){goto b11;}v21=v9;goto b7;b13:;
+#line 126
+v35=(v10+1u);v9=v21;v10=v35;goto b1;}
 #line 75 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC scene_Hit go_scene_View_search(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,bool v3){bvh_Query v4,v5;u32 v6,v10_items[64],v11,v12,v18,v19,v20,v25,v28,v29,v42,v47;bvh_Hit v7,v8;float v9,v23,v45;kernel_Stack v10;scene_Root *v13,*v14;scene_layer_slice v15;kernel_Vec3 v16,v17,v32,v33,v34,v35,v36,v37;bvh_Tree *v21,*v38;bool v22,v26,v27,v41,v43;at_results4 v24;scene_record_slice v30;scene_turn v31;bvh_Filter_slice v39;bvh_Filter v40;scene_Hit v44,v46;
-v5=AT_ZERO(bvh_Query);v5.After=v2;v5.Mask=(*v1).Mask;v6=(*v1).Ignore;v5.Ignore=v6;v5.Any=v3;v4=v5;if(!((*v1).Mask==0u)){goto b2;}
+AT_FUNC scene_Hit go_scene_View_search(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,bool v3){bvh_Query v4,v5;u32 v6,v15,v16,v18,v19,v20,v22,v23,v27;bvh_Hit v7,v8;float v9,v25;scene_Root *v10,*v14,*v17;scene_layer_slice v11;kernel_Vec3 v12;bool v13,v21;scene_Hit v24,v26;
+v5=AT_ZERO(bvh_Query);v5.Direction=(*v1).Direction;v5.After=v2;v5.Mask=(*v1).Mask;v6=(*v1).Ignore;v5.Ignore=v6;v5.Any=v3;v4=v5;if(!((*v1).Mask==0u)){goto b2;}
 
 v4.Mask=4294967295u;b2:;if(!((*v1).Min>0.f)){goto b4;}
 
@@ -669,43 +710,32 @@ v4.Min=(*v1).Min;b4:;
 
 v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 
-v9=go_kernel_Inf(c);v7.Distance=v9;b6:;
+v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
+#line 90
+v10=(*v0).root;AT_CHECK(v10,38,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,39)AT_REACH(v11.p+v16,40)
+v12=go_scene_View_from(c,v0,AT_GLOBAL(v11.p)[v16].origin,(*v1).Origin);v4.Origin=v12;
+v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
+#line 96
+v14=(*v0).root;AT_CHECK(v14,41,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
+#line 89
+v17=(*v0).root;AT_CHECK(v17,42,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
+#line 93
+v18=(v16+1u);v19=v18;b13:;
+#line 89
+v20=(v16+1u);v15=v19;v16=v20;goto b9;b14:;
 
-v10.items=v10_items;v10.n=0;v11=0u;v12=0u;b7:;
 
-v13=(*v0).root;AT_CHECK(v13,26,0,0)if(!((i64)v12<(*v13).traced.len)){v18=v11;goto b9;}
-
-v14=(*v0).root;AT_CHECK(v14,27,0,0)v15=(*v14).traced;AT_INDEX(v12,v15.len,28)AT_REACH(v15.p+v12,29)
-
-v16=go_scene_View_from(c,v0,(&AT_GLOBAL(v15.p)[v12].origin),(*v1).Origin);v17=(*v1).Direction;v4.Origin=v16;v4.Direction=v17;v4.Base=0u;if((AT_GLOBAL(v15.p)[v12].top.len==0ll)){goto b10;}goto b12;b9:;if((v18==0u)){goto b19;}goto b20;b10:;
-
-v19=(v12+1u);{bvh_Tree* t1=(&AT_GLOBAL(v15.p)[v12].tree);v20=v19;v21=t1;}b11:;
-#line 111
-v22=go_bvh_Query_Valid(c,(&v4));if(v22){goto b18;}v12=v20;goto b7;b12:;
+v21=go_bvh_Tree_Trace(c,(&AT_GLOBAL(v11.p)[v16].tree),(&v4),(&AT_GLOBAL(v11.p)[v16].filters),(&v7));if(v21){goto b12;}v19=v15;goto b13;b15:;
 #line 97
-v23=((*v0).lead+(*v1).Time);
-v24=go_bvh_NextSlot(c,AT_GLOBAL(v15.p)[v12].top,(&v10),(&v4),v23,v7.Distance);
-v25=v24._0;v26=v24._1;v27=v10.n==0;if(!v27){v29=v12;goto b14;}
-v28=(v12+1u);v29=v28;b14:;if(v26){goto b16;}v12=v29;goto b7;b15:;
-#line 105
-v30=AT_GLOBAL(v15.p)[v12].records;AT_INDEX(v25,v30.len,30)AT_REACH(v30.p+v25,31)
-v31=go_scene_record_turn(c,(&AT_GLOBAL(v30.p)[v25]),(-v23));
-v32=go_scene_View_arm(c,v0,(&AT_GLOBAL(v30.p)[v25]),(*v1).Origin,v23);v33=go_scene_turn_apply(c,v31,v32);v34=go_scene_record_toMesh(c,(&AT_GLOBAL(v30.p)[v25]),v33);v35=go_kernel_Vec3_Add(c,v34,AT_GLOBAL(v30.p)[v25].offset);v4.Origin=v35;
-v36=go_scene_turn_apply(c,v31,(*v1).Direction);v37=go_scene_record_toMesh(c,(&AT_GLOBAL(v30.p)[v25]),v36);v4.Direction=v37;
-v38=AT_GLOBAL(v30.p)[v25].tree;v4.Base=v25;v20=v29;v21=v38;goto b11;b16:;
-#line 102
-v39=AT_GLOBAL(v15.p)[v12].filters;AT_ALIGNED(u32,0xffffffffll,v39,v25,32,33)AT_REACH(v39.p+v25,34)v40=AT_LOAD(v39.p+(u32)v25);v41=go_bvh_Filter_Passes(c,v40,(&v4));if(v41){goto b15;}v12=v29;goto b7;b17:;
-#line 112
-v42=(v12+1u);if(v3){v18=v42;goto b9;}v11=v42;v12=v20;goto b7;b18:;
-#line 111
-v43=go_bvh_Tree_Trace(c,v21,(&v4),(&AT_GLOBAL(v15.p)[v12].filters),(&v7));if(v43){goto b17;}v12=v20;goto b7;b19:;
-#line 119
-v44=AT_ZERO(scene_Hit);v45=go_kernel_Inf(c);v44.Distance=v45;return v44;b20:;
+v22=go_scene_View_searchInstances(c,v0,v1,(&v4),(&v7),v15);v23=v22;b16:;if(!(v23==0u)){goto b18;}
 
-v46=AT_ZERO(scene_Hit);v46.Distance=v7.Distance;v47=v7.Instance;v46.Instance=v47;v46.Triangle=v7.Triangle;v46.layer=(v18-1u);v46.slot=v7.Slot;v46.place=v7.Place;return v46;}
-#line 54 "github.com/atrium-gpu/atrium/scene/trace.go"
+
+v24=AT_ZERO(scene_Hit);v25=go_kernel_Inf(c);v24.Distance=v25;return v24;b18:;
+
+v26=AT_ZERO(scene_Hit);v26.Distance=v7.Distance;v27=v7.Instance;v26.Instance=v27;v26.Triangle=v7.Triangle;v26.layer=(v23-1u);v26.slot=v7.Slot;v26.place=v7.Place;return v26;}
+#line 56 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC scene_Hit go_scene_Trace(at_context*c,scene_View v0,scene_Ray v1){scene_View v2;scene_Ray v3;scene_Hit v4;v2=v0;v3=v1;v4=go_scene_View_search(c,(&v2),(&v3),0u,false);return v4;}
-#line 47 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 49 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC bool go_scene_Hit_Ok(at_context*c,scene_Hit v0){scene_Hit v1;v1=v0;return (!(v1.Instance==0u));}
 #line 18 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
@@ -713,7 +743,7 @@ AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 
 AT_FUNC float go_scene_sum(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
 #line 154 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC at_results7 go_bvh_Tree_binaryVertices(at_context*c,bvh_Tree* v0,u32 v1){bvh_cell v2,v4;bvh_cell_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,35,0,0)AT_REACH(v0,36)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,37,38)AT_REACH(v3.p+v1,36)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_CHECK(v0,43,0,0)AT_REACH(v0,44)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,45,46)AT_REACH(v3.p+v1,44)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].a;v5.Y=v2.e[1ll].a;v5.Z=v2.e[2ll].a;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].b;v7.Y=v2.e[1ll].b;v7.Z=v2.e[2ll].b;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
@@ -721,17 +751,15 @@ v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
 {at_results7 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
 #line 14 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC at_results7 go_bvh_Tree_Vertices(at_context*c,bvh_Tree* v0,u32 v1){at_results7 v2;v2=go_bvh_Tree_binaryVertices(c,v0,v1);{at_results7 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
-#line 184 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC double_x3 go_scene_double(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;double_x3 v2;v1=v0;v2=AT_ZERO(double_x3);v2.e[0ll]=(double)v1.X;v2.e[1ll]=(double)v1.Y;v2.e[2ll]=(double)v1.Z;return v2;}
-#line 122 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_sub(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(double_x3);v4.e[0ll]=(v2.e[0ll]-v3.e[0ll]);v4.e[1ll]=(v2.e[1ll]-v3.e[1ll]);v4.e[2ll]=(v2.e[2ll]-v3.e[2ll]);return v4;}
-#line 131 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_cross(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3,v4;v2=v0;
-v3=v1;v4=AT_ZERO(double_x3);
-v4.e[0ll]=((v2.e[1ll]*v3.e[2ll])-(v2.e[2ll]*v3.e[1ll]));
-v4.e[1ll]=((v2.e[2ll]*v3.e[0ll])-(v2.e[0ll]*v3.e[2ll]));
-v4.e[2ll]=((v2.e[0ll]*v3.e[1ll])-(v2.e[1ll]*v3.e[0ll]));
-#line 132
+#line 37 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_double(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;scene_triple v2;v1=v0;v2=AT_ZERO(scene_triple);v2.x=(double)v1.X;v2.y=(double)v1.Y;v2.z=(double)v1.Z;return v2;}
+#line 23 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_cross(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3,v4;v2=v0;
+v3=v1;v4=AT_ZERO(scene_triple);
+v4.x=((v2.y*v3.z)-(v2.z*v3.y));
+v4.y=((v2.z*v3.x)-(v2.x*v3.z));
+v4.z=((v2.x*v3.y)-(v2.y*v3.x));
+#line 24
 return v4;}
 #line 45 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC float go_kernel_Vec3_Length(at_context*c,kernel_Vec3 v0){float v1,v2;v1=go_kernel_Vec3_Dot(c,v0,v0);v2=go_kernel_Sqrt(c,v1);return v2;}
@@ -742,17 +770,13 @@ v1=go_kernel_Vec3_Length(c,v0);if(!(v1==0.f)){goto b2;}
 return v0;b2:;
 
 v2=go_kernel_Vec3_Scale(c,v0,(1.f/v1));return v2;}
-#line 127 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double go_scene_dot(at_context*c,double_x3 v0,double_x3 v1){double_x3 v2,v3;v2=v0;
-v3=v1;return (((v2.e[0ll]*v3.e[0ll])+(v2.e[1ll]*v3.e[1ll]))+(v2.e[2ll]*v3.e[2ll]));}
-#line 139 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double go_scene_length(at_context*c,double_x3 v0){double v1;v1=go_scene_dot(c,v0,v0);return AT_MATH(sqrt)(v1);}
-#line 124 "github.com/atrium-gpu/atrium/scene/transform.go"
-AT_FUNC double_x3 go_scene_scale(at_context*c,double_x3 v0,double v1){double_x3 v2,v3;v2=v0;v3=AT_ZERO(double_x3);v3.e[0ll]=(v2.e[0ll]*v1);v3.e[1ll]=(v2.e[1ll]*v1);v3.e[2ll]=(v2.e[2ll]*v1);return v3;}
-#line 186 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC kernel_Vec3 go_scene_single(at_context*c,double_x3 v0){double_x3 v1;kernel_Vec3 v2;
-v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.e[0ll];v2.Y=(float)v1.e[1ll];v2.Z=(float)v1.e[2ll];return v2;}
-#line 145 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 21 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC double go_scene_triple_dot(at_context*c,scene_triple v0,scene_triple v1){scene_triple v2,v3;v2=v0;v3=v1;return (((v2.x*v3.x)+(v2.y*v3.y))+(v2.z*v3.z));}
+#line 18 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC double go_scene_triple_length(at_context*c,scene_triple v0){double v1;v1=go_scene_triple_dot(c,v0,v0);return AT_MATH(sqrt)(v1);}
+#line 16 "github.com/atrium-gpu/atrium/scene/triple.go"
+AT_FUNC scene_triple go_scene_triple_scale(at_context*c,scene_triple v0,double v1){scene_triple v2,v3;v2=v0;v3=AT_ZERO(scene_triple);v3.x=(v2.x*v1);v3.y=(v2.y*v1);v3.z=(v2.z*v1);return v3;}
+#line 149 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_record_normalToWorld(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5,v6,v7;
 v2=v1;v3=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v2.X);v4=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v2.Y);v5=go_kernel_Vec3_Add(c,v3,v4);v6=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v2.Z);v7=go_kernel_Vec3_Add(c,v5,v6);return v7;}
 #line 177 "github.com/atrium-gpu/atrium/scene/surface.go"
@@ -761,16 +785,16 @@ v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=AT_MATH(fabsf)(v1.X);v2.Y=AT_MATH(fabsf)(v1.Y
 #line 98 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_turn v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v35;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v25,v29;kernel_Vec3_slice v21,v24,v28;kernel_Vec3 v23,v26,v27,v30,v31,v32,v33,v34,v36;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,39,0,0)AT_REACH(v4,40)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,41)AT_REACH(v6.p+v3,40)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,47,0,0)AT_REACH(v4,48)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,49)AT_REACH(v6.p+v3,48)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
 
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,42)AT_REACH(v13.p+v14,43)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,42)AT_REACH(v15.p+v16,43)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,42)AT_REACH(v18.p+v19,43)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,50)AT_REACH(v13.p+v14,51)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,50)AT_REACH(v15.p+v16,51)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,50)AT_REACH(v18.p+v19,51)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).normals.len>0ll)){goto b4;}
 
 
-v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,44)AT_REACH(v21.p+v22,45)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,44)AT_REACH(v24.p+v25,45)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,44)AT_REACH(v28.p+v29,45)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
+v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,52)AT_REACH(v21.p+v22,53)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,52)AT_REACH(v24.p+v25,53)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,52)AT_REACH(v28.p+v29,53)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
 v32=go_scene_record_normalToWorld(c,v1,v31);v33=go_scene_turn_apply(c,v2,v32);v34=go_kernel_Vec3_Normalize(c,v33);
 v35=go_kernel_Vec3_Dot(c,v34,(*v0).Normal);if((v35>0.f)){goto b5;}goto b6;b4:;
 #line 98
@@ -780,17 +804,17 @@ return ;b5:;
 
 v36=go_kernel_Vec3_Neg(c,v34);(*v0).Shading=v36;goto b4;}
 #line 33 "github.com/atrium-gpu/atrium/scene/surface.go"
-AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11;scene_record_slice v10;float v12,v28,v30,v32,v33,v34,v68,v69,v70,v75,v76,v79,v84,v86,v88,v92,v95;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v20,v21,v24,v25,v26,v27,v29,v31,v35,v36,v37,v38,v39,v41,v42,v44,v45,v46,v57,v58,v67,v72,v73,v74,v77,v80,v81,v82,v83,v85,v87,v89,v90,v91,v93,v94,v96;scene_turn v18,v19,v23,v71;bvh_Tree *v22,*v40;at_results7 v43;double_x3 v47,v48,v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v78;float_x2 v62;v3=v0;v4=v1;
+AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11;scene_record_slice v10;float v12,v28,v30,v32,v33,v34,v68,v69,v70,v75,v76,v79,v84,v86,v88,v92,v95;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v20,v21,v24,v25,v26,v27,v29,v31,v35,v36,v37,v38,v39,v41,v42,v44,v45,v46,v57,v58,v67,v72,v73,v74,v77,v80,v81,v82,v83,v85,v87,v89,v90,v91,v93,v94,v96;scene_turn v18,v19,v23,v71;bvh_Tree *v22,*v40;at_results7 v43;scene_triple v47,v48,v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v78;float_x2 v62;v3=v0;v4=v1;
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
 
-v7=v3.root;AT_CHECK(v7,46,0,0)v8=(*v7).traced;v9=v5.layer;AT_INDEX(v9,v8.len,47)AT_REACH(v8.p+v9,48)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,49)AT_REACH(v10.p+v11,50)
+v7=v3.root;AT_CHECK(v7,54,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,55)AT_REACH(v8.p+v9,56)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,57)AT_REACH(v10.p+v11,58)
 v12=(v3.lead+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v14.Material=AT_GLOBAL(v10.p)[v11].material;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 #line 44
 v19=go_scene_record_turn(c,(&AT_GLOBAL(v10.p)[v11]),v12);v18=v19;
-v20=go_scene_View_from(c,(&v3),(&AT_GLOBAL(v8.p)[v9].origin),v13.Position);if(!(!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){{bvh_Tree* t0=(&AT_GLOBAL(v8.p)[v9].tree);v40=t0;v41=v20;v42=AT_ZERO(kernel_Vec3);}goto b4;}
+v20=go_scene_View_from(c,(&v3),AT_GLOBAL(v8.p)[v9].origin,v13.Position);if(!(!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){{bvh_Tree* t0=(&AT_GLOBAL(v8.p)[v9].tree);v40=t0;v41=v20;v42=AT_ZERO(kernel_Vec3);}goto b4;}
 
 
 v21=go_scene_View_arm(c,(&v3),(&AT_GLOBAL(v10.p)[v11]),v13.Position,v12);
@@ -800,14 +824,14 @@ v31=AT_ZERO(kernel_Vec3);v32=go_scene_sum(c,AT_GLOBAL(v10.p)[v11].inverse.e[0ll]
 v36=AT_GLOBAL(v10.p)[v11].velocity;v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v10.p)[v11].axis,AT_GLOBAL(v10.p)[v11].rate);v38=go_kernel_Vec3_Cross(c,v37,v21);v39=go_kernel_Vec3_Add(c,v36,v38);v13.Velocity=v39;v40=v22;v41=v27;v42=v35;b4:;
 #line 57
 v43=go_bvh_Tree_Vertices(c,v40,v5.place);
-v44=v43._0;v45=v43._1;v46=v43._2;v47=go_scene_double(c,v45);v48=go_scene_double(c,v44);v49=go_scene_sub(c,v47,v48);v50=go_scene_double(c,v46);v51=go_scene_double(c,v44);v52=go_scene_sub(c,v50,v51);v53=go_scene_double(c,v41);v54=go_scene_double(c,v44);v55=go_scene_sub(c,v53,v54);
-v56=go_scene_cross(c,v49,v52);
+v44=v43._0;v45=v43._1;v46=v43._2;v47=go_scene_double(c,v45);v48=go_scene_double(c,v44);v49=go_scene_triple_sub(c,v47,v48);v50=go_scene_double(c,v46);v51=go_scene_double(c,v44);v52=go_scene_triple_sub(c,v50,v51);v53=go_scene_double(c,v41);v54=go_scene_double(c,v44);v55=go_scene_triple_sub(c,v53,v54);
+v56=go_scene_triple_cross(c,v49,v52);
 v57=go_kernel_Vec3_Normalize(c,v4.Direction);v58=go_kernel_Vec3_Neg(c,v57);v13.Normal=v58;
-v59=go_scene_length(c,v56);if(!(v59>0.)){goto b7;}
+v59=go_scene_triple_length(c,v56);if(!(v59>0.)){goto b7;}
 v60=(1./v59);
-v61=go_scene_scale(c,v56,v60);
-v62=AT_ZERO(float_x2);v63=go_scene_cross(c,v55,v52);v64=go_scene_dot(c,v63,v61);v62.e[0ll]=(float)(v64*v60);v65=go_scene_cross(c,v49,v55);v66=go_scene_dot(c,v65,v61);v62.e[1ll]=(float)(v66*v60);v13.Barycentric=v62;
-v67=go_scene_single(c,v61);if((!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){goto b8;}v74=v67;goto b9;b6:;
+v61=go_scene_triple_scale(c,v56,v60);
+v62=AT_ZERO(float_x2);v63=go_scene_triple_cross(c,v55,v52);v64=go_scene_triple_dot(c,v63,v61);v62.e[0ll]=(float)(v64*v60);v65=go_scene_triple_cross(c,v49,v55);v66=go_scene_triple_dot(c,v65,v61);v62.e[1ll]=(float)(v66*v60);v13.Barycentric=v62;
+v67=go_scene_triple_single(c,v61);if((!(AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0))){goto b8;}v74=v67;goto b9;b6:;
 #line 83
 v68=go_kernel_Vec3_Dot(c,v13.Normal,v4.Direction);v13.Front=(v68<=0.f);if(v13.Front){goto b11;}goto b10;b7:;
 #line 81
@@ -817,12 +841,12 @@ v71=v18;v72=go_scene_record_normalToWorld(c,(&AT_GLOBAL(v10.p)[v11]),v67);v73=go
 
 v75=go_kernel_Vec3_Length(c,v74);v76=(1.f/v75);
 v77=go_kernel_Vec3_Scale(c,v74,v76);v13.Normal=v77;
-v78=go_scene_dot(c,v55,v61);v79=((float)v78*v76);
+v78=go_scene_triple_dot(c,v55,v61);v79=((float)v78*v76);
 v80=v13.Position;v81=go_kernel_Vec3_Scale(c,v13.Normal,v79);v82=go_kernel_Vec3_Sub(c,v80,v81);v13.Position=v82;
 #line 77
 v83=go_kernel_Vec3_Sub(c,v45,v44);v84=go_scene_sum(c,v83);v85=go_kernel_Vec3_Sub(c,v46,v44);v86=go_scene_sum(c,v85);v87=go_kernel_Vec3_Sub(c,v46,v45);v88=go_scene_sum(c,v87);
 v89=go_scene_abs(c,v67);v90=go_scene_abs(c,v41);v91=go_kernel_Vec3_Add(c,v90,v42);v92=go_kernel_Vec3_Dot(c,v89,v91);
-v93=go_scene_abs(c,v13.Normal);v94=go_scene_abs(c,v13.Position);v95=go_kernel_Vec3_Dot(c,v93,v94);v13.Margin=(5.9604645e-08f*(((((4.f*v92)+(2.f*at_fmaxf(at_fmaxf(v84,v86),v88)))*v76)+(4.f*v95))+(8.f*AT_MATH(fabsf)(v79))));goto b6;b10:;
+v93=go_scene_abs(c,v13.Normal);v94=go_scene_abs(c,v13.Position);v95=go_kernel_Vec3_Dot(c,v93,v94);v13.Margin=(5.9604645e-08f*(((((5.f*v92)+(2.f*at_fmaxf(at_fmaxf(v84,v86),v88)))*v76)+(5.f*v95))+(8.f*AT_MATH(fabsf)(v79))));goto b6;b10:;
 #line 85
 v96=go_kernel_Vec3_Neg(c,v13.Normal);v13.Normal=v96;b11:;if((AT_GLOBAL(v10.p)[v11].tree==(bvh_Tree*)0)){goto b14;}goto b13;b12:;
 
@@ -836,7 +860,7 @@ go_scene_Surface_shade(c,(&v13),(&AT_GLOBAL(v10.p)[v11]),v18,v5.Triangle);b16:;
 return v13;}
 #line 136 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Properties go_scene_PropertiesAt(at_context*c,scene_View v0,scene_Surface v1){scene_View v2;scene_Surface v3;scene_Root *v4;scene_materialTable *v5;scene_materialEntry_slice v6;u32 v7;v2=v0;
-v3=v1;v4=v2.root;AT_CHECK(v4,51,0,0)v5=(*v4).materials;AT_CHECK(v5,51,0,0)AT_REACH(v5,52)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,53)AT_REACH(v6.p+v7,52)return AT_GLOBAL(v6.p)[v7].properties;}
+v3=v1;v4=v2.root;AT_CHECK(v4,59,0,0)v5=(*v4).materials;AT_CHECK(v5,59,0,0)AT_REACH(v5,60)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,61)AT_REACH(v6.p+v7,60)return AT_GLOBAL(v6.p)[v7].properties;}
 #line 125 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Ray go_scene_Bounce(at_context*c,scene_Ray v0,scene_Surface v1,kernel_Vec3 v2){scene_Ray v3,v7;scene_Surface v4;float v5,v6;kernel_Vec3 v8,v9,v10;v3=v0;
 v4=v1;v5=v4.Margin;v6=go_kernel_Vec3_Dot(c,v4.Normal,v2);
@@ -852,10 +876,14 @@ AT_FUNC void go_wavefront_Wave_Push(at_context*c,wavefront_Wave v0,scene_Ray v1,
 v3=v0;v4=go_wavefront_Wave_Last(c,v3);if(!v4){goto b2;}
 return ;b2:;
 
-v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,54)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
-v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,55)v8.p[v7]=v9;b4:;
+v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,62)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
+v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,63)v8.p[v7]=v9;b4:;
 #line 126
 return ;}
+#line 57 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
+AT_FUNC float go_echo_Fan_pitch(at_context*c,echo_Fan v0,float v1){echo_Fan v2;float v3,v4,v6;u32 v5;
+v2=v0;v3=((v1-0.5f)*v2.height);
+v4=v2.height;v5=v2.rows;v6=go_kernel_Sqrt(c,at_fmaxf(((1.f-v3)*(1.f+v3)),0.01f));return (v4/((float)v5*v6));}
 #line 66 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Clamp(at_context*c,float v0,float v1,float v2){return at_fminf(at_fmaxf(v0,v1),v2);}
 #line 39 "github.com/atrium-gpu/atrium/kernel/float.go"
@@ -876,20 +904,20 @@ v10=go_kernel_step(c,v9,(v4*v4),v4);
 v11=((i32)v2>>1ull);
 v12=go_kernel_powerOfTwo(c,v11);v13=go_kernel_powerOfTwo(c,(i32)((u32)(i32)v2-v11));return (((v10+1.f)*v12)*v13);}
 #line 144 "github.com/atrium-gpu/atrium/sensor/internal/echo/echo.go"
-AT_FUNC float go_echo_Pulse_glint(at_context*c,echo_Pulse v0,kernel_Vec3 v1,kernel_Vec3 v2,kernel_Vec3 v3){echo_Pulse v4;kernel_Vec3 v5,v6,v7;float v8,v9,v10,v11,v12,v13,v14,v15,v16,v17;
-v4=v0;v5=go_kernel_Vec3_Add(c,v2,v3);v6=go_kernel_Vec3_Normalize(c,v5);
-v7=go_kernel_Vec3_Sub(c,v6,v1);
-v8=v4.Lobe;v9=go_kernel_Vec3_Dot(c,v7,v7);v10=((v8*v9)/2.f);if(!(v10>20.f)){goto b2;}
+AT_FUNC float go_echo_Pulse_glint(at_context*c,echo_Pulse* v0,kernel_Vec3 v1,kernel_Vec3 v2,kernel_Vec3 v3){kernel_Vec3 v4,v5,v6;float v7,v8,v9,v10,v11,v12,v13,v14,v15,v16;
+v4=go_kernel_Vec3_Add(c,v2,v3);v5=go_kernel_Vec3_Normalize(c,v4);
+v6=go_kernel_Vec3_Sub(c,v5,v1);
+v7=(*v0).Lobe;v8=go_kernel_Vec3_Dot(c,v6,v6);v9=((v7*v8)/2.f);if(!(v9>20.f)){goto b2;}
 
 return 0.f;b2:;
 
-v11=go_kernel_Vec3_Dot(c,v1,v2);v12=at_fmaxf(v11,1e-06f);v13=go_kernel_Vec3_Dot(c,v1,v3);
-v14=go_kernel_Vec3_Dot(c,v1,v6);v15=go_kernel_Vec3_Dot(c,v2,v6);
-v16=v4.Lobe;v17=go_kernel_Exp(c,(-v10));return at_fmaxf(0.f,((((v16/6.2831855f)*v17)*at_fminf(1.f,(((2.f*v14)*at_fminf(v12,v13))/v15)))/(4.f*v12)));}
+v10=go_kernel_Vec3_Dot(c,v1,v2);v11=at_fmaxf(v10,1e-06f);v12=go_kernel_Vec3_Dot(c,v1,v3);
+v13=go_kernel_Vec3_Dot(c,v1,v5);v14=go_kernel_Vec3_Dot(c,v2,v5);
+v15=(*v0).Lobe;v16=go_kernel_Exp(c,(-v9));return at_fmaxf(0.f,((((v15/6.2831855f)*v16)*at_fminf(1.f,(((2.f*v13)*at_fminf(v11,v12))/v14)))/(4.f*v11)));}
 #line 40 "github.com/atrium-gpu/atrium/sensor/viewpoint.go"
-AT_FUNC kernel_Vec3 go_sensor_Viewpoint_ToSensor(at_context*c,sensor_Viewpoint v0,kernel_Vec3 v1,float v2){sensor_Viewpoint v3;kernel_Vec3 v4,v5;float v6,v7,v8;
-v3=v0;v4=go_sensor_turn(c,v1,v3.axis,((-v3.spin)*v2));
-v5=AT_ZERO(kernel_Vec3);v6=go_kernel_Vec3_Dot(c,v4,v3.forward);v5.X=v6;v7=go_kernel_Vec3_Dot(c,v4,v3.left);v5.Y=v7;v8=go_kernel_Vec3_Dot(c,v4,v3.up);v5.Z=v8;return v5;}
+AT_FUNC kernel_Vec3 go_sensor_Viewpoint_ToSensor(at_context*c,sensor_Viewpoint* v0,kernel_Vec3 v1,float v2){kernel_Vec3 v3,v4;float v5,v6,v7;
+v3=go_sensor_turn(c,v1,(*v0).axis,((-(*v0).spin)*v2));
+v4=AT_ZERO(kernel_Vec3);v5=go_kernel_Vec3_Dot(c,v3,(*v0).forward);v4.X=v5;v6=go_kernel_Vec3_Dot(c,v3,(*v0).left);v4.Y=v6;v7=go_kernel_Vec3_Dot(c,v3,(*v0).up);v4.Z=v7;return v4;}
 #line 13 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_nan(at_context*c){return at_frombitsf(2143289344u);}
 #line 61 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
@@ -915,7 +943,7 @@ v5=go_kernel_Atan(c,v4);if((!((at_bitsf(v1)&2147483648u)==0u))){goto b8;}v7=v5;g
 v6=(3.1415927f-v5);v7=v6;b9:;
 
 return AT_MATH(copysignf)(v7,v0);}
-#line 75 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
+#line 81 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
 AT_FUNC at_results8 go_echo_Fan_locate(at_context*c,echo_Fan v0,kernel_Vec3 v1){echo_Fan v2;kernel_Vec3 v3,v6;float v4,v5,v7,v8,v9,v10,v11,v12;v2=v0;
 
 v3=v1;if(!v2.twoSided){v7=1.f;goto b2;}
@@ -933,87 +961,87 @@ v9=go_kernel_Atan2(c,v3.Y,v3.X);v10=(0.5f-(v9/v2.width));if((v10<0.f)){goto b6;}
 v11=at_fminf(((v10/2.f)+((1.f-v7)/4.f)),0.99999994f);v12=v11;b10:;
 
 {at_results8 t;t._0=v12;t._1=v8;t._2=true;return t;}}
-#line 59 "github.com/atrium-gpu/atrium/scene/trace.go"
+#line 61 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC bool go_scene_Occluded(at_context*c,scene_View v0,scene_Ray v1){scene_View v2;scene_Ray v3;scene_Hit v4;bool v5;v2=v0;v3=v1;v4=go_scene_View_search(c,(&v2),(&v3),0u,true);v5=go_scene_Hit_Ok(c,v4);return v5;}
 #line 63 "github.com/atrium-gpu/atrium/sensor/internal/echo/echo.go"
-AT_FUNC echo_Echo_x3 go_echo_Pulse_Step(at_context*c,echo_Pulse v0,kernel_Thread v1,sensor_Viewpoint v2,wavefront_Wave v3){echo_Pulse v4;sensor_Viewpoint v5,v16,v52,v55,v77;echo_Echo_x3 v6;i64 v7,v14,v73;bool v8,v12,v22,v94;scene_Ray v9,v18,v41,v42,v48,v49,v86,v87;echo_Path v10,v50;at_results v11;echo_Fan v13,v76;at_results2 v15;kernel_Vec3 v17,v32,v44,v45,v46,v47,v53,v54,v56,v57,v58,v59,v61,v62,v63,v74,v78,v79,v89;float v19,v27,v28,v29,v30,v31,v33,v34,v35,v36,v37,v38,v39,v40,v51,v60,v64,v66,v67,v68,v69,v70,v71,v75,v81,v82,v83,v84,v85,v88,v90,v91;scene_Hit v20,v21;scene_Surface v23,v24,v43;scene_Properties v25,v26;u32 v65;echo_Echo v72,v92,v93;at_results8 v80;v4=v0;v5=v2;v6=AT_ZERO(echo_Echo_x3);
-v7=go_wavefront_Wave_Bounce(c,v3);v8=(v7==0ll);
-v11=go_wavefront_Wave_Pop(c,v3,v1);v9=v11._0;v10=v11._1;v12=v11._2;if(!v8){goto b3;}
+AT_FUNC echo_Echo_x3 go_echo_Pulse_Step(at_context*c,echo_Pulse* v0,kernel_Thread v1,sensor_Viewpoint* v2,wavefront_Wave v3){echo_Echo_x3 v4;i64 v5,v12,v67;bool v6,v10,v19,v87;scene_Ray v7,v15,v38,v39,v45,v46,v79,v80;echo_Path v8,v47;at_results v9;echo_Fan v11,v70;at_results2 v13;kernel_Vec3 v14,v29,v41,v42,v43,v44,v49,v50,v51,v52,v53,v54,v56,v57,v58,v68,v71,v72,v82;float v16,v24,v25,v26,v27,v28,v30,v31,v32,v33,v34,v35,v36,v37,v48,v55,v59,v60,v61,v62,v63,v64,v65,v69,v74,v75,v76,v77,v78,v81,v83,v84;scene_Hit v17,v18;scene_Surface v20,v21,v40;scene_Properties v22,v23;echo_Echo v66,v85,v86;at_results8 v73;v4=AT_ZERO(echo_Echo_x3);
+v5=go_wavefront_Wave_Bounce(c,v3);v6=(v5==0ll);
+v9=go_wavefront_Wave_Pop(c,v3,v1);v7=v9._0;v8=v9._1;v10=v9._2;if(!v6){goto b3;}
 
-v13=v4.Fan;v14=go_kernel_Thread_Index(c,v1);v15=go_echo_Fan_sample(c,v13,(u32)v14);v10.u=v15._0;v10.v=v15._1;
-v16=v5;v17=go_echo_Fan_Direction(c,v4.Fan,v10.u,v10.v);v18=go_sensor_Viewpoint_Ray(c,v16,v17,0.f);v9=v18;
-v9.Max=v4.Reach;
-v19=go_kernel_Vec3_Dot(c,v9.Direction,v5.Velocity);v10.share=1.f;v10.rate=(-v19);b2:;
+v11=(*v0).Fan;v12=go_kernel_Thread_Index(c,v1);v13=go_echo_Fan_sample(c,v11,(u32)v12);v8.u=v13._0;v8.v=v13._1;
+v14=go_echo_Fan_Direction(c,(*v0).Fan,v8.u,v8.v);v15=go_sensor_Viewpoint_Ray(c,v2,v14,0.f);v7=v15;
+v7.Max=(*v0).Reach;
+v16=go_kernel_Vec3_Dot(c,v7.Direction,(*v2).Velocity);v8.share=1.f;v8.rate=(-v16);b2:;
 #line 74
-v21=go_scene_Trace(c,v5.Scene,v9);v20=v21;
-v22=go_scene_Hit_Ok(c,v20);if(v22){goto b6;}goto b5;b3:;if(v12){goto b2;}
+v18=go_scene_Trace(c,(*v2).Scene,v7);v17=v18;
+v19=go_scene_Hit_Ok(c,v17);if(v19){goto b6;}goto b5;b3:;if(v10){goto b2;}
 #line 72
-v6=v6;return v6;b5:;
+v4=v4;return v4;b5:;
 #line 76
-v6=v6;return v6;b6:;
+v4=v4;return v4;b6:;
 
-v24=go_scene_SurfaceAt(c,v5.Scene,v9,v20);v23=v24;
-v26=go_scene_PropertiesAt(c,v5.Scene,v23);v25=v26;
-v27=(v10.share*v25.Radar);if(!v4.Acoustic){v29=v27;goto b8;}
+v21=go_scene_SurfaceAt(c,(*v2).Scene,v7,v17);v20=v21;
+v23=go_scene_PropertiesAt(c,(*v2).Scene,v20);v22=v23;
+v24=(v8.share*v22.Radar);if(!(*v0).Acoustic){v26=v24;goto b8;}
 
-v28=(v10.share*v25.Acoustic);v29=v28;b8:;
+v25=(v8.share*v22.Acoustic);v26=v25;b8:;
 
-v30=(v29*v25.Roughness);v31=(v29*(1.f-v25.Roughness));
-v32=go_kernel_Vec3_Neg(c,v9.Direction);
-v33=go_kernel_Vec3_Dot(c,v23.Normal,v32);v34=at_fmaxf(v33,1e-06f);
-v35=(v10.length+v20.Distance);v36=v10.rate;v37=go_kernel_Vec3_Dot(c,v9.Direction,v23.Velocity);v38=(v36+v37);
-v39=go_kernel_Vec3_Length(c,v23.Position);if(!((v35+v39)>(2.f*v4.Reach))){goto b11;}b9:;
+v27=(v26*v22.Roughness);v28=(v26*(1.f-v22.Roughness));
+v29=go_kernel_Vec3_Neg(c,v7.Direction);
+v30=go_kernel_Vec3_Dot(c,v20.Normal,v29);v31=at_fmaxf(v30,1e-06f);
+v32=(v8.length+v17.Distance);v33=v8.rate;v34=go_kernel_Vec3_Dot(c,v7.Direction,v20.Velocity);v35=(v33+v34);
+v36=go_kernel_Vec3_Length(c,v20.Position);if(!((v32+v36)>(2.f*(*v0).Reach))){goto b11;}b9:;
 
-v6=v6;return v6;b10:;
-
-
-v40=((2.f*v4.Reach)-v35);if((v31>1e-05f)){goto b14;}goto b13;b11:;if((v39==0.f)){goto b9;}goto b10;b12:;
-v42=v9;v43=v23;v44=v9.Direction;v45=go_kernel_Vec3_Scale(c,v23.Normal,(2.f*v34));v46=go_kernel_Vec3_Add(c,v44,v45);v47=go_kernel_Vec3_Normalize(c,v46);v48=go_scene_Bounce(c,v42,v43,v47);v41=v48;
-v41.Max=v40;
-v49=v41;v50=AT_ZERO(echo_Path);v50.u=v10.u;v50.v=v10.v;v50.share=v31;v50.length=v35;v51=go_kernel_Vec3_Dot(c,v41.Direction,v23.Velocity);v50.rate=(v38-v51);go_wavefront_Wave_Push(c,v3,v49,v50);b13:;
+v4=v4;return v4;b10:;
 
 
-v52=v5;v53=AT_ZERO(kernel_Vec3);v53.Z=1.f;v54=go_sensor_Viewpoint_ToWorld(c,v52,v53,0.f);if(v4.Fan.twoSided){goto b15;}v59=v54;goto b16;b14:;if((v40>0.f)){goto b12;}goto b13;b15:;
+v37=((2.f*(*v0).Reach)-v32);if((v28>1e-05f)){goto b14;}goto b13;b11:;if((v36==0.f)){goto b9;}goto b10;b12:;
+v39=v7;v40=v20;v41=v7.Direction;v42=go_kernel_Vec3_Scale(c,v20.Normal,(2.f*v31));v43=go_kernel_Vec3_Add(c,v41,v42);v44=go_kernel_Vec3_Normalize(c,v43);v45=go_scene_Bounce(c,v39,v40,v44);v38=v45;
+v38.Max=v37;
+v46=v38;v47=AT_ZERO(echo_Path);v47.u=v8.u;v47.v=v8.v;v47.share=v28;v47.length=v32;v48=go_kernel_Vec3_Dot(c,v38.Direction,v20.Velocity);v47.rate=(v35-v48);go_wavefront_Wave_Push(c,v3,v46,v47);b13:;
 
-v55=v5;v56=AT_ZERO(kernel_Vec3);v56.X=1.f;v57=go_sensor_Viewpoint_ToWorld(c,v55,v56,0.f);v58=go_kernel_Vec3_Cross(c,v57,v32);v59=v58;b16:;
 
-v60=go_kernel_Vec3_Dot(c,v32,v59);v61=go_kernel_Vec3_Scale(c,v32,v60);v62=go_kernel_Vec3_Sub(c,v59,v61);v63=go_kernel_Vec3_Normalize(c,v62);
-v64=v4.Fan.height;v65=v4.Fan.rows;v66=go_kernel_Vec3_Dot(c,v23.Normal,v63);v67=((((v35*v64)/(float)v65)*AT_MATH(fabsf)(v66))/v34);
+v49=AT_ZERO(kernel_Vec3);v49.Z=1.f;v50=go_sensor_Viewpoint_ToWorld(c,v2,v49,0.f);if((*v0).Fan.twoSided){goto b15;}v54=v50;goto b16;b14:;if((v37>0.f)){goto b12;}goto b13;b15:;
+
+v51=AT_ZERO(kernel_Vec3);v51.X=1.f;v52=go_sensor_Viewpoint_ToWorld(c,v2,v51,0.f);v53=go_kernel_Vec3_Cross(c,v52,v29);v54=v53;b16:;
+
+v55=go_kernel_Vec3_Dot(c,v29,v54);v56=go_kernel_Vec3_Scale(c,v29,v55);v57=go_kernel_Vec3_Sub(c,v54,v56);v58=go_kernel_Vec3_Normalize(c,v57);
+v59=go_echo_Fan_pitch(c,(*v0).Fan,v8.v);v60=go_kernel_Vec3_Dot(c,v20.Normal,v58);v61=(((v32*v59)*AT_MATH(fabsf)(v60))/v31);
 #line 108
-v68=((v30*v34)/3.1415927f);if(!v8){goto b19;}b17:;
+v62=((v27*v31)/3.1415927f);if(!v6){goto b19;}b17:;
 
-v69=go_echo_Pulse_glint(c,v4,v23.Normal,v32,v32);v70=(v68+(v31*v69));v71=v70;b18:;
+v63=go_echo_Pulse_glint(c,v0,v20.Normal,v29,v29);v64=(v62+(v28*v63));v65=v64;b18:;
 
-v72=AT_ZERO(echo_Echo);v72.Power=((v71*v10.share)/(v35*v35));v72.Range=v35;v72.Speed=v38;v72.U=v10.u;v72.V=v10.v;v72.FromU=v10.u;v72.FromV=v10.v;v72.Extent=v67;v6.e[0ll]=v72;if(v8){goto b20;}goto b21;b19:;
+v66=AT_ZERO(echo_Echo);v66.Power=((v65*v8.share)/(v32*v32));v66.Range=v32;v66.Speed=v35;v66.U=v8.u;v66.V=v8.v;v66.FromU=v8.u;v66.FromV=v8.v;v66.Extent=v61;v4.e[0ll]=v66;if(v6){goto b20;}goto b21;b19:;
 #line 109
-v73=go_wavefront_Wave_Bounce(c,v3);if(((i32)(i64)((u64)(i64)((u64)2ll*v73)+1ll)>v4.Bounces)){goto b17;}v71=v68;goto b18;b20:;
+v67=go_wavefront_Wave_Bounce(c,v3);if(((i32)(i64)((u64)(i64)((u64)2ll*v67)+1ll)>(*v0).Bounces)){goto b17;}v65=v62;goto b18;b20:;
 #line 114
-v6=v6;return v6;b21:;
+v4=v4;return v4;b21:;
 
 
-v74=go_kernel_Vec3_Scale(c,v23.Position,((-1.f)/v39));
-v75=go_kernel_Vec3_Dot(c,v23.Normal,v74);if(!(v75<=0.f)){goto b23;}
+v68=go_kernel_Vec3_Scale(c,v20.Position,((-1.f)/v36));
+v69=go_kernel_Vec3_Dot(c,v20.Normal,v68);if(!(v69<=0.f)){goto b23;}
 
-v6=v6;return v6;b23:;
+v4=v4;return v4;b23:;
 
-v76=v4.Fan;v77=v5;v78=go_kernel_Vec3_Neg(c,v74);v79=go_sensor_Viewpoint_ToSensor(c,v77,v78,0.f);v80=go_echo_Fan_locate(c,v76,v79);v81=v80._0;v82=v80._1;if(v80._2){goto b25;}
+v70=(*v0).Fan;v71=go_kernel_Vec3_Neg(c,v68);v72=go_sensor_Viewpoint_ToSensor(c,v2,v71,0.f);v73=go_echo_Fan_locate(c,v70,v72);v74=v73._0;v75=v73._1;if(v73._2){goto b25;}
 
-v6=v6;return v6;b25:;
+v4=v4;return v4;b25:;
 
-v83=((v30*v75)/((3.1415927f*v39)*v39));
-v84=go_echo_Pulse_glint(c,v4,v23.Normal,v32,v74);v85=(v83+((v31*v84)/(v39*v39)));
-v87=go_scene_Bounce(c,v9,v23,v74);v86=v87;
-v86.Max=v39;if(!(v85==0.f)){goto b28;}b26:;
+v76=((v27*v69)/((3.1415927f*v36)*v36));
+v77=go_echo_Pulse_glint(c,v0,v20.Normal,v29,v68);v78=(v76+((v28*v77)/(v36*v36)));
+v80=go_scene_Bounce(c,v7,v20,v68);v79=v80;
+v79.Max=v36;if(!(v78==0.f)){goto b28;}b26:;
 
-v6=v6;return v6;b27:;
+v4=v4;return v4;b27:;
 
-v88=((v35+v39)/2.f);v89=go_kernel_Vec3_Sub(c,v5.Velocity,v23.Velocity);v90=go_kernel_Vec3_Dot(c,v74,v89);v91=((v38+v90)/2.f);
-v92=AT_ZERO(echo_Echo);v92.Power=v85;v92.Range=v88;v92.Speed=v91;v92.U=v81;v92.V=v82;v92.FromU=v10.u;v92.FromV=v10.v;v92.Extent=v67;v6.e[1ll]=v92;
+v81=((v32+v36)/2.f);v82=go_kernel_Vec3_Sub(c,(*v2).Velocity,v20.Velocity);v83=go_kernel_Vec3_Dot(c,v68,v82);v84=((v35+v83)/2.f);
+v85=AT_ZERO(echo_Echo);v85.Power=v78;v85.Range=v81;v85.Speed=v84;v85.U=v74;v85.V=v75;v85.FromU=v8.u;v85.FromV=v8.v;v85.Extent=v61;v4.e[1ll]=v85;
 
-v93=AT_ZERO(echo_Echo);v93.Power=v83;v93.Range=v88;v93.Speed=v91;v93.U=v10.u;v93.V=v10.v;v93.FromU=v81;v93.FromV=v82;v93.Extent=v67;v6.e[2ll]=v93;
-v6=v6;return v6;b28:;
+v86=AT_ZERO(echo_Echo);v86.Power=v76;v86.Range=v81;v86.Speed=v84;v86.U=v8.u;v86.V=v8.v;v86.FromU=v74;v86.FromV=v75;v86.Extent=v61;v4.e[2ll]=v86;
+v4=v4;return v4;b28:;
 #line 130
-v94=go_scene_Occluded(c,v5.Scene,v86);if(v94){goto b26;}goto b27;}
+v87=go_scene_Occluded(c,(*v2).Scene,v79);if(v87){goto b26;}goto b27;}
 #line 184 "github.com/atrium-gpu/atrium/sensor/internal/echo/echo.go"
 AT_FUNC float go_echo_Bins_Center(at_context*c,echo_Bins v0,i32 v1){echo_Bins v2;v2=v0;return (v2.Min+(((float)v1+0.5f)*v2.Width));}
 #line 93 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
@@ -1022,60 +1050,63 @@ AT_FUNC float go_kernel_Asin(at_context*c,float v0){float v1,v2;v1=go_kernel_Sqr
 AT_FUNC at_results2 go_echo_Fan_Angles(at_context*c,echo_Fan v0,float v1,float v2){echo_Fan v3;float v4,v5;
 v3=v0;v4=v3.width;v5=go_kernel_Asin(c,((v2-0.5f)*v3.height));{at_results2 t;t._0=((0.5f-v1)*v4);t._1=v5;return t;}}
 #line 62 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC float go_radar_receiver_falloff(at_context*c,radar_receiver v0,float v1,float v2){radar_receiver v3;at_results2 v4;float v5,v6;
-v3=v0;v4=go_echo_Fan_Angles(c,v3.pulse.Fan,v1,v2);
-v5=v4._0;v6=v4._1;return (((v3.azFall*v5)*v5)+((v3.elFall*v6)*v6));}
+AT_FUNC float go_radar_receiver_falloff(at_context*c,radar_receiver* v0,float v1,float v2){at_results2 v3;float v4,v5;
+v3=go_echo_Fan_Angles(c,(*v0).pulse.Fan,v1,v2);
+v4=v3._0;v5=v3._1;return ((((*v0).azFall*v4)*v4)+(((*v0).elFall*v5)*v5));}
 #line 161 "github.com/atrium-gpu/atrium/sensor/internal/echo/echo.go"
 AT_FUNC u64 go_echo_Fixed(at_context*c,float v0){float v1;v1=go_kernel_Clamp(c,v0,0.f,8192.f);return (u64)((v1*1.6777216e+07f)+0.5f);}
 #line 33 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Floor(at_context*c,float v0){return AT_MATH(floorf)(v0);}
 #line 59 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC i32 go_radar_receiver_cells(at_context*c,radar_receiver v0){radar_receiver v1;v1=v0;return (i32)((u32)v1.ranges.Count*v1.speeds);}
+AT_FUNC i32 go_radar_receiver_cells(at_context*c,radar_receiver* v0){return (i32)((u32)(*v0).ranges.Count*(*v0).speeds);}
 #line 49 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC u64 go_radar_pack(at_context*c,float v0,u32 v1,u32 v2){float v3,v4;u64 v5;
 v3=(float)(v1<32?(1u<<v1):(u32)0);
 v4=go_kernel_Clamp(c,((v0*v3)+0.5f),0.f,(v3-1.f));v5=(u64)(u32)v4;return (v2<64?(v5<<v2):(u64)0);}
 #line 75 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC void go_radar_receiver_receive(at_context*c,radar_receiver v0,echo_Echo v1,radar_voxel_slice v2){radar_receiver v3;echo_Echo v4;float v5,v7,v8,v9,v10,v11,v12,v14,v15,v16,v17,v18,v20;i32 v6,v19,v21,v22,v23;u64 v13,v24,v25,v26,v27,v28;v3=v0;
-v4=v1;v5=((v4.Range-v3.ranges.Min)/v3.ranges.Width);if((v4.Power>0.f)){goto b4;}b1:;
+AT_FUNC void go_radar_receiver_receive(at_context*c,radar_receiver* v0,echo_Echo v1,radar_voxel_slice v2){echo_Echo v3;float v4,v6,v7,v8,v9,v10,v11,v13,v14,v15,v16,v17,v19;i32 v5,v18,v20,v21,v22;u64 v12,v23,v24,v25,v26,v27,v28;
+v3=v1;v4=((v3.Range-(*v0).ranges.Min)/(*v0).ranges.Width);if((v3.Power>0.f)){goto b4;}b1:;
 
 return ;b2:;
 
-v6=(i32)v5;
-v7=go_echo_Bins_Center(c,v3.ranges,v6);
-v8=v4.Power;v9=go_radar_receiver_falloff(c,v3,v4.U,v4.V);v10=go_radar_receiver_falloff(c,v3,v4.FromU,v4.FromV);v11=go_kernel_Exp(c,((-v9)-v10));v12=(((v8*v7)*v7)*v11);
-v13=go_echo_Fixed(c,v12);if((v13==0ull)){goto b5;}goto b6;b3:;if((v5<(float)v3.ranges.Count)){goto b2;}goto b1;b4:;if((v5>=0.f)){goto b3;}goto b1;b5:;
+v5=(i32)v4;
+v6=go_echo_Bins_Center(c,(*v0).ranges,v5);
+v7=v3.Power;v8=go_radar_receiver_falloff(c,v0,v3.U,v3.V);v9=go_radar_receiver_falloff(c,v0,v3.FromU,v3.FromV);v10=go_kernel_Exp(c,((-v8)-v9));v11=(((v7*v6)*v6)*v10);
+v12=go_echo_Fixed(c,v11);if((v12==0ull)){goto b5;}goto b6;b3:;if((v4<(float)(*v0).ranges.Count)){goto b2;}goto b1;b4:;if((v4>=0.f)){goto b3;}goto b1;b5:;
 
 return ;b6:;
 
-v14=(float)v3.speeds;
-v15=(((v4.Speed/v3.speedStep)+(float)(v3.speeds/2))+0.5f);
-v16=go_kernel_Floor(c,(v15/v14));v17=(v15-(v14*v16));
-v18=go_kernel_Clamp(c,v17,0.f,(v14-1.f));v19=(i32)v18;
-v20=(v4.U*(float)v3.sectors);
-v21=at_min_i32((i32)v20,(i32)((u32)v3.sectors-1));
+v13=(float)(*v0).speeds;
+v14=(((v3.Speed/(*v0).speedStep)+(float)((*v0).speeds/2))+0.5f);
+v15=go_kernel_Floor(c,(v14/v13));v16=(v14-(v13*v15));
+v17=go_kernel_Clamp(c,v16,0.f,(v13-1.f));v18=(i32)v17;
+v19=(v3.U*(float)(*v0).sectors);
+v20=at_min_i32((i32)v19,(i32)((u32)(*v0).sectors-1));
 
-v22=go_radar_receiver_cells(c,v3);v23=(i32)((u32)(i32)((u32)(i32)((u32)v21*v22)+(i32)((u32)v6*v3.speeds))+v19);AT_INDEX(v23,v2.len,56)
-at_add((u64*)(&v2.p[v23].sum),(u64)v13);
+v21=go_radar_receiver_cells(c,v0);v22=(i32)((u32)(i32)((u32)(i32)((u32)v20*v21)+(i32)((u32)v5*(*v0).speeds))+v18);AT_INDEX(v22,v2.len,64)
+at_add((u64*)(&v2.p[v22].sum),(u64)v12);
 
-v24=go_radar_pack(c,(v5-(float)v6),14u,34u);
-v25=go_radar_pack(c,(v17-(float)v19),10u,24u);
-v26=go_radar_pack(c,(v20-(float)v21),12u,12u);
-v27=go_radar_pack(c,v4.V,12u,0u);
+v23=go_radar_pack(c,(v4-(float)v5),14u,34u);
+v24=go_radar_pack(c,(v16-(float)v18),10u,24u);
+v25=go_radar_pack(c,(v19-(float)v20),12u,12u);
+v26=go_radar_pack(c,v3.V,12u,0u);
 #line 99
-v28=((((((u64)(at_bitsf(v12)>>15ull)<<48ull)|v24)|v25)|v26)|v27);
-#line 96
-at_raise_u64((u64*)(&v2.p[v23].strongest),(u64)v28);return ;}
+v27=((((((u64)(at_bitsf(v11)>>15ull)<<48ull)|v23)|v24)|v25)|v26);
+
+v28=at_get((u64*)(&v2.p[v22].strongest));if(!(v28<v27)){goto b8;}
+at_raise_u64((u64*)(&v2.p[v22].strongest),(u64)v27);b8:;
+#line 75
+return ;}
 #line 68 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC void go_radar_illuminate(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,wavefront_Wave v2,radar_receiver v3,radar_voxel_slice v4){radar_receiver v5;echo_Echo_x3 v6,v7;
-v5=v3;v7=go_echo_Pulse_Step(c,v5.pulse,v0,v1,v2);v6=v7;
-go_radar_receiver_receive(c,v5,v6.e[0ll],v4);
-go_radar_receiver_receive(c,v5,v6.e[1ll],v4);
-go_radar_receiver_receive(c,v5,v6.e[2ll],v4);return ;}
-#line 104 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC float go_radar_receiver_gain(at_context*c,radar_receiver v0,i32 v1){radar_receiver v2;i32 v3;float v4;
-v2=v0;v3=v2.speeds;AT_CHECK(v3!=0,57,0,0)v4=go_echo_Bins_Center(c,v2.ranges,(i32)(v3==-1?(i32)((u32)0-v1):v1/v3));
-return (v2.scale/(v4*v4));}
+AT_FUNC void go_radar_illuminate(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,wavefront_Wave v2,radar_receiver v3,radar_voxel_slice v4){sensor_Viewpoint v5;radar_receiver v6;echo_Echo_x3 v7,v8;v5=v1;
+v6=v3;v8=go_echo_Pulse_Step(c,(&v6.pulse),v0,(&v5),v2);v7=v8;
+go_radar_receiver_receive(c,(&v6),v7.e[0ll],v4);
+go_radar_receiver_receive(c,(&v6),v7.e[1ll],v4);
+go_radar_receiver_receive(c,(&v6),v7.e[2ll],v4);return ;}
+#line 107 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC float go_radar_receiver_gain(at_context*c,radar_receiver* v0,i32 v1){i32 v2;float v3;
+v2=(*v0).speeds;AT_CHECK(v2!=0,65,0,0)v3=go_echo_Bins_Center(c,(*v0).ranges,(i32)(v2==-1?(i32)((u32)0-v1):v1/v2));
+return ((*v0).scale/(v3*v3));}
 #line 21 "github.com/atrium-gpu/atrium/kernel/rand.go"
 AT_FUNC u64 go_kernel_scramble(at_context*c,u64 v0){u64 v1,v2;
 v1=((v0^(v0>>30ull))*13787848793156543929ull);
@@ -1085,8 +1116,8 @@ return (v2^(v2>>31ull));}
 AT_FUNC kernel_Rand go_kernel_NewRand(at_context*c,u64 v0,u64 v1,u64 v2){kernel_Rand v3;u64 v4,v5,v6;
 v3=AT_ZERO(kernel_Rand);v4=go_kernel_scramble(c,(v0+11400714819323198485ull));v5=go_kernel_scramble(c,((v4+v1)+11400714819323198485ull));v6=go_kernel_scramble(c,((v5+v2)+11400714819323198485ull));v3.counter=v6;return v3;}
 #line 47 "github.com/atrium-gpu/atrium/sensor/viewpoint.go"
-AT_FUNC kernel_Rand go_sensor_Viewpoint_Rand(at_context*c,sensor_Viewpoint v0,i64 v1){sensor_Viewpoint v2;kernel_Rand v3;
-v2=v0;v3=go_kernel_NewRand(c,v2.seed,v2.frame,(u64)v1);return v3;}
+AT_FUNC kernel_Rand go_sensor_Viewpoint_Rand(at_context*c,sensor_Viewpoint* v0,i64 v1){kernel_Rand v2;
+v2=go_kernel_NewRand(c,(*v0).seed,(*v0).frame,(u64)v1);return v2;}
 #line 28 "github.com/atrium-gpu/atrium/kernel/rand.go"
 AT_FUNC u64 go_kernel_Rand_Uint64(at_context*c,kernel_Rand* v0){u64 v1;
 (*v0).counter=((*v0).counter+11400714819323198485ull);
@@ -1138,136 +1169,136 @@ v7=go_kernel_Rand_Normal(c,v2);v8=(v3*v7);
 return ((v6*v6)+(v8*v8));}
 #line 144 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
 AT_FUNC float go_kernel_Log10(at_context*c,float v0){float v1;v1=go_kernel_Log(c,v0);return (v1*0.4342945f);}
-#line 109 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC float go_radar_receiver_dBm(at_context*c,radar_receiver v0,float v1){radar_receiver v2;float v3,v4;v2=v0;v3=v2.floor;v4=go_kernel_Log10(c,v1);return (v3+(10.f*v4));}
-#line 115 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC void go_radar_integrate(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,float_slice v5,i32_slice v6){radar_receiver v7;i64 v8,v21;i32 v9,v10,v12,v13,v14,v16;u64 v11,v15,v17;float v18,v19,v23,v24,v25;kernel_Rand v20,v22;
-v7=v2;v8=go_kernel_Thread_Index(c,v0);v9=(i32)v8;
+#line 112 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC float go_radar_receiver_dBm(at_context*c,radar_receiver* v0,float v1){float v2,v3;v2=(*v0).floor;v3=go_kernel_Log10(c,v1);return (v2+(10.f*v3));}
+#line 118 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC void go_radar_integrate(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,float_slice v5,i32_slice v6){sensor_Viewpoint v7;radar_receiver v8;i64 v9,v22;i32 v10,v11,v13,v14,v15,v17;u64 v12,v16,v18;float v19,v20,v24,v25,v26;kernel_Rand v21,v23;v7=v1;
+v8=v2;v9=go_kernel_Thread_Index(c,v0);v10=(i32)v9;
 
-v10=v7.sectors;if(!(0<v10)){v17=0ull;goto b2;}v11=0ull;v12=0;b1:;
-v13=go_radar_receiver_cells(c,v7);v14=(i32)((u32)(i32)((u32)v12*v13)+v9);AT_INDEX(v14,v3.len,58)v15=(v11+v3.p[v14].sum);v16=(i32)((u32)v12+1);if((v16<v10)){v11=v15;v12=v16;goto b1;}v17=v15;b2:;
+v11=v8.sectors;if(!(0<v11)){v18=0ull;goto b2;}v12=0ull;v13=0;b1:;
+v14=go_radar_receiver_cells(c,(&v8));v15=(i32)((u32)(i32)((u32)v13*v14)+v10);AT_INDEX(v15,v3.len,66)v16=(v12+v3.p[v15].sum);v17=(i32)((u32)v13+1);if((v17<v11)){v12=v16;v13=v17;goto b1;}v18=v16;b2:;
 
-v18=go_radar_receiver_gain(c,v7,v9);v19=((float)v17*v18);if(!v7.noise){v24=v19;goto b4;}
+v19=go_radar_receiver_gain(c,(&v8),v10);v20=((float)v18*v19);if(!v8.noise){v25=v20;goto b4;}
 
-v21=go_kernel_Thread_Index(c,v0);v22=go_sensor_Viewpoint_Rand(c,v1,(i64)((u64)2ll*v21));v20=v22;
-v23=go_echo_Fade(c,v19,1.f,(&v20));v24=v23;b4:;
+v22=go_kernel_Thread_Index(c,v0);v23=go_sensor_Viewpoint_Rand(c,(&v7),(i64)((u64)2ll*v22));v21=v23;
+v24=go_echo_Fade(c,v20,1.f,(&v21));v25=v24;b4:;
 
-v25=go_radar_receiver_dBm(c,v7,v24);AT_INDEX(v9,v4.len,59)v4.p[v9]=v24;AT_INDEX(v9,v5.len,59)v5.p[v9]=v25;if(!(v9<v7.ranges.Count)){goto b6;}
+v26=go_radar_receiver_dBm(c,(&v8),v25);AT_INDEX(v10,v4.len,67)v4.p[v10]=v25;AT_INDEX(v10,v5.len,67)v5.p[v10]=v26;if(!(v10<v8.ranges.Count)){goto b6;}
 
-AT_INDEX(v9,v6.len,60)v6.p[v9]=0;b6:;
-#line 115
+AT_INDEX(v10,v6.len,68)v6.p[v10]=0;b6:;
+#line 118
 return ;}
-#line 134 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC bool go_radar_receiver_exceeds(at_context*c,radar_receiver v0,i32 v1,float_slice v2){radar_receiver v3;i32 v4,v5,v6,v7,v8,v9,v10,v13,v16,v19,v22,v23,v24,v25,v26,v27,v30;float v11,v12,v17,v18,v20,v21,v28,v29,v31,v32,v33,v34;bool v14,v15;
-v3=v0;AT_INDEX(v1,v2.len,61)if(!(v2.p[v1]<=1.f)){goto b2;}
+#line 137 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC bool go_radar_receiver_exceeds(at_context*c,radar_receiver* v0,i32 v1,float_slice v2){i32 v3,v4,v5,v6,v7,v8,v9,v12,v15,v18,v21,v22,v23,v24,v25,v26,v29;float v10,v11,v16,v17,v19,v20,v27,v28,v30,v31,v32,v33;bool v13,v14;
+AT_INDEX(v1,v2.len,69)if(!(v2.p[v1]<=1.f)){goto b2;}
 return false;b2:;
 
-v4=v3.speeds;AT_CHECK(v4!=0,62,0,0)v5=(i32)(v4==-1?(i32)((u32)0-v1):v1/v4);v6=v3.speeds;AT_CHECK(v6!=0,62,0,0)v7=(i32)(v6==-1?0:v1%v6);
-v8=(i32)((u32)v3.guard+v3.training);
-v9=at_min_i32(v8,((i32)((u32)v3.speeds-1)/2));
+v3=(*v0).speeds;AT_CHECK(v3!=0,70,0,0)v4=(i32)(v3==-1?(i32)((u32)0-v1):v1/v3);v5=(*v0).speeds;AT_CHECK(v5!=0,70,0,0)v6=(i32)(v5==-1?0:v1%v5);
+v7=(i32)((u32)(*v0).guard+(*v0).training);
+v8=at_min_i32(v7,((i32)((u32)(*v0).speeds-1)/2));
 
-v10=at_max_i32((i32)((u32)v5-v8),0);v11=0.f;v12=0.f;v13=v10;b3:;if(!(v13<=at_min_i32((i32)((u32)v5+v8),(i32)((u32)v3.ranges.Count-1)))){goto b5;}if((v13>=(i32)((u32)v5-v3.guard))){goto b6;}v15=false;goto b7;b5:;if((v12==0.f)){goto b19;}goto b20;b6:;
-v14=(v13<=(i32)((u32)v5+v3.guard));v15=v14;b7:;
-v16=(i32)((u32)0-v9);v17=v11;v18=v12;v19=v16;b8:;if(!(v19<=v9)){goto b11;}if(v15){goto b14;}goto b12;b10:;v22=(i32)((u32)v19+1);v17=v20;v18=v21;v19=v22;goto b8;b11:;
-#line 142
-v23=(i32)((u32)v13+1);v11=v17;v12=v18;v13=v23;goto b3;b12:;
-#line 148
-v24=(i32)((u32)v7+v19);if((v24<0)){goto b15;}goto b17;b13:;if((v19<=v3.guard)){v20=v17;v21=v18;goto b10;}goto b12;b14:;if((v19>=(i32)((u32)0-v3.guard))){goto b13;}goto b12;b15:;
+v9=at_max_i32((i32)((u32)v4-v7),0);v10=0.f;v11=0.f;v12=v9;b3:;if(!(v12<=at_min_i32((i32)((u32)v4+v7),(i32)((u32)(*v0).ranges.Count-1)))){goto b5;}if((v12>=(i32)((u32)v4-(*v0).guard))){goto b6;}v14=false;goto b7;b5:;if((v11==0.f)){goto b19;}goto b20;b6:;
+v13=(v12<=(i32)((u32)v4+(*v0).guard));v14=v13;b7:;
+v15=(i32)((u32)0-v8);v16=v10;v17=v11;v18=v15;b8:;if(!(v18<=v8)){goto b11;}if(v14){goto b14;}goto b12;b10:;v21=(i32)((u32)v18+1);v16=v19;v17=v20;v18=v21;goto b8;b11:;
+#line 145
+v22=(i32)((u32)v12+1);v10=v16;v11=v17;v12=v22;goto b3;b12:;
+#line 151
+v23=(i32)((u32)v6+v18);if((v23<0)){goto b15;}goto b17;b13:;if((v18<=(*v0).guard)){v19=v16;v20=v17;goto b10;}goto b12;b14:;if((v18>=(i32)((u32)0-(*v0).guard))){goto b13;}goto b12;b15:;
 
-v25=(i32)((u32)v24+v3.speeds);v26=v25;b16:;
-#line 154
-v27=(i32)((u32)(i32)((u32)v13*v3.speeds)+v26);AT_INDEX(v27,v2.len,63)v28=(v17+v2.p[v27]);
-v29=(v18+1.f);v20=v28;v21=v29;goto b10;b17:;if(!(v24>=v3.speeds)){v26=v24;goto b16;}
-#line 152
-v30=(i32)((u32)v24-v3.speeds);v26=v30;goto b16;b19:;
-#line 159
-AT_INDEX(v1,v2.len,64)return (v2.p[v1]>v3.rarity);b20:;if(v3.noise){v32=v11;goto b22;}
+v24=(i32)((u32)v23+(*v0).speeds);v25=v24;b16:;
+#line 157
+v26=(i32)((u32)(i32)((u32)v12*(*v0).speeds)+v25);AT_INDEX(v26,v2.len,71)v27=(v16+v2.p[v26]);
+v28=(v17+1.f);v19=v27;v20=v28;goto b10;b17:;if(!(v23>=(*v0).speeds)){v25=v23;goto b16;}
+#line 155
+v29=(i32)((u32)v23-(*v0).speeds);v25=v29;goto b16;b19:;
+#line 162
+AT_INDEX(v1,v2.len,72)return (v2.p[v1]>(*v0).rarity);b20:;if((*v0).noise){v31=v10;goto b22;}
 
 
-v31=(v11+v12);v32=v31;b22:;
+v30=(v10+v11);v31=v30;b22:;
 
-AT_INDEX(v1,v2.len,65)v33=v2.p[v1];v34=go_kernel_Exp(c,(v3.rarity/v12));return (v33>(v32*(v34-1.f)));}
+AT_INDEX(v1,v2.len,73)v32=v2.p[v1];v33=go_kernel_Exp(c,((*v0).rarity/v11));return (v32>(v31*(v33-1.f)));}
 #line 54 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC float go_radar_unpack(at_context*c,u64 v0,u32 v1,u32 v2){u32 v3;
 v3=(v1<32?(1u<<v1):(u32)0);
 return ((float)((u32)(v2<64?(v0>>v2):(u64)0)&(v3-1u))/(float)v3);}
-#line 211 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC radar_Detection go_radar_receiver_detection(at_context*c,radar_receiver v0,i32 v1,i32 v2,u64 v3,float v4){radar_receiver v5;float v6,v8,v9,v12,v13,v14,v15,v16,v22;i32 v7,v10,v11;at_results2 v17;kernel_Vec3 v18,v19,v20;radar_Detection v21;
-v5=v0;v6=v5.ranges.Min;v7=v5.speeds;AT_CHECK(v7!=0,66,0,0)v8=go_radar_unpack(c,v3,14u,34u);v9=(v6+(((float)(i32)(v7==-1?(i32)((u32)0-v1):v1/v7)+v8)*v5.ranges.Width));
-v10=v5.speeds;AT_CHECK(v10!=0,67,0,0)v11=v5.speeds;v12=go_radar_unpack(c,v3,10u,24u);v13=((((float)(i32)((u32)(i32)(v10==-1?0:v1%v10)-(v11/2))-0.5f)+v12)*v5.speedStep);
-v14=go_radar_unpack(c,v3,12u,12u);v15=(((float)v2+v14)/(float)v5.sectors);
-v16=go_radar_unpack(c,v3,12u,0u);
-v17=go_echo_Fan_Angles(c,v5.pulse.Fan,v15,v16);
-v19=go_echo_Fan_Direction(c,v5.pulse.Fan,v15,v16);v20=go_kernel_Vec3_Scale(c,v19,v9);v18=v20;
-v21=AT_ZERO(radar_Detection);v21.X=v18.X;v21.Y=v18.Y;v21.Z=v18.Z;v21.Range=v9;v21.Azimuth=v17._0;v21.Elevation=v17._1;v21.Speed=v13;v22=go_radar_receiver_dBm(c,v5,v4);v21.Power=v22;v21.Doppler=(v13*v5.hertz);return v21;}
-#line 172 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC i32 go_radar_receiver_targets(at_context*c,radar_receiver v0,sensor_Viewpoint v1,i32 v2,radar_voxel_slice v3,float v4,radar_Detection_slice v5){radar_receiver v6,v24,v44;i32 v7,v10,v11,v12,v16,v21,v29,v33,v34,v35,v36,v37,v40,v43,v45,v46,v48,v50,v52;u64 v8,v9,v13,v14,v15,v17,v18,v27,v30,v31,v32,v38,v39,v41,v42,v49,v51;float v19,v20;kernel_Rand v22,v23;u32 v25,v26;radar_Detection v28,v47;
+#line 214 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC radar_Detection go_radar_receiver_detection(at_context*c,radar_receiver* v0,i32 v1,i32 v2,u64 v3,float v4){float v5,v7,v8,v11,v12,v13,v14,v15,v21;i32 v6,v9,v10;at_results2 v16;kernel_Vec3 v17,v18,v19;radar_Detection v20;
+v5=(*v0).ranges.Min;v6=(*v0).speeds;AT_CHECK(v6!=0,74,0,0)v7=go_radar_unpack(c,v3,14u,34u);v8=(v5+(((float)(i32)(v6==-1?(i32)((u32)0-v1):v1/v6)+v7)*(*v0).ranges.Width));
+v9=(*v0).speeds;AT_CHECK(v9!=0,75,0,0)v10=(*v0).speeds;v11=go_radar_unpack(c,v3,10u,24u);v12=((((float)(i32)((u32)(i32)(v9==-1?0:v1%v9)-(v10/2))-0.5f)+v11)*(*v0).speedStep);
+v13=go_radar_unpack(c,v3,12u,12u);v14=(((float)v2+v13)/(float)(*v0).sectors);
+v15=go_radar_unpack(c,v3,12u,0u);
+v16=go_echo_Fan_Angles(c,(*v0).pulse.Fan,v14,v15);
+v18=go_echo_Fan_Direction(c,(*v0).pulse.Fan,v14,v15);v19=go_kernel_Vec3_Scale(c,v18,v8);v17=v19;
+v20=AT_ZERO(radar_Detection);v20.X=v17.X;v20.Y=v17.Y;v20.Z=v17.Z;v20.Range=v8;v20.Azimuth=v16._0;v20.Elevation=v16._1;v20.Speed=v12;v21=go_radar_receiver_dBm(c,v0,v4);v20.Power=v21;v20.Doppler=(v12*(*v0).hertz);return v20;}
+#line 175 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC i32 go_radar_receiver_targets(at_context*c,radar_receiver* v0,sensor_Viewpoint* v1,i32 v2,radar_voxel_slice v3,float v4,radar_Detection_slice v5){i32 v6,v9,v10,v11,v15,v20,v27,v31,v32,v33,v34,v35,v38,v41,v42,v43,v45,v47,v49;u64 v7,v8,v12,v13,v14,v16,v17,v25,v28,v29,v30,v36,v37,v39,v40,v46,v48;float v18,v19;kernel_Rand v21,v22;u32 v23,v24;radar_Detection v26,v44;
 
-v6=v0;v7=v6.sectors;if(!(0<v7)){v17=0ull;v18=0ull;goto b2;}v8=0ull;v9=0ull;v10=0;b1:;
-v11=go_radar_receiver_cells(c,v6);v12=(i32)((u32)(i32)((u32)v10*v11)+v2);AT_INDEX(v12,v3.len,68)v13=v3.p[v12].sum;
-v14=(v8+v13);v15=at_max_u64(v9,v13);v16=(i32)((u32)v10+1);if((v16<v7)){v8=v14;v9=v15;v10=v16;goto b1;}v17=v14;v18=v15;b2:;
+v6=(*v0).sectors;if(!(0<v6)){v16=0ull;v17=0ull;goto b2;}v7=0ull;v8=0ull;v9=0;b1:;
+v10=go_radar_receiver_cells(c,v0);v11=(i32)((u32)(i32)((u32)v9*v10)+v2);AT_INDEX(v11,v3.len,76)v12=v3.p[v11].sum;
+v13=(v7+v12);v14=at_max_u64(v8,v12);v15=(i32)((u32)v9+1);if((v15<v6)){v7=v13;v8=v14;v9=v15;goto b1;}v16=v13;v17=v14;b2:;
 
-v19=go_radar_receiver_gain(c,v6,v2);if(!(((float)v17*v19)<1.f)){goto b4;}if((v5.len>0ll)){goto b5;}goto b6;b4:;
-#line 186
-v20=at_fmaxf((v6.rarity/v19),(0.01f*(float)v17));
+v18=go_radar_receiver_gain(c,v0,v2);if(!(((float)v16*v18)<1.f)){goto b4;}if((v5.len>0ll)){goto b5;}goto b6;b4:;
+#line 189
+v19=at_fmaxf(((*v0).rarity/v18),(0.01f*(float)v16));
 
 
-v21=(i32)((u32)v6.sectors+1);if((0<v21)){v29=0;v30=0ull;v31=0ull;v32=0ull;v33=0;v34=0;goto b7;}v35=0;goto b8;b5:;
-#line 181
-v23=go_sensor_Viewpoint_Rand(c,v1,(i64)((u64)(i64)((u64)2ll*(i64)v2)+1ll));v22=v23;
-v24=v6;v25=go_kernel_Rand_Uint32(c,(&v22));v26=(u32)v6.sectors;AT_CHECK(v26!=0,69,0,0)v27=go_kernel_Rand_Uint64(c,(&v22));v28=go_radar_receiver_detection(c,v24,v2,(i32)(v25%v26),v27,v4);AT_INDEX(0ll,v5.len,70)v5.p[0ll]=v28;b6:;
+v20=(i32)((u32)(*v0).sectors+1);if((0<v20)){v27=0;v28=0ull;v29=0ull;v30=0ull;v31=0;v32=0;goto b7;}v33=0;goto b8;b5:;
+#line 184
+v22=go_sensor_Viewpoint_Rand(c,v1,(i64)((u64)(i64)((u64)2ll*(i64)v2)+1ll));v21=v22;
+v23=go_kernel_Rand_Uint32(c,(&v21));v24=(u32)(*v0).sectors;AT_CHECK(v24!=0,77,0,0)v25=go_kernel_Rand_Uint64(c,(&v21));v26=go_radar_receiver_detection(c,v0,v2,(i32)(v23%v24),v25,v4);AT_INDEX(0ll,v5.len,78)v5.p[0ll]=v26;b6:;
 
-return 1;b7:;if((v34<v6.sectors)){goto b9;}v39=0ull;goto b10;b8:;
-#line 208
-return v35;b9:;
-#line 192
-v36=go_radar_receiver_cells(c,v6);v37=(i32)((u32)(i32)((u32)v34*v36)+v2);AT_INDEX(v37,v3.len,71)v38=v3.p[v37].sum;v39=v38;b10:;if((v30>0ull)){goto b13;}v40=v29;v41=v30;v42=v31;goto b12;b11:;if((v31==v18)){goto b16;}goto b18;b12:;if((v39>v42)){goto b21;}v49=v42;v50=v33;goto b22;b13:;if((v39==0ull)){goto b11;}if(!(v39>v32)){v40=v29;v41=v30;v42=v31;goto b12;}if((v32<(v31/2ull))){goto b11;}v40=v29;v41=v30;v42=v31;goto b12;b16:;if(((i64)v29<v5.len)){goto b19;}goto b20;b17:;v40=v43;v41=0ull;v42=0ull;goto b12;b18:;if(((float)v30>v20)){goto b16;}v43=v29;goto b17;b19:;
-#line 197
-v44=v6;v45=go_radar_receiver_cells(c,v6);v46=(i32)((u32)(i32)((u32)v33*v45)+v2);AT_INDEX(v46,v3.len,72)v47=go_radar_receiver_detection(c,v44,v2,v33,v3.p[v46].strongest,(v4*((float)v30/(float)v17)));AT_INDEX(v29,v5.len,72)v5.p[v29]=v47;b20:;
+return 1;b7:;if((v32<(*v0).sectors)){goto b9;}v37=0ull;goto b10;b8:;
+#line 211
+return v33;b9:;
+#line 195
+v34=go_radar_receiver_cells(c,v0);v35=(i32)((u32)(i32)((u32)v32*v34)+v2);AT_INDEX(v35,v3.len,79)v36=v3.p[v35].sum;v37=v36;b10:;if((v28>0ull)){goto b13;}v38=v27;v39=v28;v40=v29;goto b12;b11:;if((v29==v17)){goto b16;}goto b18;b12:;if((v37>v40)){goto b21;}v46=v40;v47=v31;goto b22;b13:;if((v37==0ull)){goto b11;}if(!(v37>v30)){v38=v27;v39=v28;v40=v29;goto b12;}if((v30<(v29/2ull))){goto b11;}v38=v27;v39=v28;v40=v29;goto b12;b16:;if(((i64)v27<v5.len)){goto b19;}goto b20;b17:;v38=v41;v39=0ull;v40=0ull;goto b12;b18:;if(((float)v28>v19)){goto b16;}v41=v27;goto b17;b19:;
+#line 200
+v42=go_radar_receiver_cells(c,v0);v43=(i32)((u32)(i32)((u32)v31*v42)+v2);AT_INDEX(v43,v3.len,80)v44=go_radar_receiver_detection(c,v0,v2,v31,v3.p[v43].strongest,(v4*((float)v28/(float)v16)));AT_INDEX(v27,v5.len,80)v5.p[v27]=v44;b20:;
 
-v48=(i32)((u32)v29+1);v43=v48;goto b17;b21:;v49=v39;v50=v34;b22:;
-#line 206
-v51=(v41+v39);v52=(i32)((u32)v34+1);if((v52<v21)){v29=v40;v30=v51;v31=v49;v32=v39;v33=v50;v34=v52;goto b7;}v35=v40;goto b8;}
-#line 224 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC void go_radar_detect(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,i32_slice v5,i32_slice v6){radar_receiver v7;i64 v8;i32 v9,v11,v12,v13,v14;bool v10;
-v7=v2;v8=go_kernel_Thread_Index(c,v0);v9=(i32)v8;
+v45=(i32)((u32)v27+1);v41=v45;goto b17;b21:;v46=v37;v47=v32;b22:;
+#line 209
+v48=(v39+v37);v49=(i32)((u32)v32+1);if((v49<v20)){v27=v38;v28=v48;v29=v46;v30=v37;v31=v47;v32=v49;goto b7;}v33=v38;goto b8;}
+#line 227 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC void go_radar_detect(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,i32_slice v5,i32_slice v6){sensor_Viewpoint v7;radar_receiver v8;i64 v9;i32 v10,v12,v13,v14,v15;bool v11;v7=v1;
+v8=v2;v9=go_kernel_Thread_Index(c,v0);v10=(i32)v9;
 
-v10=go_radar_receiver_exceeds(c,v7,v9,v4);if(!v10){v14=0;goto b2;}
-AT_INDEX(v9,v4.len,73)v11=go_radar_receiver_targets(c,v7,v1,v9,v3,v4.p[v9],AT_ZERO(radar_Detection_slice));
-v12=v7.speeds;AT_CHECK(v12!=0,74,0,0)v13=(i32)(v12==-1?(i32)((u32)0-v9):v9/v12);AT_INDEX(v13,v6.len,75)at_add((u32*)(&v6.p[v13]),(u32)v11);v14=v11;b2:;
+v11=go_radar_receiver_exceeds(c,(&v8),v10,v4);if(!v11){v15=0;goto b2;}
+AT_INDEX(v10,v4.len,81)v12=go_radar_receiver_targets(c,(&v8),(&v7),v10,v3,v4.p[v10],AT_ZERO(radar_Detection_slice));
+v13=v8.speeds;AT_CHECK(v13!=0,82,0,0)v14=(i32)(v13==-1?(i32)((u32)0-v10):v10/v13);AT_INDEX(v14,v6.len,83)at_add((u32*)(&v6.p[v14]),(u32)v12);v15=v12;b2:;
 
-AT_INDEX(v9,v5.len,76)v5.p[v9]=v14;return ;}
-#line 237 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
-AT_FUNC void go_radar_list(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,i32_slice v5,i32_slice v6,radar_Detection_slice v7,i32_slice v8){radar_receiver v9;i64 v10,v17,v19,v20,v25,v27,v28;i32 v11,v12,v14,v15,v18,v21,v22,v23,v26,v29;bool v13;i32_slice v16,v24;radar_Detection_slice v30;
-v9=v2;v10=go_kernel_Thread_Index(c,v0);v11=(i32)v10;
-v12=go_radar_receiver_cells(c,v9);v13=(v11==(i32)((u32)v12-1));
-AT_INDEX(v11,v5.len,77)if((v5.p[v11]==0)){goto b3;}goto b2;b1:;
+AT_INDEX(v10,v5.len,84)v5.p[v10]=v15;return ;}
+#line 240 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
+AT_FUNC void go_radar_list(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,i32_slice v5,i32_slice v6,radar_Detection_slice v7,i32_slice v8){sensor_Viewpoint v9;radar_receiver v10;i64 v11,v18,v20,v21,v26,v28,v29;i32 v12,v13,v15,v16,v19,v22,v23,v24,v27,v30;bool v14;i32_slice v17,v25;radar_Detection_slice v31;v9=v1;
+v10=v2;v11=go_kernel_Thread_Index(c,v0);v12=(i32)v11;
+v13=go_radar_receiver_cells(c,(&v10));v14=(v12==(i32)((u32)v13-1));
+AT_INDEX(v12,v5.len,85)if((v5.p[v12]==0)){goto b3;}goto b2;b1:;
 return ;b2:;
 
 
-v14=v9.speeds;AT_CHECK(v14!=0,78,0,0)v15=(i32)(v14==-1?(i32)((u32)0-v11):v11/v14);AT_BOUND(v15,v6.cap,79)v16.p=v6.p;v16.len=(i64)v15;v16.cap=v6.cap;v17=v16.len;v18=0;v19=(-1ll);goto b4;b3:;if(v13){goto b2;}goto b1;b4:;
-#line 243
-v20=(i64)((u64)v19+1ll);if(!(v20<v17)){goto b6;}
-AT_INDEX(v20,v16.len,80)
-v21=(i32)((u32)v18+v16.p[v20]);v18=v21;v19=v20;goto b4;b6:;
+v15=v10.speeds;AT_CHECK(v15!=0,86,0,0)v16=(i32)(v15==-1?(i32)((u32)0-v12):v12/v15);AT_BOUND(v16,v6.cap,87)v17.p=v6.p;v17.len=(i64)v16;v17.cap=v6.cap;v18=v17.len;v19=0;v20=(-1ll);goto b4;b3:;if(v14){goto b2;}goto b1;b4:;
+#line 246
+v21=(i64)((u64)v20+1ll);if(!(v21<v18)){goto b6;}
+AT_INDEX(v21,v17.len,88)
+v22=(i32)((u32)v19+v17.p[v21]);v19=v22;v20=v21;goto b4;b6:;
 
-v22=v9.speeds;AT_CHECK(v22!=0,81,0,0)v23=(i32)((u32)v11-(i32)(v22==-1?0:v11%v22));AT_BOUND(v11,v5.cap,82)AT_BOUND(v23,(i64)v11,83)v24.p=v5.p+(i64)v23;v24.len=(i64)v11-(i64)v23;v24.cap=v5.cap-(i64)v23;v25=v24.len;v26=v18;v27=(-1ll);b7:;
-#line 243
-v28=(i64)((u64)v27+1ll);if(!(v28<v25)){goto b9;}
-#line 247
-AT_INDEX(v28,v24.len,84)
-v29=(i32)((u32)v26+v24.p[v28]);v26=v29;v27=v28;goto b7;b9:;if(!v13){goto b11;}
+v23=v10.speeds;AT_CHECK(v23!=0,89,0,0)v24=(i32)((u32)v12-(i32)(v23==-1?0:v12%v23));AT_BOUND(v12,v5.cap,90)AT_BOUND(v24,(i64)v12,91)v25.p=v5.p+(i64)v24;v25.len=(i64)v12-(i64)v24;v25.cap=v5.cap-(i64)v24;v26=v25.len;v27=v19;v28=(-1ll);b7:;
+#line 246
+v29=(i64)((u64)v28+1ll);if(!(v29<v26)){goto b9;}
+#line 250
+AT_INDEX(v29,v25.len,92)
+v30=(i32)((u32)v27+v25.p[v29]);v27=v30;v28=v29;goto b7;b9:;if(!v14){goto b11;}
 
 
-AT_INDEX(v11,v5.len,85)AT_INDEX(0ll,v8.len,85)v8.p[0ll]=(i32)((u32)v26+v5.p[v11]);b11:;
+AT_INDEX(v12,v5.len,93)AT_INDEX(0ll,v8.len,93)v8.p[0ll]=(i32)((u32)v27+v5.p[v12]);b11:;
 
-AT_INDEX(v11,v5.len,86)if((v5.p[v11]>0)){goto b14;}goto b13;b12:;
-AT_INDEX(v11,v4.len,87)AT_BOUND(v26,v7.len,88)v30.p=v7.p+(i64)v26;v30.len=v7.len-(i64)v26;v30.cap=v7.cap-(i64)v26;go_radar_receiver_targets(c,v9,v1,v11,v3,v4.p[v11],v30);b13:;
-#line 237
-return ;b14:;if(((i64)v26<v7.len)){goto b12;}goto b13;}
+AT_INDEX(v12,v5.len,94)if((v5.p[v12]>0)){goto b14;}goto b13;b12:;
+AT_INDEX(v12,v4.len,95)AT_BOUND(v27,v7.len,96)v31.p=v7.p+(i64)v27;v31.len=v7.len-(i64)v27;v31.cap=v7.cap-(i64)v27;go_radar_receiver_targets(c,(&v10),(&v9),v12,v3,v4.p[v12],v31);b13:;
+#line 240
+return ;b14:;if(((i64)v27<v7.len)){goto b12;}goto b13;}
 #line 1 "atrium_gen.cu"
 typedef struct { at_header h; struct { sensor_Viewpoint p; wavefront_Wave w; radar_receiver r; radar_voxel_slice cube; } args; } at_params_illuminate;
-AT_KERNEL(atrium_illuminate,at_params_illuminate,(64),go_radar_illuminate(c,t,p->args.p,p->args.w,p->args.r,p->args.cube))
+AT_KERNEL(atrium_illuminate,at_params_illuminate,(64,10),go_radar_illuminate(c,t,p->args.p,p->args.w,p->args.r,p->args.cube))
 typedef struct { at_header h; struct { sensor_Viewpoint p; radar_receiver r; radar_voxel_slice cube; float_slice powers; float_slice levels; i32_slice inRow; } args; } at_params_integrate;
 AT_KERNEL(atrium_integrate,at_params_integrate,(128),go_radar_integrate(c,t,p->args.p,p->args.r,p->args.cube,p->args.powers,p->args.levels,p->args.inRow))
 typedef struct { at_header h; struct { sensor_Viewpoint p; radar_receiver r; radar_voxel_slice cube; float_slice powers; i32_slice inCell; i32_slice inRow; } args; } at_params_detect;

@@ -56,23 +56,23 @@ func unpack(word uint64, bits, shift uint32) float32 {
 	return float32(uint32(word>>shift)&(steps-1)) / float32(steps)
 }
 
-func (r receiver) cells() int32 { return r.ranges.Count * r.speeds }
+func (r *receiver) cells() int32 { return r.ranges.Count * r.speeds }
 
 // falloff returns -ln of an antenna's pattern.
-func (r receiver) falloff(u, v float32) float32 {
+func (r *receiver) falloff(u, v float32) float32 {
 	az, el := r.pulse.Fan.Angles(u, v)
 	return r.azFall*az*az + r.elFall*el*el
 }
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=10
 func illuminate(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[echo.Path], r receiver, cube []voxel) {
-	echoes := r.pulse.Step(t, p, w)
+	echoes := r.pulse.Step(t, &p, w)
 	r.receive(echoes[0], cube)
 	r.receive(echoes[1], cube)
 	r.receive(echoes[2], cube)
 }
 
-func (r receiver) receive(e echo.Echo, cube []voxel) {
+func (r *receiver) receive(e echo.Echo, cube []voxel) {
 	along := (e.Range - r.ranges.Min) / r.ranges.Width
 	if !(e.Power > 0 && along >= 0 && along < float32(r.ranges.Count)) {
 		return
@@ -93,20 +93,23 @@ func (r receiver) receive(e echo.Echo, cube []voxel) {
 
 	v := &cube[sector*r.cells()+bin*r.speeds+column]
 	kernel.AtomicAdd(&v.sum, amount)
-	kernel.AtomicMax(&v.strongest, uint64(math.Float32bits(power)>>15)<<powerShift|
-		pack(along-float32(bin), rangeBits, rangeShift)|
-		pack(shift-float32(column), speedBits, speedShift)|
-		pack(around-float32(sector), azimuthBits, azimuthShift)|
-		pack(e.V, elevationBits, elevationShift))
+	key := uint64(math.Float32bits(power)>>15)<<powerShift |
+		pack(along-float32(bin), rangeBits, rangeShift) |
+		pack(shift-float32(column), speedBits, speedShift) |
+		pack(around-float32(sector), azimuthBits, azimuthShift) |
+		pack(e.V, elevationBits, elevationShift)
+	if kernel.AtomicLoad(&v.strongest) < key { // few get past this, and reads do not queue
+		kernel.AtomicMax(&v.strongest, key)
+	}
 }
 
 // gain returns the factor from a fixed-point sum in a cell to its power.
-func (r receiver) gain(cell int32) float32 {
+func (r *receiver) gain(cell int32) float32 {
 	center := r.ranges.Center(cell / r.speeds)
 	return r.scale / (center * center)
 }
 
-func (r receiver) dBm(power float32) float32 { return r.floor + 10*kernel.Log10(power) }
+func (r *receiver) dBm(power float32) float32 { return r.floor + 10*kernel.Log10(power) }
 
 // integrate makes the range-Doppler map, as powers and in dBm, and clears the
 // count of detections in each row.
@@ -131,7 +134,7 @@ func integrate(t kernel.Thread, p sensor.Viewpoint, r receiver, cube []voxel, po
 
 // exceeds is the cell-averaging CFAR test. The window wraps around in Doppler
 // and is cut off at both ends of the range.
-func (r receiver) exceeds(cell int32, powers []float32) bool {
+func (r *receiver) exceeds(cell int32, powers []float32) bool {
 	if powers[cell] <= 1 {
 		return false
 	}
@@ -169,7 +172,7 @@ const weakest = 0.01
 
 // targets returns how many targets a detected cell holds, and stores those that
 // fit in out, from left to right. A target is a hill of power over the sectors.
-func (r receiver) targets(p sensor.Viewpoint, cell int32, cube []voxel, measured float32, out []Detection) (n int32) {
+func (r *receiver) targets(p *sensor.Viewpoint, cell int32, cube []voxel, measured float32, out []Detection) (n int32) {
 	var total, peak uint64
 	for sector := range r.sectors {
 		sum := cube[sector*r.cells()+cell].sum
@@ -208,7 +211,7 @@ func (r receiver) targets(p sensor.Viewpoint, cell int32, cube []voxel, measured
 	return n
 }
 
-func (r receiver) detection(cell, sector int32, strongest uint64, power float32) Detection {
+func (r *receiver) detection(cell, sector int32, strongest uint64, power float32) Detection {
 	distance := r.ranges.Min + (float32(cell/r.speeds)+unpack(strongest, rangeBits, rangeShift))*r.ranges.Width
 	speed := (float32(cell%r.speeds-r.speeds/2) - 0.5 + unpack(strongest, speedBits, speedShift)) * r.speedStep
 	u := (float32(sector) + unpack(strongest, azimuthBits, azimuthShift)) / float32(r.sectors)
@@ -225,7 +228,7 @@ func detect(t kernel.Thread, p sensor.Viewpoint, r receiver, cube []voxel, power
 	cell := int32(t.Index())
 	var n int32
 	if r.exceeds(cell, powers) {
-		n = r.targets(p, cell, cube, powers[cell], nil)
+		n = r.targets(&p, cell, cube, powers[cell], nil)
 		kernel.AtomicAdd(&inRow[cell/r.speeds], n)
 	}
 	inCell[cell] = n
@@ -251,6 +254,6 @@ func list(t kernel.Thread, p sensor.Viewpoint, r receiver, cube []voxel, powers 
 		found[0] = before + inCell[cell]
 	}
 	if inCell[cell] > 0 && int(before) < len(out) {
-		r.targets(p, cell, cube, powers[cell], out[before:])
+		r.targets(&p, cell, cube, powers[cell], out[before:])
 	}
 }

@@ -13,7 +13,7 @@ import (
 
 func TestRadar(t *testing.T) {
 	st.Each(t, conforms, radarEquation, mirrorImage, antennaPattern, doppler, turningBody, groundMultipath,
-		ghostInWall, twoInOneCell, thermalNoise)
+		ghostInWall, twoInOneCell, thermalNoise, extremeSettings)
 }
 
 // narrow looks at a small field straight ahead, with the same gain all over it.
@@ -46,7 +46,7 @@ func conforms(t *testing.T, c *atrium.Client) {
 
 func radarEquation(t *testing.T, c *atrium.Client) {
 	radius := math.Sqrt(10 / math.Pi)
-	sphere := scene.Sphere(float32(radius), 96)
+	sphere := scene.Sphere(radius, 96)
 	// The lobe gathers from around the sphere's nearest point, which is at the range.
 	for distance, want := range map[float64]float64{50: -89.1285, 100: -89.1285 - 12.0412} {
 		// The sphere is turned so that no row of facets is square to the beam.
@@ -87,7 +87,7 @@ func antennaPattern(t *testing.T, c *atrium.Client) {
 
 func doppler(t *testing.T, c *atrium.Client) {
 	cfg := narrow(0.01)
-	cfg.Rays, cfg.Power = 16, 60
+	cfg.Rays, cfg.Power, cfg.DopplerBins = 16, 60, 32
 	target := st.Wall(20)
 	for angle, want := range map[float64]float64{0: 5136.887, 60: 2568.444} {
 		sin, cos := math.Sincos(angle * st.Degree)
@@ -100,7 +100,7 @@ func doppler(t *testing.T, c *atrium.Client) {
 	frame := st.Capture(t, st.Open(t, c, New, cfg), st.Scene(t, c, target), sensor.Shot{})
 	st.Near(t, "an aliased speed", only(t, sensor.Values[Detection](frame.Output("detections"))).Speed, 20-32, 0.01)
 	levels := sensor.Values[float32](frame.Output("range_doppler"))
-	if cell := slices.Index(levels, slices.Max(levels)); cell != 1*16+8-6 {
+	if cell := slices.Index(levels, slices.Max(levels)); cell != 1*32+16-12 {
 		t.Errorf("the echo is in cell %d of the map", cell)
 	}
 }
@@ -190,6 +190,21 @@ func thermalNoise(t *testing.T, c *atrium.Client) {
 	st.Exponential(t, powers)
 	expected := 0.02 * float64(len(powers))
 	st.Reference(t, "the number of false alarms", float64(frame.Output("detections").Shape[0]), expected, 3.5*math.Sqrt(expected))
+}
+
+func extremeSettings(t *testing.T, c *atrium.Client) {
+	cfg := narrow(60)
+	cfg.Rays = 200
+	st.Extremes(t, c, New, cfg,
+		func(c *Config) {
+			c.Rays, c.RangeBins, c.DopplerBins, c.Produce = 1, 1, 1, []string{"preview", "detections"}
+		},
+		func(c *Config) { c.HFOV, c.VFOV, c.Bounces, c.AzimuthBins, c.MaxSpeed = 360, 180, 8, 256, 1e-3 },
+		func(c *Config) {
+			c.Power, c.Gain, c.Frequency, c.NoiseFigure, c.Integration, c.Noise = 100, 70, 0.1, 0, 1e4, true
+		},
+		func(c *Config) { c.Power, c.Gain, c.MaxRange, c.CFAR = -60, -20, 1e6, CFAR{16, 16, 1e-15} },
+	)
 }
 
 func TestBadSettings(t *testing.T) {

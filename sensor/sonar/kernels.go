@@ -29,9 +29,9 @@ type receiver struct {
 // widest limits the bins over which an echo is spread, to each side.
 const widest = 8
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=10
 func ping(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[echo.Path], r receiver, sums []uint64) {
-	echoes := r.pulse.Step(t, p, w)
+	echoes := r.pulse.Step(t, &p, w)
 	r.receive(echoes[0], sums)
 	r.receive(echoes[1], sums)
 	r.receive(echoes[2], sums)
@@ -40,7 +40,7 @@ func ping(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[echo.Path], r re
 // receive spreads an echo over the bins that its ray's footprint covers, so that
 // ground seen at a low angle has no gaps. A sum leaves out the loss to the
 // middle of its bin, which keeps near and far within the range of fixed point.
-func (r receiver) receive(e echo.Echo, sums []uint64) {
+func (r *receiver) receive(e echo.Echo, sums []uint64) {
 	if !(e.Power > 0) {
 		return
 	}

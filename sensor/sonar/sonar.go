@@ -109,12 +109,14 @@ func newReceiver(cfg Config) receiver {
 	}
 	speed := cfg.Water.SoundSpeed()
 	stretch := cmp.Or(cfg.SoundSpeed, speed) / speed
+	ranges := echo.NewBins(cfg.MinRange/stretch, cfg.MaxRange/stretch, cfg.RangeBins)
 	return receiver{
 		pulse: echo.Pulse{
 			Fan: fan, Acoustic: true, Bounces: int32(cfg.Bounces),
-			Reach: float32(cfg.MaxRange / stretch), Lobe: echo.Concentration(cfg.Lobe),
+			// A ray that ends beyond the last bin may still spread into it.
+			Reach: ranges.Center(ranges.Count + widest), Lobe: echo.Concentration(cfg.Lobe),
 		},
-		ranges:     echo.NewBins(cfg.MinRange/stretch, cfg.MaxRange/stretch, cfg.RangeBins),
+		ranges:     ranges,
 		beams:      int32(cfg.Beams),
 		absorption: float32(2 * cfg.Water.Absorption(cfg.Frequency) / 1000),
 		source:     float32(cfg.SourceLevel + 10*math.Log10(fan.SolidAngle())),

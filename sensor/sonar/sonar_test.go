@@ -12,7 +12,7 @@ import (
 )
 
 func TestSonar(t *testing.T) {
-	st.Each(t, conforms, sonarEquation, absorption, echoTime, beamOrder, sideScanOverSand, multipath, speckle, ambientNoise)
+	st.Each(t, conforms, sonarEquation, absorption, echoTime, beamOrder, sideScanOverSand, multipath, speckle, ambientNoise, extremeSettings)
 }
 
 // narrow is one beam straight ahead.
@@ -151,6 +151,17 @@ func ambientNoise(t *testing.T, c *atrium.Client) {
 		ratios = append(ratios, st.Ratio(float64(level)-70))
 	}
 	st.Exponential(t, ratios)
+}
+
+func extremeSettings(t *testing.T, c *atrium.Client) {
+	st.Extremes(t, c, New, narrow(60),
+		func(c *Config) { c.Rays, c.RangeBins, c.Produce = 2, 1, []string{"preview", "polar"} },
+		func(c *Config) { c.HFOV, c.VFOV, c.Bounces, c.Speckle = 360, 180, 8, true },
+		func(c *Config) { c.Frequency, c.MaxRange, c.NoiseLevel, c.SourceLevel = 1e4, 1e6, 300, 0 },
+		func(c *Config) {
+			c.Mode, c.Tilt, c.Water, c.Produce = "sidescan", 90, Water{PH: 6}, []string{"preview", "points"}
+		},
+	)
 }
 
 func TestBadSettings(t *testing.T) {

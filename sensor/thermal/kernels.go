@@ -32,7 +32,7 @@ type film struct {
 	extremes []uint32  // the bits of its highest value, and those of its lowest, inverted
 }
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=10
 func expose(t kernel.Thread, p sensor.Viewpoint, d detector, f film) {
 	x, y, ok := d.grid.Pixel(t)
 	if !ok {
@@ -76,7 +76,7 @@ func raise(p *uint32, v uint32) {
 // follow returns the radiance that arrives along a ray. The last surface that
 // it meets counts as black, so the weights of all that it sees sum to one, and a
 // room at one temperature reads that temperature.
-func (d detector) follow(view scene.View, ray scene.Ray, pixel int, sample int32) (radiance float32) {
+func (d *detector) follow(view scene.View, ray scene.Ray, pixel int, sample int32) (radiance float32) {
 	weight := float32(1)
 	for bounce := int32(0); ; bounce++ {
 		hit := scene.Trace(view, ray)

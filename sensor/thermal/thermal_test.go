@@ -11,7 +11,7 @@ import (
 )
 
 func TestThermal(t *testing.T) {
-	st.Each(t, conforms, blackBodies, greyBodies, closedRoom, mirrorImage, throughAir, detectorNoise, extremes)
+	st.Each(t, conforms, blackBodies, greyBodies, closedRoom, mirrorImage, throughAir, detectorNoise, saturation, extremeSettings)
 }
 
 func small() Config {
@@ -96,7 +96,7 @@ func detectorNoise(t *testing.T, c *atrium.Client) {
 	st.Gaussian(t, kelvin, 300, 0.5)
 }
 
-func extremes(t *testing.T, c *atrium.Client) {
+func saturation(t *testing.T, c *atrium.Client) {
 	cfg := small()
 	flame := st.Wall(5).Of(body(1500, 1))
 	kelvin, _ := look(t, c, cfg, flame)
@@ -109,6 +109,14 @@ func extremes(t *testing.T, c *atrium.Client) {
 func TestWholeSpectrumFollowsStefanBoltzmann(t *testing.T) {
 	want := 5.670374419e-8 * math.Pow(400, 4) / math.Pi
 	st.Near(t, "the radiance", newPlanck([2]float64{1, 1000})[400], want, want*1e-5)
+}
+
+func extremeSettings(t *testing.T, c *atrium.Client) {
+	st.Extremes(t, c, New, small(),
+		func(c *Config) { c.Band, c.Ambient, c.Sky, c.NETD = [2]float64{1, 1.1}, 1, 4095, 100 },
+		func(c *Config) { c.Extinction, c.Reflections, c.PreviewRange = 1e6, 8, []float64{0, 1} },
+		func(c *Config) { c.Model, c.HFOV, c.Samples = "equidistant", 360, 4 },
+	)
 }
 
 func TestBadSettings(t *testing.T) {

@@ -60,7 +60,7 @@ const faint = 1e-5
 // Step takes a thread's ray to the next surface, pushes its mirror image, and
 // returns the echoes from there: straight back to the receiver, the same way in
 // reverse, and back along the way that the ray came.
-func (pulse Pulse) Step(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[Path]) (echoes [3]Echo) {
+func (pulse *Pulse) Step(t kernel.Thread, p *sensor.Viewpoint, w wavefront.Wave[Path]) (echoes [3]Echo) {
 	first := w.Bounce() == 0
 	ray, path, ok := w.Pop(t)
 	if first {
@@ -101,7 +101,7 @@ func (pulse Pulse) Step(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[Pa
 		up = p.ToWorld(kernel.Vec3{X: 1}, 0).Cross(back)
 	}
 	across := up.Sub(back.Scale(back.Dot(up))).Normalize()
-	extent := length * pulse.Fan.height / float32(pulse.Fan.rows) * kernel.Abs(s.Normal.Dot(across)) / cosIn
+	extent := length * pulse.Fan.pitch(path.v) * kernel.Abs(s.Normal.Dot(across)) / cosIn
 
 	// Back along the way that it came. When that way is all mirrors and short
 	// enough, the ray goes on to follow it, and must not count it here too.
@@ -141,7 +141,7 @@ func (pulse Pulse) Step(t kernel.Thread, p sensor.Viewpoint, w wavefront.Wave[Pa
 // out. It is Cook and Torrance's model, with the facets' distribution summing to
 // one over solid angle. A sphere then has the cross-section πr² and a plane
 // gives the power of the mirror image, whatever the width of the lobe.
-func (pulse Pulse) glint(normal, in, out kernel.Vec3) float32 {
+func (pulse *Pulse) glint(normal, in, out kernel.Vec3) float32 {
 	half := in.Add(out).Normalize()
 	off := half.Sub(normal)
 	exponent := pulse.Lobe * off.Dot(off) / 2

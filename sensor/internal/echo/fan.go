@@ -53,6 +53,12 @@ func (f Fan) Angles(u, v float32) (azimuth, elevation float32) {
 	return (0.5 - u) * f.width, kernel.Asin((v - 0.5) * f.height)
 }
 
+// pitch returns the angle from one row to the next.
+func (f Fan) pitch(v float32) float32 {
+	z := (v - 0.5) * f.height
+	return f.height / (float32(f.rows) * kernel.Sqrt(kernel.Max((1-z)*(1+z), 0.01)))
+}
+
 // Direction returns a unit vector in the sensor's frame.
 func (f Fan) Direction(u, v float32) kernel.Vec3 {
 	side := float32(1)

@@ -46,12 +46,12 @@ func NewGrid(b *sensor.Base, in *sensor.Intrinsics) Grid {
 const tileWidth, tileHeight = 8, 4
 
 // Threads returns how many threads cover the image.
-func (g Grid) Threads() int {
+func (g *Grid) Threads() int {
 	return int(g.tilesAcross) * tileWidth * ((int(g.Height) + tileHeight - 1) / tileHeight) * tileHeight
 }
 
 // Pixel returns the pixel of a thread, and false if it lies off the image.
-func (g Grid) Pixel(t kernel.Thread) (x, y int32, ok bool) {
+func (g *Grid) Pixel(t kernel.Thread) (x, y int32, ok bool) {
 	i := uint32(t.Index())
 	tile := i / (tileWidth * tileHeight)
 	x = int32(tile%g.tilesAcross*tileWidth + i%tileWidth)
@@ -61,7 +61,7 @@ func (g Grid) Pixel(t kernel.Thread) (x, y int32, ok bool) {
 
 // Direction returns the unit direction, in the sensor's frame, of one sample of
 // a pixel. Sample 0 is its centre. It reports false if no light reaches the pixel.
-func (g Grid) Direction(x, y, sample int32) (kernel.Vec3, bool) {
+func (g *Grid) Direction(x, y, sample int32) (kernel.Vec3, bool) {
 	// Roberts's R2 sequence covers the pixel evenly at every length.
 	dx := float32(int32(uint32(sample)*0xc13fa9a9)) * 0x1p-32
 	dy := float32(int32(uint32(sample)*0x91e10da5)) * 0x1p-32

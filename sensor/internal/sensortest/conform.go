@@ -96,6 +96,30 @@ func Conform[C any, S sensor.Sensor](t *testing.T, c *atrium.Client, create func
 	}
 }
 
+// Extremes requires each of the changes to the settings to give a frame that
+// holds no NaN.
+func Extremes[C any, S sensor.Sensor](t *testing.T, c *atrium.Client, create func(*atrium.Client, string, uint64, C) (S, error), cfg C, changes ...func(*C)) {
+	v := Scene(t, c, yard()...)
+	for i, change := range changes {
+		changed := cfg
+		change(&changed)
+		// The sensor lies on the ground, so that some hits are at distance 0.
+		for _, z := range []float64{0, -1} {
+			shot := sensor.Shot{Pose: sensor.Pose{Position: [3]float64{0, 0, z}}, Velocity: [3]float64{300, 0, 0}}
+			for _, out := range Capture(t, Open(t, c, create, changed), v, shot).Outputs {
+				if out.DType != "float32" && out.Kind != sensor.Cloud {
+					continue
+				}
+				for word := range slices.Chunk(out.Data, 4) {
+					if x := math.Float32frombits(binary.LittleEndian.Uint32(word)); x != x {
+						t.Fatalf("change %d, at height %g, puts NaN in %s", i, z, out.Name)
+					}
+				}
+			}
+		}
+	}
+}
+
 // agree requires all but one in a thousand of an output's words to be the same
 // on two devices or, as floats, within one part in 10,000.
 func agree(t *testing.T, cpu, other sensor.Output) {
