@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 // WriteTable prints the report for people.
@@ -38,7 +40,7 @@ func (r Report) WriteTable(w io.Writer) error {
 	for _, o := range r.Failures {
 		fmt.Fprintf(&out, "failed: %s: %s\n", o.What, o.Why)
 	}
-	_, err := io.WriteString(w, out.String())
+	_, err := io.WriteString(w, terminal.Lines(out.String()))
 	return err
 }
 

@@ -7,7 +7,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode"
+
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 // A Level says how much a finding matters.
@@ -59,13 +60,7 @@ func Examine(ctx context.Context, options Options, found func(Finding)) {
 func (f Finding) WriteTo(w io.Writer) (int64, error) {
 	const indent = "                       "
 	plain := func(text string) string {
-		text = strings.Map(func(r rune) rune {
-			if r != '\n' && !unicode.IsPrint(r) {
-				return unicode.ReplacementChar
-			}
-			return r
-		}, text)
-		return strings.ReplaceAll(text, "\n", "\n"+indent)
+		return strings.ReplaceAll(terminal.Lines(text), "\n", "\n"+indent)
 	}
 	text := fmt.Sprintf("%-8s %-13s %s\n", f.Level, f.Check, plain(f.Detail))
 	if f.Mend != "" {

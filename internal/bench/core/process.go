@@ -32,11 +32,16 @@ type process struct {
 	first    float64 // milliseconds from connecting to its first result
 }
 
-// spawn starts a worker and waits until it has had a first result. A nil env is this process's.
+// spawn starts a worker and waits until it has had a first result.
+// With a nil env, a worker that has its own context gets the driver's defaults:
+// the executor's settings would slow its start.
 func spawn(ctx context.Context, t target, env []string) (*process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
+	}
+	if env == nil && t.Socket == "" {
+		env = append(os.Environ(), "CUDA_DEVICE_MAX_CONNECTIONS=8", "CUDA_MODULE_LOADING=LAZY")
 	}
 	p := &process{cmd: exec.CommandContext(ctx, self, "bench", "--"+WorkerFlag)}
 	p.cmd.Env, p.cmd.Stderr, p.wait = env, &p.stderr, sync.OnceValue(p.cmd.Wait)

@@ -73,10 +73,8 @@ func (s *sharing) compare(memoryBefore float64) {
 	if s.Fail("share", err) {
 		return
 	}
-	// A program on its own gets the driver's defaults, not the executor's settings.
-	defaults := append(os.Environ(), "CUDA_DEVICE_MAX_CONNECTIONS=8", "CUDA_MODULE_LOADING=LAZY")
-	s.baseline("contexts", sharers, ownContext(s.Run), defaults)
-	s.baseline("streams", 1, ownContext(s.Run), nil)
+	s.baseline("contexts", sharers, ownContext(s.Run), nil)
+	s.baseline("streams", 1, ownContext(s.Run), os.Environ()) // as many hardware queues as an executor has
 	s.underMPS()
 
 	for i, k := range shareKernels {
