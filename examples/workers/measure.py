@@ -26,6 +26,8 @@ import atrium
 
 LAYERS = 64
 RESTARTS = 3
+WITH_TORCH = multiprocessing.get_context("forkserver")  # imports PyTorch once for all workers
+WITH_TORCH.set_forkserver_preload(["torch", "safetensors.torch"])
 SCALE = """
 extern "C" __global__ void scale(float *x, float a) { x[blockIdx.x * blockDim.x + threadIdx.x] *= a; }
 """
@@ -78,8 +80,7 @@ def launch(pipe):
 
 
 class Workers(contextlib.AbstractContextManager):
-    def __init__(self, count, target, *args):
-        context = multiprocessing.get_context("spawn")
+    def __init__(self, count, target, *args, context=WITH_TORCH):
         self.pipes, self.processes = [], []
         for _ in range(count):
             ours, theirs = context.Pipe()
@@ -155,7 +156,7 @@ def measure_own(count, path, width, gpu):
 
 def measure_launchers(count, gpu):
     before = memory(gpu)
-    with Workers(count, launch) as workers:
+    with Workers(count, launch, context=multiprocessing.get_context("spawn")) as workers:
         times = workers.ask()
         report(f"{count} processes that only launch: added memory", f"{memory(gpu) - before} MiB")
         report(
@@ -198,7 +199,7 @@ def main():
         os.environ.update(ATRIUM_SOCKET=f"{folder}/atrium.sock", ATRIUM_DEVICE=args.device)
         path = f"{folder}/weights.safetensors"
         idle = memory(gpu)
-        maker = multiprocessing.get_context("spawn").Process(target=generate, args=(path, width, gpu))
+        maker = WITH_TORCH.Process(target=generate, args=(path, width, gpu))
         maker.start()
         maker.join()
         report("weights", f"{os.path.getsize(path) >> 20} MiB in {LAYERS} tensors")
