@@ -35,6 +35,8 @@ func TestMain(m *testing.M) {
 			os.Exit(1)
 		}
 	default:
+		// Under the race detector, each of the many processes would sleep for a second as it exits.
+		_ = os.Setenv("GORACE", os.Getenv("GORACE")+" atexit_sleep_ms=0")
 		m.Run()
 	}
 }

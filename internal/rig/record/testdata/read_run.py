@@ -23,7 +23,9 @@ PRIMARY = {"color", "temperature", "detections", "polar"}
 def read_recording(path):
     """Returns each topic's messages, decoded by ROS's own definitions."""
     with path.open("rb") as file:
-        counts = collections.Counter(c.topic for _, c, _ in make_reader(file, validate_crcs=True).iter_messages())
+        counts = collections.Counter(
+            c.topic for _, c, _ in make_reader(file, validate_crcs=True).iter_messages()
+        )
     standard = get_typestore(Stores.ROS2_HUMBLE)
     topics = collections.defaultdict(list)
     with AnyReader([path]) as reader:
@@ -54,21 +56,34 @@ def compare_cloud(cloud, stem):
     assert len(points) == cloud.width * cloud.height and cloud.is_dense == finite.all(), stem
     assert finite.any(), stem
     np.testing.assert_array_equal(np.asarray(open3d.io.read_point_cloud(f"{stem}.pcd").points), points)
-    np.testing.assert_array_equal(np.asarray(open3d.io.read_point_cloud(f"{stem}.ply").points), points[finite])
+    np.testing.assert_array_equal(
+        np.asarray(open3d.io.read_point_cloud(f"{stem}.ply").points), points[finite]
+    )
     np.testing.assert_array_equal(np.load(f"{stem}.npy").reshape(-1, len(cloud.fields))[:, :3], points)
 
 
 def compare_image(image, stem):
-    stored = np.load(f"{stem}.npy") if image.encoding.startswith("32") else np.asarray(Image.open(f"{stem}.png"))
+    stored = (
+        np.load(f"{stem}.npy") if image.encoding.startswith("32") else np.asarray(Image.open(f"{stem}.png"))
+    )
     np.testing.assert_array_equal(stored.reshape(image.height, image.width, -1), pixels(image))
 
 
 def to_world(points, header, topics):
     frame = header.frame_id
     while frame != "world":
-        (link,) = (t for m in topics["/tf"] for t in m.transforms if t.child_frame_id == frame and t.header.stamp == header.stamp)
+        (link,) = (
+            t
+            for m in topics["/tf"]
+            for t in m.transforms
+            if t.child_frame_id == frame and t.header.stamp == header.stamp
+        )
         q, p = link.transform.rotation, link.transform.translation
-        points = points @ open3d.geometry.get_rotation_matrix_from_quaternion([q.w, q.x, q.y, q.z]).T + [p.x, p.y, p.z]
+        points = points @ open3d.geometry.get_rotation_matrix_from_quaternion([q.w, q.x, q.y, q.z]).T + [
+            p.x,
+            p.y,
+            p.z,
+        ]
         frame = link.header.frame_id
     return points
 
@@ -89,14 +104,20 @@ def check_geometry(topics):
 def main():
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=pathlib.Path)
-    parser.add_argument("--cut-short", action="store_true", help="the run failed; the recording may lack frames")
+    parser.add_argument(
+        "--cut-short", action="store_true", help="the run failed; the recording may lack frames"
+    )
     arguments = parser.parse_args()
     run = json.loads((arguments.folder / "run.json").read_text())
     assert run["status"] == ("failed" if arguments.cut_short else "complete"), run
     topics = read_recording(arguments.folder / "run.mcap")
     for sensor in run["sensors"]:
         prefix = "/" + sensor["name"].replace("-", "_") + "/"
-        outputs = {t.removeprefix(prefix): m for t, m in topics.items() if t.startswith(prefix) and "camera_info" not in t}
+        outputs = {
+            t.removeprefix(prefix): m
+            for t, m in topics.items()
+            if t.startswith(prefix) and "camera_info" not in t
+        }
         assert outputs, sensor
         for name, messages in outputs.items():
             assert arguments.cut_short or len(messages) == sensor["frames"], (sensor, name)
