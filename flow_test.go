@@ -20,7 +20,7 @@ func TestLaunchAndWait(t *testing.T) {
 		eachSize(t, func(t *testing.T, n int) {
 			x, y := must(atrium.Make[float32](c, n)).Slice(), must(atrium.Make[float32](c, n)).Slice()
 			var want float32
-			for round := range float32s(5) {
+			for round := float32(1); round <= 5; round++ {
 				set(x, round)
 				check(k.LaunchSaxpy(f, n, 2, x, y))
 				check(f.Wait(ctx))
@@ -30,13 +30,6 @@ func TestLaunchAndWait(t *testing.T) {
 			check(k.LaunchSaxpy(f, 0, 2, nil, nil))
 		})
 	})
-}
-
-func float32s(n int) func(func(float32) bool) {
-	return func(yield func(float32) bool) {
-		for i := 1; i <= n && yield(float32(i)); i++ {
-		}
-	}
 }
 
 func TestWrongArgumentsAreTheSameErrorsEverywhere(t *testing.T) {

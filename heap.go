@@ -124,9 +124,11 @@ func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*he
 }
 
 func (c *Client) addArena(h *heap, need uint64, deviceOnly bool) (*arena, error) {
-	extent, err := c.lease(max(min(h.size/8, maxArena), minArena, 2*need), h.device, deviceOnly, true)
-	if errors.Is(err, ErrNoMemory) {
-		extent, err = c.lease(need, h.device, deviceOnly, true)
+	size := max(min(h.size/8, maxArena), minArena, 2*need)
+	extent, err := c.lease(size, h.device, deviceOnly, true)
+	for errors.Is(err, ErrNoMemory) && size > max(need, shm.Block) {
+		size = max(size/4, need)
+		extent, err = c.lease(size, h.device, deviceOnly, true)
 	}
 	if err != nil {
 		return nil, err

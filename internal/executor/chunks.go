@@ -73,6 +73,7 @@ func (e *executor) unmapChunk(r device.Range) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ready.Store(true); c.pinned {
+		e.awaitLull()
 		e.must(func() error { return e.context.Unpin(e.hostBytes(c.Range)) })
 	}
 	e.must(func() error { return e.context.Unmap(c.Lo, c.Hi-c.Lo) })

@@ -100,9 +100,9 @@ func (e *executor) load(id uint64) (device.Module, error) {
 	return e.context.Load(image)
 }
 
-// awaitLull waits, for a while, until no long kernel runs. Loading waits for
-// every kernel and stops all launches meanwhile, so it is better that the
-// newcomer waits here than everyone there.
+// awaitLull waits, for a while, until no long kernel runs. Loading,
+// unloading and unpinning wait for every kernel inside the driver, which can
+// stop all launches meanwhile. Better that one waits here than everyone there.
 func (e *executor) awaitLull() {
 	const patience = 2 * time.Second
 	for start := time.Now(); e.loadsStall && time.Since(start) < patience; time.Sleep(200 * time.Microsecond) {

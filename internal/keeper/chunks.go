@@ -186,24 +186,53 @@ func (u *unit) mapChunk(executor *link.Peer, c *chunk, handle device.Handle) err
 	return err
 }
 
-// unback undoes back.
-func (u *unit) unback(c *chunk) {
+// unback undoes back. The caller holds admin and the keeper's lock, and then calls finish, which waits for running kernels.
+func (u *unit) unback(c *chunk) (finish func()) {
 	k := u.keeper
+	handle, mapped := u.mapped[c]
+	delete(u.mapped, c)
+	executor := u.executor
+	backed := c.devices&u.bit() != 0
+	c.devices &^= u.bit()
+	return func() {
+		if mapped {
+			if executor != nil {
+				_, _ = executor.Call(link.Unmap, link.Message{Range: c.Range}) // an executor that cannot unmap ends
+			}
+			u.destroyHandle(handle)
+		}
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		if backed {
+			u.reserved -= c.size()
+		}
+	}
+}
+
+// surplus reports whether a chunk has memory on a device that none of its leases is on.
+func (c *chunk) surplus(u *unit) bool {
+	if u == c.home || c.devices&u.bit() == 0 {
+		return false
+	}
+	for l := range c.leases {
+		if l.isOn(u) {
+			return false
+		}
+	}
+	return true
+}
+
+// dropSurplus holds admin throughout, since the chunk may be wanted here again at once.
+func (u *unit) dropSurplus(c *chunk) {
 	u.admin.Lock()
 	defer u.admin.Unlock()
-	if handle, ok := u.mapped[c]; ok {
-		delete(u.mapped, c)
-		if u.executor != nil {
-			_, _ = u.executor.Call(link.Unmap, link.Message{Range: c.Range}) // an executor that cannot unmap ends
-		}
-		u.destroyHandle(handle)
+	finish := func() {}
+	u.keeper.mu.Lock()
+	if c.surplus(u) {
+		finish = u.unback(c)
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if c.devices&u.bit() != 0 {
-		c.devices &^= u.bit()
-		u.reserved -= c.size()
-	}
+	u.keeper.mu.Unlock()
+	finish()
 }
 
 func (u *unit) destroyHandle(handle device.Handle) {
@@ -217,7 +246,12 @@ func (u *unit) destroyHandle(handle device.Handle) {
 // destroy frees a chunk that is in no pool.
 func (k *Keeper) destroy(c *chunk) {
 	for _, u := range k.units {
-		u.unback(c)
+		u.admin.Lock()
+		k.mu.Lock()
+		finish := u.unback(c)
+		k.mu.Unlock()
+		u.admin.Unlock()
+		finish()
 	}
 	if !c.deviceOnly {
 		shm.Discard(k.hostFile, c.Lo-k.config.Base, c.size())
@@ -227,14 +261,17 @@ func (k *Keeper) destroy(c *chunk) {
 	k.addresses[half(c.deviceOnly)].Free(c.addresses)
 }
 
-// trim destroys the chunks that have been empty for a time.
+// trim destroys the chunks that have been empty for a time, and replicas that serve nothing.
 func (k *Keeper) trim(idle time.Duration) {
 	k.trimming.Lock()
 	defer k.trimming.Unlock()
-	var empty []*chunk
+	var empty, spread []*chunk
 	k.mu.Lock()
 	k.chunks = slices.DeleteFunc(k.chunks, func(c *chunk) bool {
 		if c.region.Used() > 0 || time.Since(c.emptyAt) < idle {
+			if c.devices != c.home.bit() {
+				spread = append(spread, c)
+			}
 			return false
 		}
 		c.unsettle()
@@ -244,5 +281,10 @@ func (k *Keeper) trim(idle time.Duration) {
 	k.mu.Unlock()
 	for _, c := range empty {
 		k.destroy(c)
+	}
+	for _, c := range spread {
+		for _, u := range k.units {
+			u.dropSurplus(c)
+		}
 	}
 }

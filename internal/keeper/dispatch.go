@@ -68,9 +68,9 @@ func (s *session) quick(request *pb.Request, reply *pb.Reply) error {
 			cancel()
 		}
 	case *pb.Request_Reclaimed:
-		if s.reclaimed != nil {
-			close(s.reclaimed)
-			s.reclaimed = nil
+		if s.recall != nil {
+			close(s.recall.answered)
+			s.recall = nil
 		}
 	case *pb.Request_Return:
 		return s.returnLeases(op.Return.GetAddresses())

@@ -28,12 +28,15 @@ type lease struct {
 	unit   *unit        // where a fault fetches from
 	payer  *session     // whose quota it counts against; nil once that has gone
 
+	devices uint32 // a bit for each unit that has some of it
 	holds   int
 	entries map[*entry]struct{}
 	ahead   coherence.ReadAhead
 }
 
 func (l *lease) chunk() *chunk { return l.block.Region.Value }
+
+func (l *lease) isOn(u *unit) bool { return l.devices&l.chunk().devices&u.bit() != 0 }
 
 func (l *lease) span() device.Range {
 	return device.Range{Lo: l.block.Addr, Hi: l.block.Addr + l.block.Size}
@@ -118,7 +121,7 @@ func (s *session) takeLease(ctx context.Context, u *unit, asked uint64, deviceOn
 		s.charged -= size
 		return nil, err
 	}
-	l := &lease{block: block, unit: u, payer: s, holds: 1}
+	l := &lease{block: block, devices: u.bit(), unit: u, payer: s, holds: 1}
 	l.origin = l.span()
 	s.addLease(l)
 	return l, nil
@@ -176,27 +179,32 @@ func (k *Keeper) underPressure(ctx context.Context, u *unit, asked uint64, try f
 	return err
 }
 
-// reclaim asks each client for its free leases. One that is stopped is not waited for long.
+// A recall is a Reclaim notice that has not been answered.
+type recall struct {
+	answered chan struct{}
+	deadline time.Time
+}
+
+// reclaim asks each client for its free leases. One that is stopped is waited for once, briefly.
 func (k *Keeper) reclaim(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-	defer cancel()
-	answers := map[*session]chan struct{}{}
+	recalls := map[*session]*recall{}
 	k.mu.Lock()
 	for _, s := range k.clients() {
 		if len(s.holder.leases) == 0 && !s.leaving {
 			continue
 		}
-		if s.reclaimed == nil {
-			s.reclaimed = make(chan struct{})
+		if s.recall == nil {
+			s.recall = &recall{make(chan struct{}), time.Now().Add(500 * time.Millisecond)}
 			s.post(&pb.Reply{Result: &pb.Reply_Reclaim{Reclaim: &pb.Reclaim{}}})
 		}
-		answers[s] = s.reclaimed
+		recalls[s] = s.recall
 	}
 	k.mu.Unlock()
-	for s, answer := range answers {
+	for s, r := range recalls {
 		select {
-		case <-answer:
+		case <-r.answered:
 		case <-s.gone:
+		case <-time.After(time.Until(r.deadline)):
 		case <-ctx.Done():
 		}
 	}
@@ -208,8 +216,8 @@ func (k *Keeper) explainShortage(u *unit, asked uint64, cause error) error {
 	held, used := map[string]uint64{}, uint64(0)
 	for _, c := range k.chunks {
 		for l := range c.leases {
-			if c.devices&u.bit() == 0 {
-				break
+			if !l.isOn(u) {
+				continue
 			}
 			who := "published data whose clients have gone"
 			if l.payer != nil {
@@ -325,7 +333,7 @@ func (k *Keeper) shrink(l *lease) {
 		if lo > rest.Addr {
 			k.freeBlock(cut(lo))
 		}
-		piece, hi := &lease{origin: l.origin, unit: l.unit, entries: map[*entry]struct{}{}}, lo+shm.Block
+		piece, hi := &lease{origin: l.origin, devices: l.devices, unit: l.unit, entries: map[*entry]struct{}{}}, lo+shm.Block
 		for ; len(entries) > 0 && entries[0].Address < hi; entries = entries[1:] {
 			e := entries[0]
 			hi = max(hi, (e.Address+e.Size+shm.Block-1)/shm.Block*shm.Block)

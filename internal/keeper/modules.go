@@ -43,6 +43,7 @@ type function struct {
 	module       *module
 	symbol, name string
 	described    map[*unit]*pb.Function
+	resolving    int // requests that are asking an executor about it
 }
 
 var formats = map[pb.Format]device.Format{
@@ -168,8 +169,8 @@ func (s *session) findFunction(ctx context.Context, request *pb.FindFunction, re
 		answer, err := u.call(ctx, link.Resolve, link.Message{Function: f.id})
 		s.lock()
 		defer s.unlock()
-		if err != nil {
-			if len(f.described) == 0 {
+		if f.resolving--; err != nil {
+			if len(f.described) == 0 && f.resolving == 0 {
 				delete(s.functions, f.id)
 				delete(f.module.functions, f.symbol)
 			}
@@ -179,9 +180,7 @@ func (s *session) findFunction(ctx context.Context, request *pb.FindFunction, re
 		for _, p := range answer.Params {
 			described.Parameters = append(described.Parameters, &pb.Parameter{Offset: uint32(p.Offset), Size: uint32(p.Size)})
 		}
-		if f.described[u] = described; s.modules[f.module.digest] == f.module {
-			s.functions[f.id] = f // another's failure may have removed it meanwhile
-		}
+		f.described[u] = described
 	}
 	reply.Result = &pb.Reply_Function{Function: described}
 	return nil
@@ -209,6 +208,9 @@ func (s *session) poolFunction(u *unit, request *pb.FindFunction) (*function, *p
 		s.lastFunction++
 		f = &function{id: s.lastFunction, module: m, symbol: request.Symbol, name: request.Name, described: map[*unit]*pb.Function{}}
 		m.functions[f.symbol], s.functions[f.id] = f, f
+	}
+	if f.described[u] == nil {
+		f.resolving++
 	}
 	return f, f.described[u], nil
 }

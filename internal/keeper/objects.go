@@ -262,7 +262,7 @@ func (s *session) check(r *pb.Resource, taken map[*lease]bool) error {
 		return control.Invalid("%d bytes at %#x are not an aligned buffer within a lease of this client", r.Size, r.Address)
 	case r.OwnsLease && (met || len(l.entries) > 0 || r.Address != l.block.Addr):
 		return control.Invalid("a buffer that owns a lease must be alone in it, at its start")
-	case r.Devices&^l.chunk().devices != 0:
+	case r.Devices&^(l.devices&l.chunk().devices) != 0:
 		return control.Invalid("the buffer is not on all of the devices %#b", r.Devices)
 	}
 	taken[l] = r.OwnsLease

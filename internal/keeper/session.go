@@ -39,14 +39,14 @@ type session struct {
 	unit  *unit
 
 	// Guarded by Keeper.mu.
-	holder    *holder // nil for an observer
-	leaving   bool
-	charged   uint64
-	owned     map[*flow]struct{}
-	waiting   map[uint64]context.CancelFunc
-	freed     []uint64      // for the next Freed notice
-	reclaimed chan struct{} // closed by the answer to a Reclaim notice
-	faults    *shm.Faults
+	holder  *holder // nil for an observer
+	leaving bool
+	charged uint64
+	owned   map[*flow]struct{}
+	waiting map[uint64]context.CancelFunc
+	freed   []uint64 // for the next Freed notice
+	recall  *recall
+	faults  *shm.Faults
 }
 
 func (s *session) lock()   { s.Keeper.mu.Lock() }

@@ -43,8 +43,10 @@ func (k *Keeper) reportDevice(u *unit, clients []*session) *pb.Device {
 		d.ExecutorPid = int32(u.pid)
 	}
 	for _, c := range k.chunks {
-		if c.devices&u.bit() != 0 {
-			d.UsedBytes += c.region.Used()
+		for l := range c.leases {
+			if l.isOn(u) {
+				d.UsedBytes += l.block.Size
+			}
 		}
 	}
 	for _, s := range clients {

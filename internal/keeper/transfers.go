@@ -18,8 +18,8 @@ func (s *session) reach(u *unit, addr, size uint64, onHost bool) (*lease, error)
 	if _, own := s.holder.leases[l]; l == nil || !own && s.holder.borrowed[l.origin] == 0 {
 		return nil, control.Invalid("this client does not hold %d bytes at %#x", size, addr)
 	}
-	if c := l.chunk(); c.devices&u.bit() == 0 {
-		return nil, control.Invalid("the memory at %#x is on %s (device %d), not on %s (device %d)", addr, c.home.name, c.home.index, u.name, u.index)
+	if c := l.chunk(); !l.isOn(u) {
+		return nil, control.Invalid("the memory at %#x is on %s (device %d), not on %s (device %d)", addr, l.unit.name, l.unit.index, u.name, u.index)
 	} else if onHost && c.deviceOnly {
 		return nil, control.Invalid("the memory at %#x is device-only", addr)
 	}
@@ -130,6 +130,7 @@ func (s *session) replicate(ctx context.Context, to *unit, id uint64) error {
 		}
 	}
 	e.node.Hold()
+	e.lease.devices |= to.bit()
 	s.unlock()
 	err = s.copyAcross(ctx, c, from, to, e.Address, e.Size)
 	s.lock()
@@ -154,6 +155,9 @@ func (s *session) placeExtent(ctx context.Context, to *unit, request *pb.Place) 
 	s.lock()
 	_, own := s.holder.leases[l]
 	c := l.chunk()
+	if own {
+		l.devices |= to.bit()
+	}
 	s.unlock()
 	if !own {
 		return control.Invalid("only a part of the client's own lease can be placed by its extent")
@@ -162,19 +166,17 @@ func (s *session) placeExtent(ctx context.Context, to *unit, request *pb.Place) 
 		return err
 	}
 
-	// A chunk that holds nothing else moves too, and the source gets its memory back.
 	s.lock()
-	l.unit = to
-	size := l.block.Size
-	whole := c.home == from && c.region.Used() == size && l.block.Addr == c.Lo && l.holds == 2 && len(l.entries) == 0
-	if whole {
+	defer s.unlock()
+	if l.holds > 2 || len(l.entries) > 0 {
+		return nil
+	}
+	l.unit, l.devices = to, to.bit()
+	// A chunk that holds nothing else moves too, so that the source gets its memory back.
+	if size := l.block.Size; c.region.Used() == size && l.block.Addr == c.Lo {
 		c.heap.Free(l.block)
 		c.unsettle()
 		l.block = c.settle(to, size)
-	}
-	s.unlock()
-	if whole {
-		from.unback(c)
 	}
 	return nil
 }
@@ -194,6 +196,7 @@ func (s *session) copyAcross(ctx context.Context, c *chunk, from, to *unit, addr
 	defer s.giveBack(stage)
 	s.lock()
 	through := stage.chunk()
+	stage.devices |= from.bit()
 	through.dirtyTo, through.user = max(through.dirtyTo, stage.origin.Hi), 0
 	s.unlock()
 	err = s.underPressure(ctx, from, through.size(), func() error { return from.back(through) })

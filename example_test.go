@@ -1,0 +1,99 @@
+package atrium_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/atrium-gpu/atrium"
+	_ "github.com/atrium-gpu/atrium/embedded"
+	"github.com/atrium-gpu/atrium/internal/testkernels"
+)
+
+// LaunchSaxpy is what "atrium gen" writes for a kernel named Saxpy.
+var LaunchSaxpy = testkernels.LaunchSaxpy
+
+func Example() {
+	ctx := context.Background()
+	c, err := atrium.Open(ctx)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer c.Close()
+
+	x, _ := atrium.Make[float32](c, 3)
+	y, _ := atrium.Make[float32](c, 3)
+	copy(x.Slice(), []float32{1, 2, 3})
+
+	f, _ := c.NewFlow()
+	if err := LaunchSaxpy(f, 3, 2, x.Slice(), y.Slice()); err != nil { // returns at once
+		log.Fatal(err)
+	}
+	if err := f.Wait(ctx); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(y.Slice())
+	// Output: [2 4 6]
+}
+
+func ExampleLookup() {
+	ctx := context.Background()
+	producer, _ := atrium.Open(ctx)
+	consumer, _ := atrium.Open(ctx) // as a rule, in another process
+	defer consumer.Close()
+
+	weights, _ := atrium.Make[float32](producer, 2)
+	copy(weights.Slice(), []float32{0.5, 0.25})
+	if err := producer.Publish("weights", weights); err != nil {
+		log.Fatal(err)
+	}
+	producer.Close() // the name keeps the buffer
+
+	same, err := atrium.Lookup[float32](consumer, "weights")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer same.Release()
+	fmt.Println(same.Slice())
+	// Output: [0.5 0.25]
+}
+
+func ExampleBuffer_DependOn() {
+	c, _ := atrium.Open(context.Background())
+	defer c.Close()
+
+	type Mesh struct{ Heights []float32 }
+	mesh, _ := atrium.Make[Mesh](c, 1)
+	heights, _ := atrium.Make[float32](c, 4)
+	mesh.Slice()[0].Heights = heights.Slice()
+	if err := mesh.DependOn(heights); err != nil {
+		log.Fatal(err)
+	}
+	heights.Release() // the mesh keeps them
+
+	fmt.Println(mesh.Slice()[0].Heights)
+	// Output: [0 0 0 0]
+}
+
+func ExampleFlow_Send() {
+	ctx := context.Background()
+	sender, _ := atrium.Open(ctx)
+	receiver, _ := atrium.Open(ctx)
+	defer sender.Close()
+	defer receiver.Close()
+
+	f, _ := sender.NewFlow()
+	b, _ := atrium.Make[int32](sender, 3)
+	_ = atrium.Fill(f, b.Slice(), 7)
+	if err := f.Send(ctx, "next stage", b); err != nil { // with the fill still in flight
+		log.Fatal(err)
+	}
+
+	f, _ = receiver.Receive(ctx, "next stage")
+	b, _ = atrium.Attached[int32](f, 0)
+	if err := f.Wait(ctx); err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(b.Slice())
+	// Output: [7 7 7]
+}
