@@ -13,6 +13,11 @@ import (
 
 // BenchmarkStreamedCommit times the round trip of moving 1,000 instances over gRPC on loopback.
 func BenchmarkStreamedCommit(b *testing.B) {
+	b.Run("alone", func(b *testing.B) { benchmarkCommits(b, "") })
+	b.Run("beside-a-camera", func(b *testing.B) { benchmarkCommits(b, `{type: camera, width: 1920, height: 1080, rate: 30}`) })
+}
+
+func benchmarkCommits(b *testing.B, settings string) {
 	device := "cpu"
 	if testenv.GPU() {
 		device = "cuda:0"
@@ -25,6 +30,9 @@ func BenchmarkStreamedCommit(b *testing.B) {
 		moves = append(moves, move(fmt.Sprint("body", i), where))
 	}
 	s.scene("s", unity, free, additions...)
+	if settings != "" {
+		s.sensor("eye", "s", settings)
+	}
 	stream := must(s.StreamCommits(s.ctx))(b)
 	defer stream.CloseRequest() //nolint:errcheck // the service stops next
 	var times []time.Duration

@@ -41,7 +41,7 @@ export class Cloud {
     if (!this.reach && points.length) {
       const each = (pick) => Float32Array.from({ length: points.length / 3 }, (_, i) => pick(3 * i));
       const heights = each((i) => points[i + 2]);
-      this.reach = Math.max(0.01, quantile(each((i) => Math.hypot(points[i], points[i + 1], points[i + 2])), 0.9));
+      this.reach = Math.max(0.01, quantile(each((i) => Math.hypot(points[i], points[i + 1], points[i + 2])), 0.8));
       this.low = quantile(heights, 0.02);
       this.rise = Math.max(quantile(heights, 0.98) - this.low, this.reach / 20);
     }

@@ -65,7 +65,7 @@ function box(n) {
   return svg("g", { transform: `translate(${n.x},${n.y})` },
     svg("title", {}, n.title),
     svg("rect", { width: boxWidth, height: boxHeight, rx: 7, stroke: n.color }),
-    svg("text", { x: 10, y: 16 }, shorten(n.title, 26)),
+    svg("text", { x: 10, y: 16 }, shorten(n.title.replace(/^(\S+\/){3,}/, "…/"), 26)),
     svg("text", { x: 10, y: 31, class: "dim" }, n.note));
 }
 

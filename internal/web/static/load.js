@@ -7,7 +7,7 @@ let previous = null;
 
 const perSecond = (n) => `${bytes(n)}/s`;
 const charts = [
-  { title: "Device busy", format: percent, floor: 1, read: (loads) => sum(loads, (l) => l.busy) },
+  { title: "Busy, over all flows", format: percent, floor: 1, read: (loads) => sum(loads, (l) => l.busy) },
   { title: "Launches a second", format: count, floor: 10, read: (loads) => sum(loads, (l) => l.launches) },
   { title: "Memory in use", format: bytes, floor: 1, read: (_, report) => sum(report.devices, (d) => d.usedBytes) },
   { title: "To the device", format: perSecond, floor: 1, read: (loads) => sum(loads, (l) => l.up) },

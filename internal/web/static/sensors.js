@@ -20,8 +20,7 @@ class Card {
     this.note.textContent = sensor.published ? "published by name" : `${sensor.type} · ${sensor.frames ? `frame ${count(sensor.frames - 1)}` : "no frame yet"}`;
     this.error.textContent = sensor.error;
     const { views } = sensor;
-    const liked = sensor.type === "lidar" ? [] : ["color", "preview"];
-    const view = [this.chosen, ...liked].map((name) => views.find((v) => v.name === name)).find(Boolean) ?? views[0];
+    const view = [this.chosen, "points", "color", "preview"].map((name) => views.find((v) => v.name === name)).find(Boolean) ?? views[0];
     if (!view) return;
 
     const layout = JSON.stringify([views.map((v) => v.name), view.name]);
