@@ -222,7 +222,9 @@ func (c *Client) lock() error {
 
 // unlock ends what has lost its last reference, and lets go of mu.
 func (c *Client) unlock() {
-	c.collect()
+	if c.graph.Pending() || len(c.deferred)+len(c.released)+len(c.returned) > 0 {
+		c.collect()
+	}
 	due := c.due
 	if due != nil {
 		c.due = nil

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/control"
@@ -15,6 +16,7 @@ import (
 // A layout is what the runtime knows of a buffer's type. For other resources
 // it has only a label.
 type layout struct {
+	of       reflect.Type
 	label    string
 	element  string // see Resource.element in the control protocol
 	pointers bool
@@ -33,14 +35,21 @@ type slot struct {
 	within []slot
 }
 
-var layouts sync.Map // by reflect.Type
+var (
+	layouts    sync.Map // by reflect.Type
+	lastLayout atomic.Pointer[layout]
+)
 
 func layoutOf(t reflect.Type) *layout {
+	if l := lastLayout.Load(); l != nil && l.of == t {
+		return l
+	}
 	if l, ok := layouts.Load(t); ok {
+		lastLayout.Store(l.(*layout))
 		return l.(*layout)
 	}
 	label := "[]" + t.String()
-	l := &layout{label: strings.ToValidUTF8(label[:min(len(label), 200)], ""), size: uint64(t.Size())}
+	l := &layout{of: t, label: strings.ToValidUTF8(label[:min(len(label), 200)], ""), size: uint64(t.Size())}
 	var scalars map[string]bool
 	var signature strings.Builder
 	if path, bad := forbidden(t, "", map[reflect.Type]bool{}); bad != nil {

@@ -1,6 +1,9 @@
 package atrium
 
-import "context"
+import (
+	"context"
+	"slices"
+)
 
 // An Option changes what [Make], [Client.NewFlow] or [Client.Publish] does.
 // Each says which it is for; the others refuse it.
@@ -40,9 +43,16 @@ const (
 type settings struct {
 	flags  flag
 	device int
+	*extras
+}
+
+// extras is apart from settings so that Make, which has none, passes those in registers.
+type extras struct {
 	ctx    context.Context
 	arrays []Array
 }
+
+var noExtras = new(extras)
 
 func (f flag) apply(s settings) settings {
 	s.flags |= f
@@ -66,7 +76,7 @@ func OnDevice(index int) Option { return deviceOption(index) }
 // CancelOn makes a flow that is canceled when ctx ends, and then takes no more work.
 func CancelOn(ctx context.Context) Option {
 	return optionFunc(func(s settings) settings {
-		s.ctx = ctx
+		s.extras = &extras{ctx, s.arrays}
 		return cancelOn.apply(s)
 	})
 }
@@ -74,13 +84,13 @@ func CancelOn(ctx context.Context) Option {
 // Describe publishes a buffer along with the arrays that it holds.
 func Describe(arrays ...Array) Option {
 	return optionFunc(func(s settings) settings {
-		s.arrays = append(s.arrays, arrays...)
+		s.extras = &extras{s.ctx, slices.Concat(s.arrays, arrays)}
 		return described.apply(s)
 	})
 }
 
 func (c *Client) settle(call string, allowed flag, options []Option) (settings, error) {
-	s := settings{device: c.device}
+	s := settings{device: c.device, extras: noExtras}
 	for _, o := range options {
 		s = o.apply(s)
 	}

@@ -257,3 +257,10 @@ func useEveryCall(c *atrium.Client) error {
 	}
 	return nil
 }
+
+func BenchmarkMakeAndRelease(b *testing.B) {
+	c := servertest.Start(b, "emulated").Open(b)
+	for b.Loop() {
+		must(atrium.Make[byte](c, 4096, atrium.Uninitialized)).Release()
+	}
+}

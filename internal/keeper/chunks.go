@@ -18,7 +18,7 @@ const (
 	// keep a large chunk alive.
 	ownChunk = 32 << 20
 
-	maxGrowth  = 64 << 20
+	maxGrowth  = 32 << 20
 	poolIdle   = time.Second
 	hostMargin = 128 << 20 // of host memory, left for everything else
 )

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"math/rand/v2"
@@ -174,7 +175,15 @@ func TestBadFramesAreRefusedQuickly(t *testing.T) {
 	conn := must(net.Dial("unix", s.Socket))
 	defer conn.Close()
 	must(conn.Write(hello(1)))
-	ask := frame(&pb.Request{Id: 2, Op: &pb.Request_Lookup{Lookup: &pb.Lookup{Name: strings.Repeat("\x01", control.MaxName)}}})
+	owner := s.Open(t)
+	arrays := make([]atrium.Array, 2000)
+	for i := range arrays {
+		arrays[i] = atrium.Array{Name: fmt.Sprintf("%01000d", i), DType: "uint8"}
+	}
+	if err := errors.Join(owner.Publish("wordy", must(atrium.Make[byte](owner, 1)), atrium.Describe(arrays...)), owner.Close()); err != nil {
+		t.Fatal(err)
+	}
+	ask := frame(&pb.Request{Id: 2, Op: &pb.Request_Lookup{Lookup: &pb.Lookup{Name: "wordy"}}})
 	for err := error(nil); err == nil; _, err = conn.Write(ask) {
 	}
 	b.check(t, s)

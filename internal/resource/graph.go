@@ -45,6 +45,9 @@ func (g *Graph[T]) Drop(n *Node[T]) {
 	}
 }
 
+// Pending reports whether Next may have a node.
+func (g *Graph[T]) Pending() bool { return len(g.doomed) > 0 }
+
 // Next ends a node that nothing refers to, and returns it and what it depended
 // on, or nil. A node always comes before those that it depended on.
 func (g *Graph[T]) Next() (*Node[T], []*Node[T]) {
