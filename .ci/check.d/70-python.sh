@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Lints, type-checks and tests the Python package, and installs it as users do.
 set -euo pipefail
 python=${ATRIUM_PYTHON:-python3}
@@ -17,11 +18,14 @@ diff -r -x __init__.py -x __pycache__ "$scratch/generated" python/src/atrium/_pr
 
 # The wheel, with the oldest protobuf that it allows. The tests import it and not the source.
 install=("$python" -m pip install --quiet --disable-pip-version-check --root-user-action ignore --no-deps)
-cp -r python "$scratch/source"
-"$python" -m build --outdir "$scratch/dist" "$scratch/source" >/dev/null
+git init --quiet "$scratch/clone"
+cp -r python .gitignore "$scratch/clone"
+git -C "$scratch/clone" add .
+git -C "$scratch/clone" -c user.name=ci -c user.email=ci@localhost commit --quiet --message Package
+"$python" -m build --quiet --outdir "$scratch/dist" "$scratch/clone/python"
 "${install[@]}" --target "$scratch/wheel" "$scratch"/dist/*.whl protobuf==3.20.3
 test -f "$scratch/wheel/atrium/py.typed"
 (cd python && "$python" -m pytest -q -o pythonpath="$scratch/wheel" tests/test_{wire,kernels,scenes}.py)
 
-"${install[@]}" --target "$scratch/git" "git+file://$PWD#subdirectory=python"
+"${install[@]}" --target "$scratch/git" "git+file://$scratch/clone#subdirectory=python"
 PYTHONPATH="$scratch/git" "$python" -c 'import atrium, sys; assert atrium.__file__.startswith(sys.argv[1])' "$scratch/git"

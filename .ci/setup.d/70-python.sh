@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Python with a PyTorch that is built for the CPU alone, and the tools that check python/.
 conda_env python python=3.12 pytorch-cpu pip
 export ATRIUM_PYTHON="$TOOLS/python/bin/python"

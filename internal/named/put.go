@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os"
 
 	"github.com/atrium-gpu/atrium"
@@ -25,6 +26,10 @@ type source struct {
 // Put publishes the file at path under name. The name keeps its old value until
 // the whole file has arrived, and for good if Put fails.
 func Put(ctx context.Context, c *atrium.Client, name, path string, options Options) error {
+	// No name has this generation, so Watch only refuses a bad name before a long transfer.
+	if _, err := c.Watch(ctx, name, math.MaxUint64); err != nil {
+		return err
+	}
 	file, size, err := openSized(ctx, path)
 	if err != nil {
 		return err

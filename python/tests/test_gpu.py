@@ -1,11 +1,13 @@
 """What only a real driver and real frameworks can show."""
 
 import os
+import subprocess
 
 import numpy as np
 import pytest
 
-from support import GPU, eventually, module
+import atrium
+from support import GPU, eventually, module, tool
 
 pytestmark = pytest.mark.skipif(not GPU, reason="set ATRIUM_TEST_GPU=1 to run on a GPU")
 VALUE = np.arange(1 << 20, dtype=np.float32).reshape(1024, 1024)
@@ -113,3 +115,17 @@ except atrium.WrongGPUError as error:
     print(error)
 """)
     assert "this process sees no GPU" in output
+
+
+@pytest.mark.parametrize("language", ["ptx", "cubin"])
+def test_compiled_modules(client, tmp_path, language):
+    (tmp_path / "k.cu").write_text('extern "C" __global__ void put(int *x, int n) { x[threadIdx.x] = n; }')
+    subprocess.run(
+        [tool("nvcc"), f"--{language}", "-arch=native", "-o", "k", "k.cu"], cwd=tmp_path, check=True
+    )
+    function = client.load_module((tmp_path / "k").read_bytes(), language).function("put")
+    x, flow = client.zeros(4, "int32"), client.flow()
+    flow.launch(function, 1, 4, x, np.int32(7))
+    assert x.numpy().tolist() == [7] * 4
+    with pytest.raises(atrium.ArgumentError, match="takes 4 bytes, not 8"):
+        flow.launch(function, 1, 4, x, np.int64(7))

@@ -125,8 +125,8 @@ class Session:
         return self.call(pb.Lease(size=size, device=self.index, device_only=device_only)).extent.address
 
     def give_back(self, address: int) -> None:
-        if address:
-            self.connection.post(pb.Return(addresses=[address]))
+        if address:  # it fails, and must do so quietly, if an interrupted Register took the lease
+            self.connection.post(pb.Return(addresses=[address]), keep=address)
 
     def register(self, resource: pb.Resource) -> Reference:
         """Makes a buffer of a whole lease, which ends with it."""

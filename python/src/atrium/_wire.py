@@ -166,7 +166,8 @@ class Connection:
     def post(self, op: Message, keep: object = None) -> None:
         """Sends a request whose answer nobody waits for. It is safe in a finalizer.
 
-        keep stays alive until the server has answered.
+        With keep, which stays alive until the server has answered, a failure is
+        ignored. Without it a failure ends the connection.
         """
         if self._ended:
             return
