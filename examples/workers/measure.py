@@ -121,6 +121,8 @@ def serve(device):
                 with contextlib.suppress(atrium.ServerError), atrium.open():
                     break
                 time.sleep(0.05)
+            while not device_status()["healthy"]:
+                time.sleep(0.05)
             yield
         finally:
             server.terminate()

@@ -37,7 +37,7 @@ func check(t *testing.T, err error) {
 
 func noise(n int) []byte {
 	data := make([]byte, n)
-	rand.NewChaCha8([32]byte{byte(n)}).Read(data)
+	_, _ = rand.NewChaCha8([32]byte{byte(n)}).Read(data)
 	return data
 }
 
