@@ -1,6 +1,7 @@
 package sensor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -20,6 +21,7 @@ type Base struct {
 	client   *atrium.Client
 	flow     *atrium.Flow
 	seed     uint64
+	fetches  []func() error // one for each of the results
 	releases []func()
 	err      error
 }
@@ -49,7 +51,7 @@ func (b *Base) Close() error {
 	for _, release := range b.releases {
 		release()
 	}
-	b.flow, b.releases = nil, nil
+	b.flow, b.fetches, b.releases = nil, nil, nil
 	if b.err == nil {
 		b.err = fmt.Errorf("sensor: %w", atrium.ErrClosed)
 	}
@@ -91,24 +93,35 @@ func (b *Base) Begin(v *scene.Version, shot Shot) (Viewpoint, error) {
 	return p, nil
 }
 
-// Finish waits for the frame's kernels. launched is the error, if any, of
-// launching them: it is returned, but only once the earlier ones have ended.
+// Finish waits for the frame's kernels, and brings all the [Results] to the CPU.
+// launched is the error, if any, of launching them: it is returned, but only
+// once the earlier ones have ended.
 func (b *Base) Finish(ctx context.Context, launched error) error {
-	err := b.flow.Wait(ctx)
-	if launched != nil {
-		return launched
+	if b.err != nil {
+		return b.err
 	}
-	return err
+	for _, fetch := range b.fetches {
+		if launched == nil {
+			launched = fetch()
+		}
+	}
+	return cmp.Or(launched, b.flow.Wait(ctx))
 }
 
 func narrow(v [3]float64) kernel.Vec3 {
 	return kernel.Vec3{X: float32(v[0]), Y: float32(v[1]), Z: float32(v[2])}
 }
 
-// Results returns n zeroed elements that kernels write and the CPU reads.
-// They belong to b. After an error it returns nil.
+// Results returns n zeroed elements that only kernels write, and that the CPU
+// reads after [Base.Finish]. They belong to b. After an error it returns nil.
 func Results[T any](b *Base, n int) []T {
-	return adopt(b, func() (*atrium.Buffer[T], error) { return atrium.Make[T](b.client, n) })
+	// Manual, because a protocol that cannot see that the CPU only reads them
+	// would send them back up for each frame.
+	s := adopt(b, func() (*atrium.Buffer[T], error) { return atrium.Make[T](b.client, n, atrium.Manual) })
+	if len(s) > 0 {
+		b.fetches = append(b.fetches, func() error { return atrium.FetchRange(b.flow, s) })
+	}
+	return s
 }
 
 // Scratch is like [Results], for memory that only kernels touch.

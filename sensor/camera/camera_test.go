@@ -167,7 +167,7 @@ func fisheye(t *testing.T, c *atrium.Client) {
 	right, down := direction(t, c, cfg)(25*41 + 35)
 	r := math.Hypot(right, down)
 	a := math.Atan(r)
-	scale := 20.5 / (85 * st.Degree) * (a - 0.02*math.Pow(a, 3) + 0.003*math.Pow(a, 5) + 0.001*math.Pow(a, 7) - 0.0002*math.Pow(a, 9)) / r
+	scale := 20.5 / (85 * st.Degree) * (a - 0.02*a*a*a + 0.003*math.Pow(a, 5) + 0.001*math.Pow(a, 7) - 0.0002*math.Pow(a, 9)) / r
 	st.Near(t, "the column", 20+right*scale, 35, 1e-4)
 	st.Near(t, "the row", 15+down*scale, 25, 1e-4)
 

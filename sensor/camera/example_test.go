@@ -26,7 +26,7 @@ func Example() {
 	if err := world.Commit(0); err != nil {
 		log.Fatal(err)
 	}
-	defer c.Remove("camera-example")
+	defer func() { _ = c.Remove("camera-example") }()
 	version, err := scene.Open(ctx, c, "camera-example")
 	if err != nil {
 		log.Fatal(err)

@@ -26,7 +26,7 @@ func Example() {
 	if err := world.Commit(0); err != nil {
 		log.Fatal(err)
 	}
-	defer c.Remove("lidar-example")
+	defer func() { _ = c.Remove("lidar-example") }()
 	version, err := scene.Open(ctx, c, "lidar-example")
 	if err != nil {
 		log.Fatal(err)

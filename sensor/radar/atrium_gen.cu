@@ -496,6 +496,8 @@ AT_FUNC float go_bvh_edge(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v
 AT_FUNC bool go_bvh_mixed(at_context*c,float v0,float v1,float v2){float v3;bool v4,v5;
 v3=at_fmaxf(v0,at_fmaxf(v1,v2));if(!(at_fminf(v0,at_fminf(v1,v2))<0.f)){v5=false;goto b2;}
 v4=(v3>0.f);v5=v4;b2:;return v5;}
+#line 67 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_corner_offset(at_context*c,bvh_corner v0){bvh_corner v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
 #line 58 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
 AT_FUNC float go_bvh_exactEdge(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v2,v3;float v4,v5;v2=v0;
 v3=v1;v4=(v2.x*v3.y);v5=(v2.y*v3.x);if(!(!(v4==v5))){goto b2;}
@@ -503,15 +505,13 @@ v3=v1;v4=(v2.x*v3.y);v5=(v2.y*v3.x);if(!(!(v4==v5))){goto b2;}
 return (v4-v5);b2:;
 
 return (AT_MATH(fmaf)(v2.x,v3.y,(-v4))-AT_MATH(fmaf)(v2.y,v3.x,(-v5)));}
-#line 67 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC float go_bvh_corner_offset(at_context*c,bvh_corner v0){bvh_corner v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
-#line 112 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+#line 120 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
 AT_FUNC at_results5 go_bvh_edgeDepth(at_context*c,bvh_corner v0,bvh_corner v1){bvh_corner v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12;bool v13,v14;v2=v0;
 v3=v1;v4=go_bvh_corner_offset(c,v2);v5=go_bvh_corner_offset(c,v3);v6=v2.z;v7=v3.z;if(!(v4>v5)){goto b3;}b1:;v8=v5;v9=v4;v10=v7;v11=v6;b2:;
-#line 117
+#line 125
 v12=(v10+((v11-v10)*(v8/(v8+v9))));if((v8==0.f)){v14=true;goto b6;}goto b5;b3:;if(!(v4==v5)){v8=v4;v9=v5;v10=v6;v11=v7;goto b2;}if((v6>v7)){goto b1;}v8=v4;v9=v5;v10=v6;v11=v7;goto b2;b5:;
 v13=(AT_MATH(fabsf)((v11-v10))<=(64.f*AT_MATH(fabsf)(v12)));v14=v13;b6:;{at_results5 t;t._0=v12;t._1=v14;return t;}}
-#line 145 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+#line 153 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
 AT_FUNC double go_bvh_areaAcross(at_context*c,bvh_row* v0,bvh_row* v1){double v2,v3;
 v2=(double)(*AT_GLOBAL(v0)).a;v3=(double)(*AT_GLOBAL(v1)).a;
 return ((((double)(*AT_GLOBAL(v0)).b-v2)*((double)(*AT_GLOBAL(v1)).c-v3))-(((double)(*AT_GLOBAL(v1)).b-v3)*((double)(*AT_GLOBAL(v0)).c-v2)));}
@@ -519,62 +519,67 @@ return ((((double)(*AT_GLOBAL(v0)).b-v2)*((double)(*AT_GLOBAL(v1)).c-v3))-(((dou
 AT_FUNC bool go_kernel_IsFinite(at_context*c,float v0){return (AT_MATH(fabsf)(v0)<=3.4028235e+38f);}
 #line 18 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC float go_bvh_smaller(at_context*c,float v0,float v1){return at_fminf(v0,v1);}
-#line 123 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+#line 131 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
 AT_FUNC float go_bvh_frame_planeDepth(at_context*c,bvh_frame* v0,bvh_cell* v1,float v2){bvh_frame v3,v4,v13;double v5,v6,v9,v11,v12;u32 v7,v8,v10,v14;float v15,v17,v18,v19,v20,v21,v22,v23,v24;bool v16;
-#line 127
+#line 135
 v4=AT_ZERO(bvh_frame);v4.kx=(*v0).kx;v4.ky=(*v0).ky;v4.kz=(*v0).kz;v4.ox=(*v0).ox;v4.oy=(*v0).oy;v4.oz=(*v0).oz;v4.sx=(*v0).sx;v4.sy=(*v0).sy;v4.sz=1.f;v3=v4;v5=0.;v6=0.;b1:;
 
 v7=v3.kx;AT_INDEX(v7,3,3)v8=v3.ky;AT_INDEX(v8,3,3)v9=go_bvh_areaAcross(c,(&(*AT_GLOBAL(v1)).e[v7]),(&(*AT_GLOBAL(v1)).e[v8]));
 v10=v3.kz;AT_INDEX(v10,3,4)v11=(v5+(v9*((double)(*AT_GLOBAL(v1)).e[v10].a-(double)v3.oz)));
 v12=(v6+(v9*(double)v3.sz));
 v13=AT_ZERO(bvh_frame);v13.kx=v3.ky;v13.ky=v3.kz;v13.kz=v3.kx;v13.ox=v3.oy;v13.oy=v3.oz;v13.oz=v3.ox;v13.sx=v3.sy;v13.sy=v3.sz;v13.sz=v3.sx;v3=v13;if(!(v3.kz==(*v0).kz)){v5=v11;v6=v12;goto b1;}
-#line 136
+#line 144
 v14=(*v0).kz;AT_INDEX(v14,3,5)
 v15=((float)v11/(float)v12);
 v16=go_kernel_IsFinite(c,v15);if(v16){goto b4;}
 return v2;b4:;
 
 v17=(*AT_GLOBAL(v1)).e[v14].a;v18=go_bvh_smaller(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v19=go_bvh_smaller(c,v17,v18);v20=go_bvh_larger(c,v15,(v19-(*v0).oz));v21=(*AT_GLOBAL(v1)).e[v14].a;v22=go_bvh_larger(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v23=go_bvh_larger(c,v21,v22);v24=go_bvh_smaller(c,v20,(v23-(*v0).oz));return v24;}
-#line 72 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC at_results5 go_bvh_frame_meet(at_context*c,bvh_frame* v0,bvh_cell* v1,bvh_row v2,bvh_row v3,bvh_row v4){bvh_row v5,v6,v7;bvh_corner v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results5 v41;v5=v2;v6=v3;
+#line 95 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_frame_settle(at_context*c,bvh_frame* v0,bvh_cell* v1){u32 v2,v3,v4;bvh_corner v5,v6,v7,v8,v9,v10;float v11,v12,v13,v14,v16,v17,v20,v22,v23;bool v15,v18,v21;at_results5 v19;
+v2=(*v0).kx;AT_INDEX(v2,3,6)v3=(*v0).ky;AT_INDEX(v3,3,6)v4=(*v0).kz;AT_INDEX(v4,3,6)
+v8=go_bvh_frame_shear(c,v0,(*AT_GLOBAL(v1)).e[v2].a,(*AT_GLOBAL(v1)).e[v3].a,(*AT_GLOBAL(v1)).e[v4].a);v9=go_bvh_frame_shear(c,v0,(*AT_GLOBAL(v1)).e[v2].b,(*AT_GLOBAL(v1)).e[v3].b,(*AT_GLOBAL(v1)).e[v4].b);v10=go_bvh_frame_shear(c,v0,(*AT_GLOBAL(v1)).e[v2].c,(*AT_GLOBAL(v1)).e[v3].c,(*AT_GLOBAL(v1)).e[v4].c);v5=v8;v6=v9;v7=v10;
+v11=go_bvh_exactEdge(c,v7,v6);v12=go_bvh_exactEdge(c,v5,v7);v13=go_bvh_exactEdge(c,v6,v5);
+v14=((v11+v12)+v13);
+v15=go_bvh_mixed(c,v11,v12,v13);if(!v15){goto b3;}b1:;
+return (-1.f);b2:;
+
+v16=(v5.z+(((v12*(v6.z-v5.z))+(v13*(v7.z-v5.z)))/v14));if((v11==0.f)){goto b4;}goto b7;b3:;if((v14==0.f)){goto b1;}goto b2;b4:;if((v11==0.f)){goto b8;}goto b10;b5:;if(v18){v23=v17;goto b13;}goto b12;b6:;if((v13==0.f)){goto b4;}v17=v16;v18=false;goto b5;b7:;if((v12==0.f)){goto b4;}goto b6;b8:;
+
+
+v5=v7;b9:;
+#line 110
+v19=go_bvh_edgeDepth(c,v5,v6);v20=v19._0;v21=v19._1;v17=v20;v18=v21;goto b5;b10:;if(!(v12==0.f)){goto b9;}
+#line 108
+v6=v7;goto b9;b12:;
+#line 113
+v22=go_bvh_frame_planeDepth(c,v0,v1,v17);v23=v22;b13:;
+
+return (v23*(*v0).sz);}
+#line 71 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
+AT_FUNC float go_bvh_frame_meet(at_context*c,bvh_frame* v0,bvh_cell* v1,bvh_row v2,bvh_row v3,bvh_row v4){bvh_row v5,v6,v7;bvh_corner v8,v9,v10,v11,v12,v13;float v14,v15,v16,v18,v19,v20,v21,v22,v23,v24,v25,v26;bool v17;v5=v2;v6=v3;
 v7=v4;v11=go_bvh_frame_shear(c,v0,v5.a,v6.a,v7.a);v12=go_bvh_frame_shear(c,v0,v5.b,v6.b,v7.b);v13=go_bvh_frame_shear(c,v0,v5.c,v6.c,v7.c);v8=v11;v9=v12;v10=v13;
 v14=go_bvh_edge(c,v10,v9);v15=go_bvh_edge(c,v8,v10);v16=go_bvh_edge(c,v9,v8);
 v17=go_bvh_mixed(c,v14,v15,v16);if(!v17){goto b2;}
-{at_results5 t;t._0=0.f;t._1=false;return t;}b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
+return (-1.f);b2:;
 
-v18=(v16==0.f);v19=v18;b4:;if(v19){goto b6;}v24=v14;v25=v15;v26=v16;v27=v19;goto b7;b5:;if((v15==0.f)){v19=true;goto b4;}goto b3;b6:;
+v18=((v14+v15)+v16);
+v19=(v9.z-v8.z);v20=(v10.z-v8.z);
+v21=(v8.z+(((v15*v19)+(v16*v20))/v18));
+#line 84
+v22=(AT_MATH(fabsf)(v19)+AT_MATH(fabsf)(v20));v23=AT_MATH(fabsf)(v21);
+v24=go_bvh_corner_offset(c,v8);v25=((((v24+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));if((!(v14==0.f))){goto b7;}goto b4;b3:;
 
-v20=go_bvh_exactEdge(c,v10,v9);v21=go_bvh_exactEdge(c,v8,v10);v22=go_bvh_exactEdge(c,v9,v8);
-v23=go_bvh_mixed(c,v20,v21,v22);if(v23){goto b8;}goto b10;b7:;
-#line 86
-v28=((v24+v25)+v26);
-v29=(v9.z-v8.z);v30=(v10.z-v8.z);
-v31=(v8.z+(((v25*v29)+(v26*v30))/v28));
-#line 93
-v32=(AT_MATH(fabsf)(v29)+AT_MATH(fabsf)(v30));v33=AT_MATH(fabsf)(v31);
-v34=go_bvh_corner_offset(c,v8);v35=((((v34+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));
-v36=(((v32*v35)*((v35+v32)+v33))<((AT_MATH(fabsf)(v28)*v33)*4096.f));if(v27){goto b14;}v39=v31;v40=v36;goto b15;b8:;
-#line 82
-{at_results5 t;t._0=0.f;t._1=false;return t;}b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
+return (v21*(*v0).sz);b4:;
 
-v37=(v22==0.f);v38=v37;b12:;v24=v20;v25=v21;v26=v22;v27=v38;goto b7;b13:;if((v21==0.f)){v38=true;goto b12;}goto b11;b14:;if((v24==0.f)){goto b16;}goto b18;b15:;if(v40){v45=v39;goto b21;}goto b20;b16:;
-#line 98
-v8=v10;b17:;
-#line 102
-v41=go_bvh_edgeDepth(c,v8,v9);v42=v41._0;v43=v41._1;v39=v42;v40=v43;goto b15;b18:;if(!(v25==0.f)){goto b17;}
-#line 100
-v9=v10;goto b17;b20:;
-#line 105
-v44=go_bvh_frame_planeDepth(c,v0,v1,v39);v45=v44;b21:;
-
-{at_results5 t;t._0=(v45*(*v0).sz);t._1=true;return t;}}
+v26=go_bvh_frame_settle(c,v0,v1);return v26;b5:;if((((v22*v25)*((v25+v22)+v23))<((AT_MATH(fabsf)(v18)*v23)*4096.f))){goto b3;}goto b4;b6:;if((!(v16==0.f))){goto b5;}goto b4;b7:;if((!(v15==0.f))){goto b6;}goto b4;}
 #line 112 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
 v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
 #line 141 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Hit_offer(at_context*c,bvh_Hit* v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3,u32 v4,u32 v5,u32 v6){u32 v7;bvh_Filter v8,v10;bvh_Filter_slice v9;bool v11;bvh_Hit v12,v13;
 v7=(v4+(*v1).Base);
-v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,6,7)AT_REACH(v9.p+v7,8)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
+v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,7,8)AT_REACH(v9.p+v7,9)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
 v11=go_bvh_Filter_Passes(c,v8,v1);if(v11){goto b3;}b1:;
 return false;b2:;if((v3==(*v0).Distance)){goto b7;}goto b6;b3:;if(!(v3==(*v1).Min)){goto b2;}if((v8.Instance<=(*v1).After)){goto b1;}goto b2;b5:;
 
@@ -584,43 +589,43 @@ return false;b6:;
 v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Place=v6;v13=v12;(*v0)=v13;
 return true;b7:;if((v8.Instance>(*v0).Instance)){goto b5;}if(!(v8.Instance==(*v0).Instance)){goto b6;}if((v5>=(*v0).Triangle)){goto b5;}goto b6;}
 #line 48 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v36,v37,v38,v39,v40,v41,v43,v45,v48,v51,v55,v57;bool v10,v26,v34,v42,v56,v58;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v27,v46,v49,v52;float v20,v21,v22,v28,v29,v30,v54;i32 v23,v24,v31,v32;at_results3 v25,v33;at_results4 v35;bvh_row_slice v44,v47,v50;at_results5 v53;
-AT_CHECK(v0,9,0,0)AT_REACH(v0,10)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
+AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v36,v37,v38,v39,v40,v41,v43,v45,v48,v51,v54,v56;bool v10,v26,v34,v42,v55,v57;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v27,v46,v49,v52;float v20,v21,v22,v28,v29,v30,v53;i32 v23,v24,v31,v32;at_results3 v25,v33;at_results4 v35;bvh_row_slice v44,v47,v50;
+AT_CHECK(v0,10,0,0)AT_REACH(v0,11)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
 
 return false;b2:;
 
 v6=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v5=v6;
 v8=go_bvh_newFrame(c,(*v1).Origin,(*v1).Direction,v5.inv);v7=v8;
 v9.items=v9_items;v9.n=0;
-AT_CHECK(v9.n<64,11,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v38=v11;goto b7;}b4:;
+AT_CHECK(v9.n<64,12,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v38=v11;goto b7;}b4:;
 #line 88
 return v10;b5:;
 #line 59
-AT_ALIGNED(u32,0xffffffffll,v4,v38,12,13)AT_REACH(v4.p+v38,14)v13=AT_LOAD(v4.p+(u32)v38);v12=v13;
+AT_ALIGNED(u32,0xffffffffll,v4,v38,13,14)AT_REACH(v4.p+v38,15)v13=AT_LOAD(v4.p+(u32)v38);v12=v13;
 v17=v12.e[1ll];v18=v12.e[2ll];v14=v12.e[0ll];v15=v17;v16=v18;
 v19=v14;v20=v16.a;v21=v16.b;v22=v16.c;v23=go_bvh_rank(c,(*v1).Min);v24=go_bvh_rank(c,(*v3).Distance);v25=go_bvh_slab_enter(c,(&v5),v19,v20,v21,v22,v23,v24);
 v26=v25._1;v27=v15;v28=go_bvh_lowHalf(c,v16.a);v29=go_bvh_lowHalf(c,v16.b);v30=go_bvh_lowHalf(c,v16.c);v31=go_bvh_rank(c,(*v1).Min);v32=go_bvh_rank(c,(*v3).Distance);v33=go_bvh_slab_enter(c,(&v5),v27,v28,v29,v30,v31,v32);
 v34=v33._1;v35=go_bvh_nearFirst(c,v14.word,v15.word,v25._0,v33._0,v26,v34);v36=v35._0;v37=v35._1;if(v26){goto b10;}goto b9;b6:;if((v38==4294967295u)){goto b4;}goto b13;b7:;if((v38<2147483648u)){goto b5;}goto b6;b8:;
 
 
-AT_CHECK(v9.n<64,15,0,0)v9.items[v9.n++]=v37;b9:;if(v26){v38=v36;goto b7;}goto b12;b10:;if(v34){goto b8;}goto b9;b11:;
+AT_CHECK(v9.n<64,16,0,0)v9.items[v9.n++]=v37;b9:;if(v26){v38=v36;goto b7;}goto b12;b10:;if(v34){goto b8;}goto b9;b11:;
 
 
-AT_CHECK(v9.n!=0,16,0,0)v39=v9.items[--v9.n];v38=v39;goto b7;b12:;if(v34){v38=v36;goto b7;}goto b11;b13:;
+AT_CHECK(v9.n!=0,17,0,0)v39=v9.items[--v9.n];v38=v39;goto b7;b12:;if(v34){v38=v36;goto b7;}goto b11;b13:;
 #line 75
 v40=((v38&~2147483648u)>>3ull);
 v41=(v40+(v38&7u));v42=v10;v43=v40;b14:;if(!(v43<=v41)){goto b16;}
-AT_INDEX(v43,v4.len,17)AT_REACH(v4.p+v43,18)
-v44.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v44.len=3;v44.cap=3;v45=v7.kx;AT_INDEX(v45,v44.len,19)AT_CHECK((u64)v44.p%16==0,20,0,0)AT_REACH(v44.p+v45,21)v46=AT_LOAD(v44.p+(u32)v45);v47.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v47.len=3;v47.cap=3;v48=v7.ky;AT_INDEX(v48,v47.len,19)AT_CHECK((u64)v47.p%16==0,20,0,0)AT_REACH(v47.p+v48,21)v49=AT_LOAD(v47.p+(u32)v48);v50.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v50.len=3;v50.cap=3;v51=v7.kz;AT_INDEX(v51,v50.len,19)AT_CHECK((u64)v50.p%16==0,20,0,0)AT_REACH(v50.p+v51,21)v52=AT_LOAD(v50.p+(u32)v51);v53=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v43]),v46,v49,v52);v54=v53._0;if(v53._1){goto b21;}v56=v42;goto b18;b16:;
+AT_INDEX(v43,v4.len,18)AT_REACH(v4.p+v43,19)
+v44.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v44.len=3;v44.cap=3;v45=v7.kx;AT_INDEX(v45,v44.len,20)AT_CHECK((u64)v44.p%16==0,21,0,0)AT_REACH(v44.p+v45,22)v46=AT_LOAD(v44.p+(u32)v45);v47.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v47.len=3;v47.cap=3;v48=v7.ky;AT_INDEX(v48,v47.len,20)AT_CHECK((u64)v47.p%16==0,21,0,0)AT_REACH(v47.p+v48,22)v49=AT_LOAD(v47.p+(u32)v48);v50.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v50.len=3;v50.cap=3;v51=v7.kz;AT_INDEX(v51,v50.len,20)AT_CHECK((u64)v50.p%16==0,21,0,0)AT_REACH(v50.p+v51,22)v52=AT_LOAD(v50.p+(u32)v51);v53=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v43]),v46,v49,v52);if((v53>=(*v1).Min)){goto b20;}v55=v42;goto b18;b16:;
 #line 86
-AT_CHECK(v9.n!=0,22,0,0)v55=v9.items[--v9.n];v10=v42;v11=v55;goto b3;b17:;if((*v1).Any){goto b22;}goto b23;b18:;
+AT_CHECK(v9.n!=0,23,0,0)v54=v9.items[--v9.n];v10=v42;v11=v54;goto b3;b17:;if((*v1).Any){goto b21;}goto b22;b18:;
 #line 76
-v57=(v43+1u);v42=v56;v43=v57;goto b14;b19:;
+v56=(v43+1u);v42=v55;v43=v56;goto b14;b19:;
 
 
-v58=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v54),AT_GLOBAL(v4.p)[v43].e[0ll].word,AT_GLOBAL(v4.p)[v43].e[1ll].word,v43);if(v58){goto b17;}v56=v42;goto b18;b20:;if((v54<=(*v3).Distance)){goto b19;}v56=v42;goto b18;b21:;if((v54>=(*v1).Min)){goto b20;}v56=v42;goto b18;b22:;
+v57=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v53),AT_GLOBAL(v4.p)[v43].e[0ll].word,AT_GLOBAL(v4.p)[v43].e[1ll].word,v43);if(v57){goto b17;}v55=v42;goto b18;b20:;if((v53<=(*v3).Distance)){goto b19;}v55=v42;goto b18;b21:;
 
-return true;b23:;v56=true;goto b18;}
+return true;b22:;v55=true;goto b18;}
 #line 9 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC bool go_bvh_Tree_Trace(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4;
 v4=go_bvh_Tree_traceBinary(c,v0,v1,v2,v3);return v4;}
@@ -634,23 +639,23 @@ v6=go_bvh_newSlab(c,(*v2).Origin,(*v2).Direction);v5=v6;
 v7=AT_MATH(fabsf)(v3);
 
 v8=(*v1).n==0;if(v8){v27=0u;goto b4;}
-AT_CHECK((*v1).n!=0,23,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
+AT_CHECK((*v1).n!=0,24,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
 
 
-AT_ALIGNED(u32,0xffffffffll,v0,v27,24,25)AT_REACH(v0.p+v27,26)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
+AT_ALIGNED(u32,0xffffffffll,v0,v27,25,26)AT_REACH(v0.p+v27,27)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
 v12=v10.centre.e[0ll];v13=v10.half.e[0ll];v14=go_bvh_rank(c,(*v2).Min);v15=go_bvh_rank(c,v4);v16=go_bvh_slab_enterAt(c,(&v5),v12,v13,v7,v14,v15);
 v17=v16._1;v18=v10.centre.e[1ll];v19=v10.half.e[1ll];v20=go_bvh_rank(c,(*v2).Min);v21=go_bvh_rank(c,v4);v22=go_bvh_slab_enterAt(c,(&v5),v18,v19,v7,v20,v21);
 v23=v22._1;v24=go_bvh_nearFirst(c,v10.centre.e[0ll].word,v10.centre.e[1ll].word,v16._0,v22._0,v17,v23);v25=v24._0;v26=v24._1;if(v17){goto b8;}goto b6;b3:;
 #line 43
 {at_results6 t;t._0=(v27&~2147483648u);t._1=true;return t;}b4:;if((v27<2147483648u)){goto b2;}goto b3;b5:;
 #line 34
-AT_CHECK((*v1).n<64,27,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
+AT_CHECK((*v1).n<64,28,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
 
 
 v28=(*v1).n==0;if(v28){goto b11;}goto b12;b10:;if(v23){v27=v25;goto b4;}goto b9;b11:;
 {at_results6 t;t._0=0u;t._1=false;return t;}b12:;
 
-AT_CHECK((*v1).n!=0,28,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
+AT_CHECK((*v1).n!=0,29,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
 #line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
 #line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
@@ -675,19 +680,19 @@ v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],
 AT_FUNC u32 go_scene_View_searchInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u32 v5_items[64],v8,v9,v10,v17,v21,v33,v35;float v6;scene_Root *v7,*v11,*v12;scene_layer_slice v13;kernel_Vec3 v14,v15,v19,v20,v27,v28,v29,v30,v31;at_results6 v16;scene_record_slice v18;bool v22,v25,v32,v34;bvh_Filter_slice v23;bvh_Filter v24;scene_turn v26;
 v5.items=v5_items;v5.n=0;
 v6=((*v0).lead+(*v1).Time);
-v7=(*v0).root;AT_CHECK(v7,29,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,29,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
-v12=(*v0).root;AT_CHECK(v12,30,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,31)AT_REACH(v13.p+v10,32)
+v7=(*v0).root;AT_CHECK(v7,30,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,30,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
+v12=(*v0).root;AT_CHECK(v12,31,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,32)AT_REACH(v13.p+v10,33)
 v14=go_scene_View_from(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
 v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
 #line 129
 return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
 #line 114
-v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,33)AT_REACH(v18.p+v17,34)
+v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,34)AT_REACH(v18.p+v17,35)
 v19=go_scene_View_arm(c,v0,(&AT_GLOBAL(v18.p)[v17]),(*v1).Origin,v6);v20=(*v1).Direction;(*v2).Origin=v19;(*v2).Direction=v20;(*v2).Base=v17;if((!((AT_GLOBAL(v18.p)[v17].rate*v6)==0.f))){goto b9;}goto b10;b7:;
 #line 125
 v22=v5.n==0;if(v22){goto b13;}v9=v21;goto b1;b8:;
 #line 113
-v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,35,36)AT_REACH(v23.p+v17,37)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
+v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,36,37)AT_REACH(v23.p+v17,38)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
 #line 117
 v26=go_scene_record_turn(c,(&AT_GLOBAL(v18.p)[v17]),(-v6));
 v27=go_scene_turn_apply(c,v26,(*v2).Origin);v28=go_scene_turn_apply(c,v26,(*v2).Direction);(*v2).Origin=v27;(*v2).Direction=v28;b10:;
@@ -712,13 +717,13 @@ v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 
 v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
 #line 90
-v10=(*v0).root;AT_CHECK(v10,38,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,39)AT_REACH(v11.p+v16,40)
+v10=(*v0).root;AT_CHECK(v10,39,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,40)AT_REACH(v11.p+v16,41)
 v12=go_scene_View_from(c,v0,AT_GLOBAL(v11.p)[v16].origin,(*v1).Origin);v4.Origin=v12;
 v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
 #line 96
-v14=(*v0).root;AT_CHECK(v14,41,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
+v14=(*v0).root;AT_CHECK(v14,42,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
 #line 89
-v17=(*v0).root;AT_CHECK(v17,42,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
+v17=(*v0).root;AT_CHECK(v17,43,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
 #line 93
 v18=(v16+1u);v19=v18;b13:;
 #line 89
@@ -743,7 +748,7 @@ AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 
 AT_FUNC float go_scene_sum(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
 #line 154 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC at_results7 go_bvh_Tree_binaryVertices(at_context*c,bvh_Tree* v0,u32 v1){bvh_cell v2,v4;bvh_cell_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,43,0,0)AT_REACH(v0,44)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,45,46)AT_REACH(v3.p+v1,44)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_CHECK(v0,44,0,0)AT_REACH(v0,45)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,46,47)AT_REACH(v3.p+v1,45)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].a;v5.Y=v2.e[1ll].a;v5.Z=v2.e[2ll].a;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].b;v7.Y=v2.e[1ll].b;v7.Z=v2.e[2ll].b;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
@@ -785,16 +790,16 @@ v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=AT_MATH(fabsf)(v1.X);v2.Y=AT_MATH(fabsf)(v1.Y
 #line 98 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_turn v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v35;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v25,v29;kernel_Vec3_slice v21,v24,v28;kernel_Vec3 v23,v26,v27,v30,v31,v32,v33,v34,v36;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,47,0,0)AT_REACH(v4,48)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,49)AT_REACH(v6.p+v3,48)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,48,0,0)AT_REACH(v4,49)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,50)AT_REACH(v6.p+v3,49)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
 
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,50)AT_REACH(v13.p+v14,51)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,50)AT_REACH(v15.p+v16,51)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,50)AT_REACH(v18.p+v19,51)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,51)AT_REACH(v13.p+v14,52)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,51)AT_REACH(v15.p+v16,52)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,51)AT_REACH(v18.p+v19,52)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).normals.len>0ll)){goto b4;}
 
 
-v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,52)AT_REACH(v21.p+v22,53)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,52)AT_REACH(v24.p+v25,53)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,52)AT_REACH(v28.p+v29,53)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
+v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,53)AT_REACH(v21.p+v22,54)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,53)AT_REACH(v24.p+v25,54)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,53)AT_REACH(v28.p+v29,54)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
 v32=go_scene_record_normalToWorld(c,v1,v31);v33=go_scene_turn_apply(c,v2,v32);v34=go_kernel_Vec3_Normalize(c,v33);
 v35=go_kernel_Vec3_Dot(c,v34,(*v0).Normal);if((v35>0.f)){goto b5;}goto b6;b4:;
 #line 98
@@ -808,8 +813,8 @@ AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
 
-v7=v3.root;AT_CHECK(v7,54,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,55)AT_REACH(v8.p+v9,56)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,57)AT_REACH(v10.p+v11,58)
+v7=v3.root;AT_CHECK(v7,55,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,56)AT_REACH(v8.p+v9,57)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,58)AT_REACH(v10.p+v11,59)
 v12=(v3.lead+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v14.Material=AT_GLOBAL(v10.p)[v11].material;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 #line 44
@@ -860,7 +865,7 @@ go_scene_Surface_shade(c,(&v13),(&AT_GLOBAL(v10.p)[v11]),v18,v5.Triangle);b16:;
 return v13;}
 #line 136 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Properties go_scene_PropertiesAt(at_context*c,scene_View v0,scene_Surface v1){scene_View v2;scene_Surface v3;scene_Root *v4;scene_materialTable *v5;scene_materialEntry_slice v6;u32 v7;v2=v0;
-v3=v1;v4=v2.root;AT_CHECK(v4,59,0,0)v5=(*v4).materials;AT_CHECK(v5,59,0,0)AT_REACH(v5,60)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,61)AT_REACH(v6.p+v7,60)return AT_GLOBAL(v6.p)[v7].properties;}
+v3=v1;v4=v2.root;AT_CHECK(v4,60,0,0)v5=(*v4).materials;AT_CHECK(v5,60,0,0)AT_REACH(v5,61)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,62)AT_REACH(v6.p+v7,61)return AT_GLOBAL(v6.p)[v7].properties;}
 #line 125 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Ray go_scene_Bounce(at_context*c,scene_Ray v0,scene_Surface v1,kernel_Vec3 v2){scene_Ray v3,v7;scene_Surface v4;float v5,v6;kernel_Vec3 v8,v9,v10;v3=v0;
 v4=v1;v5=v4.Margin;v6=go_kernel_Vec3_Dot(c,v4.Normal,v2);
@@ -876,8 +881,8 @@ AT_FUNC void go_wavefront_Wave_Push(at_context*c,wavefront_Wave v0,scene_Ray v1,
 v3=v0;v4=go_wavefront_Wave_Last(c,v3);if(!v4){goto b2;}
 return ;b2:;
 
-v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,62)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
-v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,63)v8.p[v7]=v9;b4:;
+v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,63)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
+v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,64)v8.p[v7]=v9;b4:;
 #line 126
 return ;}
 #line 57 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
@@ -1083,7 +1088,7 @@ v17=go_kernel_Clamp(c,v16,0.f,(v13-1.f));v18=(i32)v17;
 v19=(v3.U*(float)(*v0).sectors);
 v20=at_min_i32((i32)v19,(i32)((u32)(*v0).sectors-1));
 
-v21=go_radar_receiver_cells(c,v0);v22=(i32)((u32)(i32)((u32)(i32)((u32)v20*v21)+(i32)((u32)v5*(*v0).speeds))+v18);AT_INDEX(v22,v2.len,64)
+v21=go_radar_receiver_cells(c,v0);v22=(i32)((u32)(i32)((u32)(i32)((u32)v20*v21)+(i32)((u32)v5*(*v0).speeds))+v18);AT_INDEX(v22,v2.len,65)
 at_add((u64*)(&v2.p[v22].sum),(u64)v12);
 
 v23=go_radar_pack(c,(v4-(float)v5),14u,34u);
@@ -1105,7 +1110,7 @@ go_radar_receiver_receive(c,(&v6),v7.e[1ll],v4);
 go_radar_receiver_receive(c,(&v6),v7.e[2ll],v4);return ;}
 #line 107 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC float go_radar_receiver_gain(at_context*c,radar_receiver* v0,i32 v1){i32 v2;float v3;
-v2=(*v0).speeds;AT_CHECK(v2!=0,65,0,0)v3=go_echo_Bins_Center(c,(*v0).ranges,(i32)(v2==-1?(i32)((u32)0-v1):v1/v2));
+v2=(*v0).speeds;AT_CHECK(v2!=0,66,0,0)v3=go_echo_Bins_Center(c,(*v0).ranges,(i32)(v2==-1?(i32)((u32)0-v1):v1/v2));
 return ((*v0).scale/(v3*v3));}
 #line 21 "github.com/atrium-gpu/atrium/kernel/rand.go"
 AT_FUNC u64 go_kernel_scramble(at_context*c,u64 v0){u64 v1,v2;
@@ -1176,24 +1181,24 @@ AT_FUNC void go_radar_integrate(at_context*c,kernel_Thread v0,sensor_Viewpoint v
 v8=v2;v9=go_kernel_Thread_Index(c,v0);v10=(i32)v9;
 
 v11=v8.sectors;if(!(0<v11)){v18=0ull;goto b2;}v12=0ull;v13=0;b1:;
-v14=go_radar_receiver_cells(c,(&v8));v15=(i32)((u32)(i32)((u32)v13*v14)+v10);AT_INDEX(v15,v3.len,66)v16=(v12+v3.p[v15].sum);v17=(i32)((u32)v13+1);if((v17<v11)){v12=v16;v13=v17;goto b1;}v18=v16;b2:;
+v14=go_radar_receiver_cells(c,(&v8));v15=(i32)((u32)(i32)((u32)v13*v14)+v10);AT_INDEX(v15,v3.len,67)v16=(v12+v3.p[v15].sum);v17=(i32)((u32)v13+1);if((v17<v11)){v12=v16;v13=v17;goto b1;}v18=v16;b2:;
 
 v19=go_radar_receiver_gain(c,(&v8),v10);v20=((float)v18*v19);if(!v8.noise){v25=v20;goto b4;}
 
 v22=go_kernel_Thread_Index(c,v0);v23=go_sensor_Viewpoint_Rand(c,(&v7),(i64)((u64)2ll*v22));v21=v23;
 v24=go_echo_Fade(c,v20,1.f,(&v21));v25=v24;b4:;
 
-v26=go_radar_receiver_dBm(c,(&v8),v25);AT_INDEX(v10,v4.len,67)v4.p[v10]=v25;AT_INDEX(v10,v5.len,67)v5.p[v10]=v26;if(!(v10<v8.ranges.Count)){goto b6;}
+v26=go_radar_receiver_dBm(c,(&v8),v25);AT_INDEX(v10,v4.len,68)v4.p[v10]=v25;AT_INDEX(v10,v5.len,68)v5.p[v10]=v26;if(!(v10<v8.ranges.Count)){goto b6;}
 
-AT_INDEX(v10,v6.len,68)v6.p[v10]=0;b6:;
+AT_INDEX(v10,v6.len,69)v6.p[v10]=0;b6:;
 #line 118
 return ;}
 #line 137 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC bool go_radar_receiver_exceeds(at_context*c,radar_receiver* v0,i32 v1,float_slice v2){i32 v3,v4,v5,v6,v7,v8,v9,v12,v15,v18,v21,v22,v23,v24,v25,v26,v29;float v10,v11,v16,v17,v19,v20,v27,v28,v30,v31,v32,v33;bool v13,v14;
-AT_INDEX(v1,v2.len,69)if(!(v2.p[v1]<=1.f)){goto b2;}
+AT_INDEX(v1,v2.len,70)if(!(v2.p[v1]<=1.f)){goto b2;}
 return false;b2:;
 
-v3=(*v0).speeds;AT_CHECK(v3!=0,70,0,0)v4=(i32)(v3==-1?(i32)((u32)0-v1):v1/v3);v5=(*v0).speeds;AT_CHECK(v5!=0,70,0,0)v6=(i32)(v5==-1?0:v1%v5);
+v3=(*v0).speeds;AT_CHECK(v3!=0,71,0,0)v4=(i32)(v3==-1?(i32)((u32)0-v1):v1/v3);v5=(*v0).speeds;AT_CHECK(v5!=0,71,0,0)v6=(i32)(v5==-1?0:v1%v5);
 v7=(i32)((u32)(*v0).guard+(*v0).training);
 v8=at_min_i32(v7,((i32)((u32)(*v0).speeds-1)/2));
 
@@ -1207,25 +1212,25 @@ v23=(i32)((u32)v6+v18);if((v23<0)){goto b15;}goto b17;b13:;if((v18<=(*v0).guard)
 
 v24=(i32)((u32)v23+(*v0).speeds);v25=v24;b16:;
 #line 157
-v26=(i32)((u32)(i32)((u32)v12*(*v0).speeds)+v25);AT_INDEX(v26,v2.len,71)v27=(v16+v2.p[v26]);
+v26=(i32)((u32)(i32)((u32)v12*(*v0).speeds)+v25);AT_INDEX(v26,v2.len,72)v27=(v16+v2.p[v26]);
 v28=(v17+1.f);v19=v27;v20=v28;goto b10;b17:;if(!(v23>=(*v0).speeds)){v25=v23;goto b16;}
 #line 155
 v29=(i32)((u32)v23-(*v0).speeds);v25=v29;goto b16;b19:;
 #line 162
-AT_INDEX(v1,v2.len,72)return (v2.p[v1]>(*v0).rarity);b20:;if((*v0).noise){v31=v10;goto b22;}
+AT_INDEX(v1,v2.len,73)return (v2.p[v1]>(*v0).rarity);b20:;if((*v0).noise){v31=v10;goto b22;}
 
 
 v30=(v10+v11);v31=v30;b22:;
 
-AT_INDEX(v1,v2.len,73)v32=v2.p[v1];v33=go_kernel_Exp(c,((*v0).rarity/v11));return (v32>(v31*(v33-1.f)));}
+AT_INDEX(v1,v2.len,74)v32=v2.p[v1];v33=go_kernel_Exp(c,((*v0).rarity/v11));return (v32>(v31*(v33-1.f)));}
 #line 54 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC float go_radar_unpack(at_context*c,u64 v0,u32 v1,u32 v2){u32 v3;
 v3=(v1<32?(1u<<v1):(u32)0);
 return ((float)((u32)(v2<64?(v0>>v2):(u64)0)&(v3-1u))/(float)v3);}
 #line 214 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC radar_Detection go_radar_receiver_detection(at_context*c,radar_receiver* v0,i32 v1,i32 v2,u64 v3,float v4){float v5,v7,v8,v11,v12,v13,v14,v15,v21;i32 v6,v9,v10;at_results2 v16;kernel_Vec3 v17,v18,v19;radar_Detection v20;
-v5=(*v0).ranges.Min;v6=(*v0).speeds;AT_CHECK(v6!=0,74,0,0)v7=go_radar_unpack(c,v3,14u,34u);v8=(v5+(((float)(i32)(v6==-1?(i32)((u32)0-v1):v1/v6)+v7)*(*v0).ranges.Width));
-v9=(*v0).speeds;AT_CHECK(v9!=0,75,0,0)v10=(*v0).speeds;v11=go_radar_unpack(c,v3,10u,24u);v12=((((float)(i32)((u32)(i32)(v9==-1?0:v1%v9)-(v10/2))-0.5f)+v11)*(*v0).speedStep);
+v5=(*v0).ranges.Min;v6=(*v0).speeds;AT_CHECK(v6!=0,75,0,0)v7=go_radar_unpack(c,v3,14u,34u);v8=(v5+(((float)(i32)(v6==-1?(i32)((u32)0-v1):v1/v6)+v7)*(*v0).ranges.Width));
+v9=(*v0).speeds;AT_CHECK(v9!=0,76,0,0)v10=(*v0).speeds;v11=go_radar_unpack(c,v3,10u,24u);v12=((((float)(i32)((u32)(i32)(v9==-1?0:v1%v9)-(v10/2))-0.5f)+v11)*(*v0).speedStep);
 v13=go_radar_unpack(c,v3,12u,12u);v14=(((float)v2+v13)/(float)(*v0).sectors);
 v15=go_radar_unpack(c,v3,12u,0u);
 v16=go_echo_Fan_Angles(c,(*v0).pulse.Fan,v14,v15);
@@ -1235,7 +1240,7 @@ v20=AT_ZERO(radar_Detection);v20.X=v17.X;v20.Y=v17.Y;v20.Z=v17.Z;v20.Range=v8;v2
 AT_FUNC i32 go_radar_receiver_targets(at_context*c,radar_receiver* v0,sensor_Viewpoint* v1,i32 v2,radar_voxel_slice v3,float v4,radar_Detection_slice v5){i32 v6,v9,v10,v11,v15,v20,v27,v31,v32,v33,v34,v35,v38,v41,v42,v43,v45,v47,v49;u64 v7,v8,v12,v13,v14,v16,v17,v25,v28,v29,v30,v36,v37,v39,v40,v46,v48;float v18,v19;kernel_Rand v21,v22;u32 v23,v24;radar_Detection v26,v44;
 
 v6=(*v0).sectors;if(!(0<v6)){v16=0ull;v17=0ull;goto b2;}v7=0ull;v8=0ull;v9=0;b1:;
-v10=go_radar_receiver_cells(c,v0);v11=(i32)((u32)(i32)((u32)v9*v10)+v2);AT_INDEX(v11,v3.len,76)v12=v3.p[v11].sum;
+v10=go_radar_receiver_cells(c,v0);v11=(i32)((u32)(i32)((u32)v9*v10)+v2);AT_INDEX(v11,v3.len,77)v12=v3.p[v11].sum;
 v13=(v7+v12);v14=at_max_u64(v8,v12);v15=(i32)((u32)v9+1);if((v15<v6)){v7=v13;v8=v14;v9=v15;goto b1;}v16=v13;v17=v14;b2:;
 
 v18=go_radar_receiver_gain(c,v0,v2);if(!(((float)v16*v18)<1.f)){goto b4;}if((v5.len>0ll)){goto b5;}goto b6;b4:;
@@ -1246,15 +1251,15 @@ v19=at_fmaxf(((*v0).rarity/v18),(0.01f*(float)v16));
 v20=(i32)((u32)(*v0).sectors+1);if((0<v20)){v27=0;v28=0ull;v29=0ull;v30=0ull;v31=0;v32=0;goto b7;}v33=0;goto b8;b5:;
 #line 184
 v22=go_sensor_Viewpoint_Rand(c,v1,(i64)((u64)(i64)((u64)2ll*(i64)v2)+1ll));v21=v22;
-v23=go_kernel_Rand_Uint32(c,(&v21));v24=(u32)(*v0).sectors;AT_CHECK(v24!=0,77,0,0)v25=go_kernel_Rand_Uint64(c,(&v21));v26=go_radar_receiver_detection(c,v0,v2,(i32)(v23%v24),v25,v4);AT_INDEX(0ll,v5.len,78)v5.p[0ll]=v26;b6:;
+v23=go_kernel_Rand_Uint32(c,(&v21));v24=(u32)(*v0).sectors;AT_CHECK(v24!=0,78,0,0)v25=go_kernel_Rand_Uint64(c,(&v21));v26=go_radar_receiver_detection(c,v0,v2,(i32)(v23%v24),v25,v4);AT_INDEX(0ll,v5.len,79)v5.p[0ll]=v26;b6:;
 
 return 1;b7:;if((v32<(*v0).sectors)){goto b9;}v37=0ull;goto b10;b8:;
 #line 211
 return v33;b9:;
 #line 195
-v34=go_radar_receiver_cells(c,v0);v35=(i32)((u32)(i32)((u32)v32*v34)+v2);AT_INDEX(v35,v3.len,79)v36=v3.p[v35].sum;v37=v36;b10:;if((v28>0ull)){goto b13;}v38=v27;v39=v28;v40=v29;goto b12;b11:;if((v29==v17)){goto b16;}goto b18;b12:;if((v37>v40)){goto b21;}v46=v40;v47=v31;goto b22;b13:;if((v37==0ull)){goto b11;}if(!(v37>v30)){v38=v27;v39=v28;v40=v29;goto b12;}if((v30<(v29/2ull))){goto b11;}v38=v27;v39=v28;v40=v29;goto b12;b16:;if(((i64)v27<v5.len)){goto b19;}goto b20;b17:;v38=v41;v39=0ull;v40=0ull;goto b12;b18:;if(((float)v28>v19)){goto b16;}v41=v27;goto b17;b19:;
+v34=go_radar_receiver_cells(c,v0);v35=(i32)((u32)(i32)((u32)v32*v34)+v2);AT_INDEX(v35,v3.len,80)v36=v3.p[v35].sum;v37=v36;b10:;if((v28>0ull)){goto b13;}v38=v27;v39=v28;v40=v29;goto b12;b11:;if((v29==v17)){goto b16;}goto b18;b12:;if((v37>v40)){goto b21;}v46=v40;v47=v31;goto b22;b13:;if((v37==0ull)){goto b11;}if(!(v37>v30)){v38=v27;v39=v28;v40=v29;goto b12;}if((v30<(v29/2ull))){goto b11;}v38=v27;v39=v28;v40=v29;goto b12;b16:;if(((i64)v27<v5.len)){goto b19;}goto b20;b17:;v38=v41;v39=0ull;v40=0ull;goto b12;b18:;if(((float)v28>v19)){goto b16;}v41=v27;goto b17;b19:;
 #line 200
-v42=go_radar_receiver_cells(c,v0);v43=(i32)((u32)(i32)((u32)v31*v42)+v2);AT_INDEX(v43,v3.len,80)v44=go_radar_receiver_detection(c,v0,v2,v31,v3.p[v43].strongest,(v4*((float)v28/(float)v16)));AT_INDEX(v27,v5.len,80)v5.p[v27]=v44;b20:;
+v42=go_radar_receiver_cells(c,v0);v43=(i32)((u32)(i32)((u32)v31*v42)+v2);AT_INDEX(v43,v3.len,81)v44=go_radar_receiver_detection(c,v0,v2,v31,v3.p[v43].strongest,(v4*((float)v28/(float)v16)));AT_INDEX(v27,v5.len,81)v5.p[v27]=v44;b20:;
 
 v45=(i32)((u32)v27+1);v41=v45;goto b17;b21:;v46=v37;v47=v32;b22:;
 #line 209
@@ -1264,36 +1269,36 @@ AT_FUNC void go_radar_detect(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,r
 v8=v2;v9=go_kernel_Thread_Index(c,v0);v10=(i32)v9;
 
 v11=go_radar_receiver_exceeds(c,(&v8),v10,v4);if(!v11){v15=0;goto b2;}
-AT_INDEX(v10,v4.len,81)v12=go_radar_receiver_targets(c,(&v8),(&v7),v10,v3,v4.p[v10],AT_ZERO(radar_Detection_slice));
-v13=v8.speeds;AT_CHECK(v13!=0,82,0,0)v14=(i32)(v13==-1?(i32)((u32)0-v10):v10/v13);AT_INDEX(v14,v6.len,83)at_add((u32*)(&v6.p[v14]),(u32)v12);v15=v12;b2:;
+AT_INDEX(v10,v4.len,82)v12=go_radar_receiver_targets(c,(&v8),(&v7),v10,v3,v4.p[v10],AT_ZERO(radar_Detection_slice));
+v13=v8.speeds;AT_CHECK(v13!=0,83,0,0)v14=(i32)(v13==-1?(i32)((u32)0-v10):v10/v13);AT_INDEX(v14,v6.len,84)at_add((u32*)(&v6.p[v14]),(u32)v12);v15=v12;b2:;
 
-AT_INDEX(v10,v5.len,84)v5.p[v10]=v15;return ;}
+AT_INDEX(v10,v5.len,85)v5.p[v10]=v15;return ;}
 #line 240 "github.com/atrium-gpu/atrium/sensor/radar/kernels.go"
 AT_FUNC void go_radar_list(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,radar_receiver v2,radar_voxel_slice v3,float_slice v4,i32_slice v5,i32_slice v6,radar_Detection_slice v7,i32_slice v8){sensor_Viewpoint v9;radar_receiver v10;i64 v11,v18,v20,v21,v26,v28,v29;i32 v12,v13,v15,v16,v19,v22,v23,v24,v27,v30;bool v14;i32_slice v17,v25;radar_Detection_slice v31;v9=v1;
 v10=v2;v11=go_kernel_Thread_Index(c,v0);v12=(i32)v11;
 v13=go_radar_receiver_cells(c,(&v10));v14=(v12==(i32)((u32)v13-1));
-AT_INDEX(v12,v5.len,85)if((v5.p[v12]==0)){goto b3;}goto b2;b1:;
+AT_INDEX(v12,v5.len,86)if((v5.p[v12]==0)){goto b3;}goto b2;b1:;
 return ;b2:;
 
 
-v15=v10.speeds;AT_CHECK(v15!=0,86,0,0)v16=(i32)(v15==-1?(i32)((u32)0-v12):v12/v15);AT_BOUND(v16,v6.cap,87)v17.p=v6.p;v17.len=(i64)v16;v17.cap=v6.cap;v18=v17.len;v19=0;v20=(-1ll);goto b4;b3:;if(v14){goto b2;}goto b1;b4:;
+v15=v10.speeds;AT_CHECK(v15!=0,87,0,0)v16=(i32)(v15==-1?(i32)((u32)0-v12):v12/v15);AT_BOUND(v16,v6.cap,88)v17.p=v6.p;v17.len=(i64)v16;v17.cap=v6.cap;v18=v17.len;v19=0;v20=(-1ll);goto b4;b3:;if(v14){goto b2;}goto b1;b4:;
 #line 246
 v21=(i64)((u64)v20+1ll);if(!(v21<v18)){goto b6;}
-AT_INDEX(v21,v17.len,88)
+AT_INDEX(v21,v17.len,89)
 v22=(i32)((u32)v19+v17.p[v21]);v19=v22;v20=v21;goto b4;b6:;
 
-v23=v10.speeds;AT_CHECK(v23!=0,89,0,0)v24=(i32)((u32)v12-(i32)(v23==-1?0:v12%v23));AT_BOUND(v12,v5.cap,90)AT_BOUND(v24,(i64)v12,91)v25.p=v5.p+(i64)v24;v25.len=(i64)v12-(i64)v24;v25.cap=v5.cap-(i64)v24;v26=v25.len;v27=v19;v28=(-1ll);b7:;
+v23=v10.speeds;AT_CHECK(v23!=0,90,0,0)v24=(i32)((u32)v12-(i32)(v23==-1?0:v12%v23));AT_BOUND(v12,v5.cap,91)AT_BOUND(v24,(i64)v12,92)v25.p=v5.p+(i64)v24;v25.len=(i64)v12-(i64)v24;v25.cap=v5.cap-(i64)v24;v26=v25.len;v27=v19;v28=(-1ll);b7:;
 #line 246
 v29=(i64)((u64)v28+1ll);if(!(v29<v26)){goto b9;}
 #line 250
-AT_INDEX(v29,v25.len,92)
+AT_INDEX(v29,v25.len,93)
 v30=(i32)((u32)v27+v25.p[v29]);v27=v30;v28=v29;goto b7;b9:;if(!v14){goto b11;}
 
 
-AT_INDEX(v12,v5.len,93)AT_INDEX(0ll,v8.len,93)v8.p[0ll]=(i32)((u32)v27+v5.p[v12]);b11:;
+AT_INDEX(v12,v5.len,94)AT_INDEX(0ll,v8.len,94)v8.p[0ll]=(i32)((u32)v27+v5.p[v12]);b11:;
 
-AT_INDEX(v12,v5.len,94)if((v5.p[v12]>0)){goto b14;}goto b13;b12:;
-AT_INDEX(v12,v4.len,95)AT_BOUND(v27,v7.len,96)v31.p=v7.p+(i64)v27;v31.len=v7.len-(i64)v27;v31.cap=v7.cap-(i64)v27;go_radar_receiver_targets(c,(&v10),(&v9),v12,v3,v4.p[v12],v31);b13:;
+AT_INDEX(v12,v5.len,95)if((v5.p[v12]>0)){goto b14;}goto b13;b12:;
+AT_INDEX(v12,v4.len,96)AT_BOUND(v27,v7.len,97)v31.p=v7.p+(i64)v27;v31.len=v7.len-(i64)v27;v31.cap=v7.cap-(i64)v27;go_radar_receiver_targets(c,(&v10),(&v9),v12,v3,v4.p[v12],v31);b13:;
 #line 240
 return ;b14:;if(((i64)v27<v7.len)){goto b12;}goto b13;}
 #line 1 "atrium_gen.cu"

@@ -26,7 +26,7 @@ func Example() {
 	if err := world.Commit(0); err != nil {
 		log.Fatal(err)
 	}
-	defer c.Remove("radar-example")
+	defer func() { _ = c.Remove("radar-example") }()
 	version, err := scene.Open(ctx, c, "radar-example")
 	if err != nil {
 		log.Fatal(err)

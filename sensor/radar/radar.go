@@ -103,7 +103,8 @@ func newReceiver(cfg Config) receiver {
 	// A ray holds P·G·Ω/4π of power, and the receiver's area is G·λ²/4π.
 	link := math.Pow(10, (cfg.Power+2*cfg.Gain-floor)/10) * fan.SolidAngle() * wavelength * wavelength / (16 * math.Pi * math.Pi)
 	fall := func(beamwidth float64) float32 {
-		return float32(math.Ln2 / math.Pow(beamwidth*math.Pi/360, 2))
+		half := beamwidth * math.Pi / 360
+		return float32(math.Ln2 / (half * half))
 	}
 	return receiver{
 		pulse:  echo.Pulse{Fan: fan, Bounces: int32(cfg.Bounces), Reach: float32(cfg.MaxRange), Lobe: echo.Concentration(cfg.Lobe)},

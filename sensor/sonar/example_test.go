@@ -26,7 +26,7 @@ func Example() {
 	if err := world.Commit(0); err != nil {
 		log.Fatal(err)
 	}
-	defer c.Remove("sonar-example")
+	defer func() { _ = c.Remove("sonar-example") }()
 	version, err := scene.Open(ctx, c, "sonar-example")
 	if err != nil {
 		log.Fatal(err)

@@ -29,7 +29,7 @@ func Example() {
 	if err := world.Commit(0); err != nil {
 		log.Fatal(err)
 	}
-	defer c.Remove("thermal-example")
+	defer func() { _ = c.Remove("thermal-example") }()
 	version, err := scene.Open(ctx, c, "thermal-example")
 	if err != nil {
 		log.Fatal(err)

@@ -73,7 +73,7 @@ func (q *Queue[P]) Run(n int, launch func(threads int, w Wave[P]) error) error {
 }
 
 // Rays returns the number of rays in all the bounces of the last Run, or an
-// [*OverflowError] if some did not fit. Call it after waiting for the flow.
+// [*OverflowError] if some did not fit. Call it after the base's Finish.
 func (q *Queue[P]) Rays() (int64, error) {
 	if err := q.base.Err(); err != nil {
 		return 0, err

@@ -84,6 +84,18 @@ func Conform[C any, S sensor.Sensor](t *testing.T, c *atrium.Client, create func
 	}
 
 	s := Open(t, c, create, cfg)
+	Capture(t, s, v, shot)
+	before, room := c.Stats(), int64(64) // for counters
+	for _, out := range Capture(t, s, v, later).Outputs {
+		room += int64(cap(out.Data))
+	}
+	after := c.Stats()
+	up, down := after.BytesUp-before.BytesUp, after.BytesDown-before.BytesDown
+	t.Logf("a frame takes %d launches, %d bytes up and %d down", after.Launches-before.Launches, up, down)
+	if up > 0 || down > room {
+		t.Error("a frame moves more than its outputs")
+	}
+
 	if _, err := s.Capture(t.Context(), v, inside); !errors.Is(err, atrium.ErrNotFound) {
 		t.Errorf("a missing housing gives %v", err)
 	}
