@@ -55,7 +55,7 @@ func (v *Version) Cast(ctx context.Context, view View, rays []Ray) ([]Hit, []Sur
 	return hits, surfaces, nil
 }
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=16
 func castRays(t kernel.Thread, view View, rays []Ray, hits []Hit, surfaces []Surface) {
 	i := t.Index()
 	hit := Trace(view, rays[i])

@@ -393,7 +393,8 @@ func degenerate(f *fixture) {
 	}
 	nan := float32(math.NaN())
 	hits, _ := f.cast(v, [3]float64{}, scene.Ray{}, scene.Ray{Direction: kernel.Vec3{X: nan}}, scene.Ray{Origin: kernel.Vec3{Y: nan}, Direction: vec(1, 0, 0)},
-		scene.Ray{Origin: kernel.Vec3{X: kernel.Inf()}, Direction: vec(-1, 0, 0)}, scene.Ray{Direction: vec(1, 0, 0), Max: -1})
+		scene.Ray{Origin: kernel.Vec3{X: kernel.Inf()}, Direction: vec(-1, 0, 0)}, scene.Ray{Direction: vec(1, 0, 0), Max: -1},
+		scene.Ray{Direction: vec(1, 0, 0), Max: math.Float32frombits(0x7fffffff)})
 	for i, hit := range hits {
 		if hit.Ok() {
 			f.Errorf("invalid ray %d gives %+v", i, hit)

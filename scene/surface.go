@@ -75,8 +75,8 @@ func SurfaceAt(view View, ray Ray, hit Hit) Surface {
 		// The size counts because the test of a neighbour moves its corners in
 		// proportion to their distance.
 		size := kernel.Max(kernel.Max(sum(b.Sub(a)), sum(c.Sub(a))), sum(c.Sub(b)))
-		inMesh := 5*abs(local).Dot(abs(p).Add(doubt)) + 2*size
-		s.Margin = epsilon * (float32(inMesh*stretch) + 5*abs(s.Normal).Dot(abs(s.Position)) + 8*kernel.Abs(height))
+		inMesh := float32(5*abs(local).Dot(abs(p).Add(doubt))) + 2*size
+		s.Margin = epsilon * (float32(inMesh*stretch) + float32(5*abs(s.Normal).Dot(abs(s.Position))) + 8*kernel.Abs(height))
 	} else {
 		s.Margin = 64 * epsilon * (sum(s.Position) + sum(p) + hit.Distance)
 	}

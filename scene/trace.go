@@ -21,8 +21,8 @@ func ViewOf(root *Root, x, y, z float64) View {
 	return View{root: root, origin: triple{x, y, z}}
 }
 
-// A Ray is a half-line in a [View]. One that holds a NaN or has no direction
-// hits nothing.
+// A Ray is a half-line in a [View]. One that has no direction, or whose Origin,
+// Direction or Max is not a number, hits nothing.
 type Ray struct {
 	Origin    kernel.Vec3 // from the view's origin, along the world's axes
 	Direction kernel.Vec3 // distances are in multiples of its length
@@ -80,8 +80,10 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 	if ray.Min > 0 {
 		q.Min = ray.Min
 	}
-	best := bvh.Limit(ray.Max)
-	if ray.Max == 0 {
+	best := bvh.Limit(-1)
+	if ray.Max > 0 {
+		best.Distance = ray.Max
+	} else if ray.Max == 0 {
 		best.Distance = kernel.Inf()
 	}
 	var found uint32 // the layer of best, plus one

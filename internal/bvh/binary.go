@@ -52,7 +52,8 @@ func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) 
 	}
 	s := newSlab(q.Origin, q.Direction)
 	f := newFrame(q.Origin, q.Direction, s.inv)
-	var stack kernel.Stack[uint32]
+	// An entry is a reference, under the rank at which the ray enters it.
+	var stack kernel.Stack[uint64]
 	stack.Push(finished)
 	for at := uint32(0); at != finished; {
 		for at < leafBit {
@@ -63,10 +64,10 @@ func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) 
 			first, second := nearFirst(a.word, b.word, nearA, nearB, inA, inB)
 			at = first
 			if inA && inB {
-				stack.Push(second)
+				stack.Push(uint64(uint32(max(nearA, nearB)))<<32 | uint64(second))
 			}
 			if !inA && !inB {
-				at = stack.Pop()
+				at = uint32(stack.Pop())
 			}
 		}
 		if at == finished {
@@ -75,15 +76,21 @@ func (t *Tree) traceBinary(q *Query, filters *[]Filter, best *Hit) (found bool) 
 		place := at &^ leafBit >> countBits
 		for last := place + at&countMask; place <= last; place++ {
 			c := &cells[place]
-			d, ok := f.meet(c, kernel.Load(c[:], f.kx), kernel.Load(c[:], f.ky), kernel.Load(c[:], f.kz))
-			if ok && d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), c[0].word, c[1].word, place) {
+			d := f.meet(c, kernel.Load(c[:], f.kx), kernel.Load(c[:], f.ky), kernel.Load(c[:], f.kz))
+			if d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), c[0].word, c[1].word, place) {
 				if q.Any {
 					return true
 				}
 				found = true
 			}
 		}
-		at = stack.Pop()
+		// Skipping what lies beyond the best hit pays here, just after a leaf,
+		// and not in the loop over nodes.
+		entry := stack.Pop()
+		for int32(entry>>32) > rank(best.Distance)+slack {
+			entry = stack.Pop()
+		}
+		at = uint32(entry)
 	}
 	return found
 }

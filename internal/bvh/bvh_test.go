@@ -74,7 +74,7 @@ func (s *soup) exhaustive(q *Query) Hit {
 	for _, t := range s.triangles {
 		a, b, c := s.positions[t.Corners[0]], s.positions[t.Corners[1]], s.positions[t.Corners[2]]
 		v := cell{{a[0], b[0], c[0], 0}, {a[1], b[1], c[1], 0}, {a[2], b[2], c[2], 0}}
-		if d, ok := f.meet(&v, v[f.kx], v[f.ky], v[f.kz]); ok && d >= q.Min && d <= best.Distance {
+		if d := f.meet(&v, v[f.kx], v[f.ky], v[f.kz]); d >= q.Min && d <= best.Distance {
 			best.offer(q, &testFilters, kernel.Abs(d), t.Slot, t.Index, 0)
 		}
 	}
@@ -270,5 +270,26 @@ func TestSizesThatTheAssemblyAssumes(t *testing.T) {
 	got := []uintptr{unsafe.Sizeof(wideNode{}), unsafe.Sizeof(packet{}), unsafe.Sizeof(Filter{}), unsafe.Sizeof(ref{}), maxBins}
 	if want := []uintptr{256, 192, 16, 32, 32}; !slices.Equal(got, want) || 32+256+8*wideDepth > 3840 {
 		t.Errorf("sizes are %v, want %v, or the stack outgrows the frame", got, want)
+	}
+}
+
+func TestImprovingLowersTheCostAndKeepsEveryItem(t *testing.T) {
+	s := randomSoup(rand.New(rand.NewPCG(15, 16)), 5000, false)
+	p := Plan{positions: s.positions, triangles: s.triangles}
+	h := build(p.refs(), policies[Binary])
+	before := h.cost()
+	h.improve()
+	if after := h.cost(); after >= before || h.refit(p.paddedBox) != after {
+		t.Errorf("the cost goes from %v to %v, and is %v with boxes made afresh", before, after, h.cost())
+	}
+	var items func(n *node) int
+	items = func(n *node) int {
+		if n.count > 0 {
+			return int(n.count)
+		}
+		return items(&h.nodes[n.first]) + items(&h.nodes[n.first+1])
+	}
+	if got := items(&h.nodes[0]); got != len(s.triangles) {
+		t.Errorf("%d items remain of %d", got, len(s.triangles))
 	}
 }

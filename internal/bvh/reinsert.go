@@ -21,10 +21,10 @@ type candidate struct {
 	gain float32 // the area saved on the way to it, or its own
 }
 
-const graftPasses = 3
+const graftPasses = 4
 
 func (h *hierarchy) improve() {
-	count := max(len(h.order)/200, min(len(h.order)/16, 256))
+	count := max(len(h.order)/100, min(len(h.order)/16, 256))
 	if count < 2 {
 		return
 	}

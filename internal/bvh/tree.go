@@ -132,7 +132,8 @@ type Hit struct {
 	Place              uint32 // for Tree.Vertices
 }
 
-// Limit returns the Hit with which to begin a search up to a distance.
+// Limit returns the Hit with which to begin a search up to a distance, which
+// is not NaN.
 func Limit(distance float32) Hit {
 	return Hit{Distance: distance, Instance: math.MaxUint32}
 }

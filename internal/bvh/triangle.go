@@ -66,20 +66,20 @@ func exactEdge(p, q corner) float32 {
 // offset returns how far the corner is from the ray.
 func (p corner) offset() float32 { return kernel.Abs(p.x) + kernel.Abs(p.y) }
 
-// meet returns the distance at which the ray's line meets a triangle. x, y and z
-// are its rows kx, ky and kz. The rare steps read them again, so that a GPU need
-// not keep them in registers.
-func (f *frame) meet(triangle *cell, x, y, z row) (distance float32, ok bool) {
+// meet returns the distance at which the ray meets a triangle, which is negative
+// if it does not. x, y and z are the triangle's rows kx, ky and kz. The rare steps
+// read them again, so that a GPU need not keep them in registers.
+func (f *frame) meet(triangle *cell, x, y, z row) float32 {
 	a, b, c := f.shear(x.a, y.a, z.a), f.shear(x.b, y.b, z.b), f.shear(x.c, y.c, z.c)
 	u, v, w := edge(c, b), edge(a, c), edge(b, a)
 	if mixed(u, v, w) {
-		return 0, false
+		return -1
 	}
 	onEdge := u == 0 || v == 0 || w == 0
 	if onEdge {
 		u, v, w = exactEdge(c, b), exactEdge(a, c), exactEdge(b, a)
 		if mixed(u, v, w) || u+v+w == 0 {
-			return 0, false
+			return -1
 		}
 		onEdge = u == 0 || v == 0 || w == 0
 	}
@@ -104,7 +104,7 @@ func (f *frame) meet(triangle *cell, x, y, z row) (distance float32, ok bool) {
 	if !sure {
 		depth = f.planeDepth(triangle, depth)
 	}
-	return depth * f.sz, true
+	return depth * f.sz
 }
 
 // edgeDepth is the depth of a ray that runs exactly through an edge. It comes

@@ -59,8 +59,8 @@ func (t *Tree) testLane(f *frame, q *Query, filters *[]Filter, best *Hit, place 
 		return false
 	}
 	c := cell{p.row(0, lane), p.row(1, lane), p.row(2, lane)}
-	d, ok := f.meet(&c, c[f.kx], c[f.ky], c[f.kz])
-	return ok && d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), p.slot[lane], p.index[lane], place)
+	d := f.meet(&c, c[f.kx], c[f.ky], c[f.kz])
+	return d >= q.Min && d <= best.Distance && best.offer(q, filters, kernel.Abs(d), p.slot[lane], p.index[lane], place)
 }
 
 func (p *packet) holds(lane uint32) bool { return !kernel.IsNaN(p.vertex[0][0][lane]) }

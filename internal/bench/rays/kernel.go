@@ -20,7 +20,7 @@ type result struct {
 	triangle uint32
 }
 
-//atrium:kernel block=64
+//atrium:kernel block=64 resident=16
 func closest(t kernel.Thread, view scene.View, rays []ray, results []result) {
 	r := kernel.Load(rays, t.Index())
 	hit := scene.Trace(view, scene.Ray{Origin: r.origin, Direction: r.direction, Min: r.min, Max: r.max})
