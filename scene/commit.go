@@ -20,7 +20,7 @@ type published struct {
 	lastSerial        uint64
 }
 
-func (p *published) each(do func(*block)) {
+func (p *published) eachBlock(do func(*block)) {
 	for i := range p.tiers {
 		t := &p.tiers[i]
 		do(t.tree)
@@ -124,8 +124,8 @@ func (c *commit) adopt() {
 	for _, b := range c.kept {
 		b.hold()
 	}
-	c.next.each((*block).hold)
-	c.published.each((*block).drop)
+	c.next.eachBlock((*block).hold)
+	c.eachBlock((*block).drop)
 	for _, b := range c.retired {
 		b.drop()
 	}

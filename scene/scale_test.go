@@ -92,7 +92,7 @@ func TestMemoryStaysFlat(t *testing.T) {
 			runtime.GC()
 			runtime.ReadMemStats(&stats)
 			report := s.Status(t)
-			return usage{uint64(report.ResourceCount), report.Devices[0].UsedBytes, stats.HeapAlloc, uint64(held.Bytes())}
+			return usage{report.ResourceCount, report.Devices[0].UsedBytes, stats.HeapAlloc, uint64(held.Bytes())}
 		}
 		early, late := run(100), run(commits)
 		t.Logf("after 100 commits %+v, after %d more %+v", early, commits, late)

@@ -80,15 +80,13 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 	if ray.Min > 0 {
 		q.Min = ray.Min
 	}
-	best := bvh.Limit(-1)
-	if ray.Max > 0 {
-		best.Distance = ray.Max
-	} else if ray.Max == 0 {
+	best := bvh.Limit(kernel.Max(ray.Max, -1)) // which turns NaN into a miss
+	if ray.Max == 0 {
 		best.Distance = kernel.Inf()
 	}
 	var found uint32 // the layer of best, plus one
 	next := uint32(0)
-	for ; next < v.root.merged && !(anyHit && found != 0); next++ {
+	for ; next < v.root.merged && (!anyHit || found == 0); next++ {
 		l := &v.root.layers[next]
 		q.Origin = v.from(l.origin, ray.Origin)
 		if q.Valid() && l.tree.Trace(&q, &l.filters, &best) {
@@ -108,7 +106,7 @@ func (v *View) search(ray *Ray, after InstanceID, anyHit bool) Hit {
 func (v *View) searchInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, found uint32) uint32 {
 	var pending kernel.Stack[uint32]
 	time := v.lead + ray.Time
-	for next := v.root.merged; next < v.root.traced && !(q.Any && found != 0); {
+	for next := v.root.merged; next < v.root.traced && (!q.Any || found == 0); {
 		l := &v.root.layers[next]
 		q.Origin, q.Direction = v.from(l.origin, ray.Origin), ray.Direction
 		slot, ok := bvh.NextSlot(l.top, &pending, q, time, best.Distance)

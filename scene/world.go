@@ -130,7 +130,7 @@ func (w *World) Close() {
 		return
 	}
 	w.Discard()
-	w.published.each((*block).drop)
+	w.eachBlock((*block).drop)
 	for _, m := range w.meshes {
 		m.tree.block.drop()
 		m.shading.block.drop()

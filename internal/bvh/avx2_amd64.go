@@ -52,6 +52,8 @@ func (t *Tree) finishWide(q *Query, filters *[]Filter, best *Hit, left *backlog,
 }
 
 // compress[mask] lists the lanes whose bits are set, from the lowest.
+//
+//nolint:unused // walkAVX2 reads it
 var compress = func() (table [256][8]uint8) {
 	for mask := range table {
 		for i, rest := 0, uint(mask); rest != 0; i, rest = i+1, rest&(rest-1) {
