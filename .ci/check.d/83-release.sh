@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# An installed binary and both release archives run the demo outside the checkout.
+# An installed binary and the amd64 archive run the demo outside the checkout, and the arm64 archive starts.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -14,8 +14,8 @@ demo() {
 	mkdir "$1"
 	env -i HOME="$scratch/$1" ATRIUM_SOCKET="$scratch/$1/none.sock" "${@:2}" demo --device cpu --out "$1/out"
 	test -s "$1/out/run.json"
-	find "$1/out" -name 000000.pcd | grep -q .
-	find "$1/out" -name 000000.png | grep -q .
+	test -s "$1/out/lidar/000000.pcd"
+	test -s "$1/out/camera/000000.png"
 }
 
 demo installed bin/atrium
@@ -23,18 +23,8 @@ tar -xzf atrium-v0.0.0-check-linux-amd64.tar.gz
 atrium-v0.0.0-check-linux-amd64/atrium version | grep '^atrium v0.0.0-check .* linux/amd64$'
 demo amd64 atrium-v0.0.0-check-linux-amd64/atrium
 
+# No demo here: qemu 7 keeps a record of each page of the 1 TiB address space,
+# which takes 6 GB in every process.
 tar -xzf atrium-v0.0.0-check-linux-arm64.tar.gz
 arm64=(qemu-aarch64-static -L /usr/aarch64-linux-gnu atrium-v0.0.0-check-linux-arm64/atrium)
 "${arm64[@]}" version | grep '^atrium v0.0.0-check .* linux/arm64$'
-
-# The demo starts processes of its own, so the kernel has to know the emulator.
-# From Linux 6.7 a user namespace can have its own table, which ends with it.
-private=(unshare --user --map-root-user --mount)
-mkdir binfmt
-if "${private[@]}" mount -t binfmt_misc none binfmt 2>/dev/null; then
-	demo arm64 QEMU_LD_PREFIX=/usr/aarch64-linux-gnu PATH=/usr/bin:/bin "${private[@]}" sh -ec \
-		'mount -t binfmt_misc none binfmt; cat /usr/lib/binfmt.d/qemu-aarch64.conf >binfmt/register; exec "$@"' \
-		sh atrium-v0.0.0-check-linux-arm64/atrium
-else
-	echo "the arm64 demo was not run: this kernel gives a user namespace no binfmt_misc"
-fi
