@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 
 	"github.com/atrium-gpu/atrium/internal/format/text"
@@ -26,6 +27,9 @@ const (
 )
 
 var columns = [6]string{"ox", "oy", "oz", "dx", "dy", "dz"}
+
+// failedCell matches what follows the # of a cell whose formula failed.
+var failedCell = regexp.MustCompile(`^(N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!)`)
 
 // Load reads a file. An error names the file, the line and the cause.
 func Load(path string) (rays []Ray, err error) {
@@ -46,11 +50,13 @@ func parse(data []byte) ([]Ray, error) {
 		fields := split(line)
 		var err error
 		switch {
+		case len(fields) == 0 && failedCell.Match(comment):
+			err = fmt.Errorf("ox is the spreadsheet error #%s", failedCell.Find(comment))
 		case len(fields) == 0 && len(rays) == 0:
-			err = checkHeader(split(comment))
+			err = checkHeader(split(comment), len(columns))
 		case len(fields) == 0:
 		case len(rays) == 0 && !headed && isHeader(fields):
-			headed, err = true, checkHeader(fields)
+			headed, err = true, checkHeader(fields, 1)
 		default:
 			var ray Ray
 			ray, err = parseRay(fields)
@@ -95,15 +101,15 @@ func split(line []byte) (fields [][]byte) {
 	return fields
 }
 
-// checkHeader refuses a row that names the columns in another order.
-func checkHeader(fields [][]byte) error {
+// checkHeader refuses a row that names at least some of the columns, out of order.
+func checkHeader(fields [][]byte, least int) error {
 	named, misplaced := 0, false
 	for i, field := range fields {
 		if at := slices.Index(columns[:], string(bytes.ToLower(field))); at >= 0 {
 			named, misplaced = named+1, misplaced || at != i
 		}
 	}
-	if misplaced && named == len(columns) {
+	if misplaced && named >= least {
 		return fmt.Errorf("the columns are %s, but must be ox oy oz dx dy dz", bytes.Join(fields, []byte(" ")))
 	}
 	return nil

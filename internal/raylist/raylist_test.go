@@ -40,6 +40,8 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"0,,0,1,0,0,9\n":             `line 1: oy is ""`,
 		"0\t\t0\t1\t0\t0\t9\n":       `line 1: oy is ""`,
 		"# dx dy dz ox oy oz\n":      "line 1: the columns are dx dy",
+		"#N/A 0 0 1 0 0\n":           "line 1: ox is the spreadsheet error #N/A",
+		"id ox oy oz dx dy dz\n":     "line 1: the columns are id ox",
 		"1e300 0 0 1 0 0\n":          "line 1: ox is 1e+300",
 		"0 0 0 1 0 0\na b c d e f\n": `line 2: ox is "a"`,
 	} {
