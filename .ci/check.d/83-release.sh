@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# An installed binary and the amd64 archive run the demo outside the checkout, and the arm64 archive starts.
+# An installed binary and the amd64 archive run the demo outside the checkout, and the arm64 archive a small rig.
 set -euo pipefail
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
@@ -23,8 +23,33 @@ tar -xzf atrium-v0.0.0-check-linux-amd64.tar.gz
 atrium-v0.0.0-check-linux-amd64/atrium version | grep '^atrium v0.0.0-check .* linux/amd64$'
 demo amd64 atrium-v0.0.0-check-linux-amd64/atrium
 
-# No demo here: qemu 7 keeps a record of each page of the 1 TiB address space,
-# which takes 6 GB in every process.
+# The emulator is qemu 10: version 7 takes 6 GB in each process to describe the
+# address space. The demo would take it several minutes.
 tar -xzf atrium-v0.0.0-check-linux-arm64.tar.gz
-arm64=(qemu-aarch64-static -L /usr/aarch64-linux-gnu atrium-v0.0.0-check-linux-arm64/atrium)
-"${arm64[@]}" version | grep '^atrium v0.0.0-check .* linux/arm64$'
+arm64=atrium-v0.0.0-check-linux-arm64/atrium
+export QEMU_LD_PREFIX=/usr/aarch64-linux-gnu ATRIUM_SOCKET=$scratch/none.sock
+ulimit -d 1500000
+"$QEMU_ARM64" "$arm64" version | grep '^atrium v0.0.0-check .* linux/arm64$'
+
+# A rig starts processes, so the kernel has to know the emulator. From Linux 6.7
+# a user namespace can have its own table of them, which ends with it.
+private=(unshare --user --map-root-user --mount)
+mkdir binfmt
+if ! "${private[@]}" mount -t binfmt_misc none binfmt 2>/dev/null; then
+	echo "no rig was run on arm64: this kernel gives a user namespace no binfmt_misc"
+	exit
+fi
+printf '%s' ':arm64:M:18:\xb7\x00::' "$QEMU_ARM64:" >emulator # by the machine in the ELF header
+cat >rig.yaml <<EOF
+scene: [{name: wall, box: [2, 20, 20], position: [6, 0, 0]}]
+duration: 100ms
+sensors:
+  - {name: lidar, type: lidar, model: vlp16, columns: 64, produce: [points]}
+  - {name: camera, type: camera, width: 32, height: 24}
+EOF
+"${private[@]}" sh -ec 'mount -t binfmt_misc none binfmt; cat emulator >binfmt/register; exec "$@"' \
+	sh "$arm64" run rig.yaml --device cpu --out arm64
+bin/atrium run rig.yaml --device cpu --out native
+cmp {arm64,native}/camera/000000.depth.npy
+test -s arm64/lidar/000000.pcd
+echo "the archives work"
