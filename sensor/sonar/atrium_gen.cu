@@ -220,6 +220,7 @@ typedef struct bvh_corner bvh_corner;
 typedef struct at_results5 at_results5;
 typedef struct kernel_Stack kernel_Stack;
 typedef struct bvh_row_slice bvh_row_slice;
+typedef struct kernel_Stack2 kernel_Stack2;
 typedef struct at_results6 at_results6;
 typedef struct scene_turn scene_turn;
 typedef struct scene_Hit scene_Hit;
@@ -301,8 +302,9 @@ struct at_results3 { i32 _0; bool _1; };
 struct at_results4 { u32 _0; u32 _1; };
 struct bvh_corner { float x; float y; float z; };
 struct at_results5 { float _0; bool _1; };
-struct kernel_Stack { u32 *items; i32 n; };
+struct kernel_Stack { u64 *items; i32 n; };
 struct bvh_row_slice { bvh_row *p; i64 len, cap; };
+struct kernel_Stack2 { u32 *items; i32 n; };
 struct at_results6 { u32 _0; bool _1; };
 struct scene_turn { kernel_Vec3 axis; float cos; };
 struct scene_Hit { float Distance; u32 Instance; u32 Triangle; u32 layer; u32 slot; u32 place; };
@@ -412,7 +414,7 @@ v3.Time=v2;
 v3.Ignore=(*v0).housing;
 #line 26
 return v3;}
-#line 136 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
+#line 137 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bvh_Hit go_bvh_Limit(at_context*c,float v0){bvh_Hit v1;
 v1=AT_ZERO(bvh_Hit);v1.Distance=v0;v1.Instance=4294967295u;return v1;}
 #line 11 "github.com/atrium-gpu/atrium/kernel/float.go"
@@ -425,7 +427,7 @@ v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(float)v1.x;v2.Y=(float)v1.y;v2.Z=(float)v1.z
 #line 135 "github.com/atrium-gpu/atrium/scene/trace.go"
 AT_FUNC kernel_Vec3 go_scene_View_from(at_context*c,scene_View* v0,scene_triple v1,kernel_Vec3 v2){scene_triple v3;kernel_Vec3 v4,v5;
 v3=go_scene_triple_sub(c,(*v0).origin,v1);v4=go_scene_triple_single(c,v3);v5=go_kernel_Vec3_Add(c,v4,v2);return v5;}
-#line 163 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
+#line 164 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 
 v1=((AT_MATH(fabsf)((*v0).Direction.X)+AT_MATH(fabsf)((*v0).Direction.Y))+AT_MATH(fabsf)((*v0).Direction.Z));if((((AT_MATH(fabsf)((*v0).Origin.X)+AT_MATH(fabsf)((*v0).Origin.Y))+AT_MATH(fabsf)((*v0).Origin.Z))<1e+15f)){goto b3;}v3=false;goto b2;b1:;
@@ -530,11 +532,11 @@ return v2;b4:;
 
 v17=(*AT_GLOBAL(v1)).e[v14].a;v18=go_bvh_smaller(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v19=go_bvh_smaller(c,v17,v18);v20=go_bvh_larger(c,v15,(v19-(*v0).oz));v21=(*AT_GLOBAL(v1)).e[v14].a;v22=go_bvh_larger(c,(*AT_GLOBAL(v1)).e[v14].b,(*AT_GLOBAL(v1)).e[v14].c);v23=go_bvh_larger(c,v21,v22);v24=go_bvh_smaller(c,v20,(v23-(*v0).oz));return v24;}
 #line 72 "github.com/atrium-gpu/atrium/internal/bvh/triangle.go"
-AT_FUNC at_results5 go_bvh_frame_meet(at_context*c,bvh_frame* v0,bvh_cell* v1,bvh_row v2,bvh_row v3,bvh_row v4){bvh_row v5,v6,v7;bvh_corner v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results5 v41;v5=v2;v6=v3;
+AT_FUNC float go_bvh_frame_meet(at_context*c,bvh_frame* v0,bvh_cell* v1,bvh_row v2,bvh_row v3,bvh_row v4){bvh_row v5,v6,v7;bvh_corner v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results5 v41;v5=v2;v6=v3;
 v7=v4;v11=go_bvh_frame_shear(c,v0,v5.a,v6.a,v7.a);v12=go_bvh_frame_shear(c,v0,v5.b,v6.b,v7.b);v13=go_bvh_frame_shear(c,v0,v5.c,v6.c,v7.c);v8=v11;v9=v12;v10=v13;
 v14=go_bvh_edge(c,v10,v9);v15=go_bvh_edge(c,v8,v10);v16=go_bvh_edge(c,v9,v8);
 v17=go_bvh_mixed(c,v14,v15,v16);if(!v17){goto b2;}
-{at_results5 t;t._0=0.f;t._1=false;return t;}b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
+return (-1.f);b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
 
 v18=(v16==0.f);v19=v18;b4:;if(v19){goto b6;}v24=v14;v25=v15;v26=v16;v27=v19;goto b7;b5:;if((v15==0.f)){v19=true;goto b4;}goto b3;b6:;
 
@@ -549,7 +551,7 @@ v32=(AT_MATH(fabsf)(v29)+AT_MATH(fabsf)(v30));v33=AT_MATH(fabsf)(v31);
 v34=go_bvh_corner_offset(c,v8);v35=((((v34+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));
 v36=(((v32*v35)*((v35+v32)+v33))<((AT_MATH(fabsf)(v28)*v33)*4096.f));if(v27){goto b14;}v39=v31;v40=v36;goto b15;b8:;
 #line 82
-{at_results5 t;t._0=0.f;t._1=false;return t;}b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
+return (-1.f);b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
 
 v37=(v22==0.f);v38=v37;b12:;v24=v20;v25=v21;v26=v22;v27=v38;goto b7;b13:;if((v21==0.f)){v38=true;goto b12;}goto b11;b14:;if((v24==0.f)){goto b16;}goto b18;b15:;if(v40){v45=v39;goto b21;}goto b20;b16:;
 #line 98
@@ -561,11 +563,11 @@ v9=v10;goto b17;b20:;
 #line 105
 v44=go_bvh_frame_planeDepth(c,v0,v1,v39);v45=v44;b21:;
 
-{at_results5 t;t._0=(v45*(*v0).sz);t._1=true;return t;}}
+return (v45*(*v0).sz);}
 #line 112 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
 v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
-#line 141 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
+#line 142 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC bool go_bvh_Hit_offer(at_context*c,bvh_Hit* v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3,u32 v4,u32 v5,u32 v6){u32 v7;bvh_Filter v8,v10;bvh_Filter_slice v9;bool v11;bvh_Hit v12,v13;
 v7=(v4+(*v1).Base);
 v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,6,7)AT_REACH(v9.p+v7,8)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
@@ -578,43 +580,50 @@ return false;b6:;
 v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Place=v6;v13=v12;(*v0)=v13;
 return true;b7:;if((v8.Instance>(*v0).Instance)){goto b5;}if(!(v8.Instance==(*v0).Instance)){goto b6;}if((v5>=(*v0).Triangle)){goto b5;}goto b6;}
 #line 48 "github.com/atrium-gpu/atrium/internal/bvh/binary.go"
-AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u32 v9_items[64],v11,v36,v37,v38,v39,v40,v41,v43,v45,v48,v51,v55,v57;bool v10,v26,v34,v42,v56,v58;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v27,v46,v49,v52;float v20,v21,v22,v28,v29,v30,v54;i32 v23,v24,v31,v32;at_results3 v25,v33;at_results4 v35;bvh_row_slice v44,v47,v50;at_results5 v53;
+AT_FUNC bool go_bvh_Tree_traceBinary(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_cell_slice v4;bvh_slab v5,v6;bvh_frame v7,v8;kernel_Stack v9;u64 v9_items[64],v41,v42,v58,v62,v64;bool v10,v27,v36,v46,v59,v61;u32 v11,v38,v39,v40,v43,v44,v45,v47,v49,v52,v55,v60,v63;bvh_cell v12,v13;bvh_row v14,v15,v16,v17,v18,v19,v28,v50,v53,v56;float v20,v21,v22,v29,v30,v31,v57;i32 v23,v24,v26,v32,v33,v35,v65;at_results3 v25,v34;at_results4 v37;bvh_row_slice v48,v51,v54;
 AT_CHECK(v0,9,0,0)AT_REACH(v0,10)v4=(*AT_GLOBAL(v0)).cells;if(!(v4.len==0ll)){goto b2;}
 
 return false;b2:;
 
 v6=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v5=v6;
 v8=go_bvh_newFrame(c,(*v1).Origin,(*v1).Direction,v5.inv);v7=v8;
+
 v9.items=v9_items;v9.n=0;
-AT_CHECK(v9.n<64,11,0,0)v9.items[v9.n++]=4294967295u;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v38=v11;goto b7;}b4:;
-#line 88
+AT_CHECK(v9.n<64,11,0,0)v9.items[v9.n++]=4294967295ull;v10=false;v11=0u;b3:;if((!(v11==4294967295u))){v40=v11;goto b7;}b4:;
+#line 95
 return v10;b5:;
-#line 59
-AT_ALIGNED(u32,0xffffffffll,v4,v38,12,13)AT_REACH(v4.p+v38,14)v13=AT_LOAD(v4.p+(u32)v38);v12=v13;
+#line 60
+AT_ALIGNED(u32,0xffffffffll,v4,v40,12,13)AT_REACH(v4.p+v40,14)v13=AT_LOAD(v4.p+(u32)v40);v12=v13;
 v17=v12.e[1ll];v18=v12.e[2ll];v14=v12.e[0ll];v15=v17;v16=v18;
 v19=v14;v20=v16.a;v21=v16.b;v22=v16.c;v23=go_bvh_rank(c,(*v1).Min);v24=go_bvh_rank(c,(*v3).Distance);v25=go_bvh_slab_enter(c,(&v5),v19,v20,v21,v22,v23,v24);
-v26=v25._1;v27=v15;v28=go_bvh_lowHalf(c,v16.a);v29=go_bvh_lowHalf(c,v16.b);v30=go_bvh_lowHalf(c,v16.c);v31=go_bvh_rank(c,(*v1).Min);v32=go_bvh_rank(c,(*v3).Distance);v33=go_bvh_slab_enter(c,(&v5),v27,v28,v29,v30,v31,v32);
-v34=v33._1;v35=go_bvh_nearFirst(c,v14.word,v15.word,v25._0,v33._0,v26,v34);v36=v35._0;v37=v35._1;if(v26){goto b10;}goto b9;b6:;if((v38==4294967295u)){goto b4;}goto b13;b7:;if((v38<2147483648u)){goto b5;}goto b6;b8:;
+v26=v25._0;v27=v25._1;v28=v15;v29=go_bvh_lowHalf(c,v16.a);v30=go_bvh_lowHalf(c,v16.b);v31=go_bvh_lowHalf(c,v16.c);v32=go_bvh_rank(c,(*v1).Min);v33=go_bvh_rank(c,(*v3).Distance);v34=go_bvh_slab_enter(c,(&v5),v28,v29,v30,v31,v32,v33);
+v35=v34._0;v36=v34._1;v37=go_bvh_nearFirst(c,v14.word,v15.word,v26,v35,v27,v36);v38=v37._0;v39=v37._1;if(v27){goto b10;}goto b9;b6:;if((v40==4294967295u)){goto b4;}goto b13;b7:;if((v40<2147483648u)){goto b5;}goto b6;b8:;
 
 
-AT_CHECK(v9.n<64,15,0,0)v9.items[v9.n++]=v37;b9:;if(v26){v38=v36;goto b7;}goto b12;b10:;if(v34){goto b8;}goto b9;b11:;
+v41=(((u64)(u32)at_max_i32(v26,v35)<<32ull)|(u64)v39);AT_CHECK(v9.n<64,15,0,0)v9.items[v9.n++]=v41;b9:;if(v27){v40=v38;goto b7;}goto b12;b10:;if(v36){goto b8;}goto b9;b11:;
 
 
-AT_CHECK(v9.n!=0,16,0,0)v39=v9.items[--v9.n];v38=v39;goto b7;b12:;if(v34){v38=v36;goto b7;}goto b11;b13:;
-#line 75
-v40=((v38&~2147483648u)>>3ull);
-v41=(v40+(v38&7u));v42=v10;v43=v40;b14:;if(!(v43<=v41)){goto b16;}
-AT_INDEX(v43,v4.len,17)AT_REACH(v4.p+v43,18)
-v44.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v44.len=3;v44.cap=3;v45=v7.kx;AT_INDEX(v45,v44.len,19)AT_CHECK((u64)v44.p%16==0,20,0,0)AT_REACH(v44.p+v45,21)v46=AT_LOAD(v44.p+(u32)v45);v47.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v47.len=3;v47.cap=3;v48=v7.ky;AT_INDEX(v48,v47.len,19)AT_CHECK((u64)v47.p%16==0,20,0,0)AT_REACH(v47.p+v48,21)v49=AT_LOAD(v47.p+(u32)v48);v50.p=(bvh_row*)AT_GLOBAL(v4.p)[v43].e;v50.len=3;v50.cap=3;v51=v7.kz;AT_INDEX(v51,v50.len,19)AT_CHECK((u64)v50.p%16==0,20,0,0)AT_REACH(v50.p+v51,21)v52=AT_LOAD(v50.p+(u32)v51);v53=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v43]),v46,v49,v52);v54=v53._0;if(v53._1){goto b21;}v56=v42;goto b18;b16:;
-#line 86
-AT_CHECK(v9.n!=0,22,0,0)v55=v9.items[--v9.n];v10=v42;v11=v55;goto b3;b17:;if((*v1).Any){goto b22;}goto b23;b18:;
+AT_CHECK(v9.n!=0,16,0,0)v42=v9.items[--v9.n];v43=(u32)v42;v40=v43;goto b7;b12:;if(v36){v40=v38;goto b7;}goto b11;b13:;
 #line 76
-v57=(v43+1u);v42=v56;v43=v57;goto b14;b19:;
+v44=((v40&~2147483648u)>>3ull);
+v45=(v44+(v40&7u));v46=v10;v47=v44;b14:;if(!(v47<=v45)){goto b16;}
+AT_INDEX(v47,v4.len,17)AT_REACH(v4.p+v47,18)
+v48.p=(bvh_row*)AT_GLOBAL(v4.p)[v47].e;v48.len=3;v48.cap=3;v49=v7.kx;AT_INDEX(v49,v48.len,19)AT_CHECK((u64)v48.p%16==0,20,0,0)AT_REACH(v48.p+v49,21)v50=AT_LOAD(v48.p+(u32)v49);v51.p=(bvh_row*)AT_GLOBAL(v4.p)[v47].e;v51.len=3;v51.cap=3;v52=v7.ky;AT_INDEX(v52,v51.len,19)AT_CHECK((u64)v51.p%16==0,20,0,0)AT_REACH(v51.p+v52,21)v53=AT_LOAD(v51.p+(u32)v52);v54.p=(bvh_row*)AT_GLOBAL(v4.p)[v47].e;v54.len=3;v54.cap=3;v55=v7.kz;AT_INDEX(v55,v54.len,19)AT_CHECK((u64)v54.p%16==0,20,0,0)AT_REACH(v54.p+v55,21)v56=AT_LOAD(v54.p+(u32)v55);v57=go_bvh_frame_meet(c,(&v7),(&AT_GLOBAL(v4.p)[v47]),v50,v53,v56);if((v57>=(*v1).Min)){goto b20;}v59=v46;goto b18;b16:;
+#line 89
+AT_CHECK(v9.n!=0,22,0,0)v58=v9.items[--v9.n];v64=v58;goto b25;b17:;if((*v1).Any){goto b21;}goto b22;b18:;
+#line 77
+v60=(v47+1u);v46=v59;v47=v60;goto b14;b19:;
 
 
-v58=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v54),AT_GLOBAL(v4.p)[v43].e[0ll].word,AT_GLOBAL(v4.p)[v43].e[1ll].word,v43);if(v58){goto b17;}v56=v42;goto b18;b20:;if((v54<=(*v3).Distance)){goto b19;}v56=v42;goto b18;b21:;if((v54>=(*v1).Min)){goto b20;}v56=v42;goto b18;b22:;
+v61=go_bvh_Hit_offer(c,v3,v1,v2,AT_MATH(fabsf)(v57),AT_GLOBAL(v4.p)[v47].e[0ll].word,AT_GLOBAL(v4.p)[v47].e[1ll].word,v47);if(v61){goto b17;}v59=v46;goto b18;b20:;if((v57<=(*v3).Distance)){goto b19;}v59=v46;goto b18;b21:;
 
-return true;b23:;v56=true;goto b18;}
+return true;b22:;v59=true;goto b18;b23:;
+#line 91
+AT_CHECK(v9.n!=0,23,0,0)v62=v9.items[--v9.n];v64=v62;goto b25;b24:;
+
+v63=(u32)v64;v10=v46;v11=v63;goto b3;b25:;
+#line 90
+v65=go_bvh_rank(c,(*v3).Distance);if(((i32)(v64>>32ull)>(i32)((u32)v65+1024))){goto b23;}goto b24;}
 #line 9 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC bool go_bvh_Tree_Trace(at_context*c,bvh_Tree* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4;
 v4=go_bvh_Tree_traceBinary(c,v0,v1,v2,v3);return v4;}
@@ -623,28 +632,28 @@ AT_FUNC at_results3 go_bvh_slab_enterAt(at_context*c,bvh_slab* v0,bvh_row v1,bvh
 v6=v2;v7=(at_frombitsf(v6.word)*v3);
 v8=go_bvh_slab_enter(c,v0,v1,(v6.a+v7),(v6.b+v7),(v6.c+v7),v4,v5);{at_results3 t;t._0=v8._0;t._1=v8._1;return t;}}
 #line 20 "github.com/atrium-gpu/atrium/internal/bvh/top.go"
-AT_FUNC at_results6 go_bvh_NextSlot(at_context*c,bvh_TopNode_slice v0,kernel_Stack* v1,bvh_Query* v2,float v3,float v4){bvh_slab v5,v6;float v7;bool v8,v17,v23,v28;u32 v9,v25,v26,v27,v29;bvh_TopNode v10,v11;bvh_row v12,v13,v18,v19;i32 v14,v15,v20,v21;at_results3 v16,v22;at_results4 v24;
+AT_FUNC at_results6 go_bvh_NextSlot(at_context*c,bvh_TopNode_slice v0,kernel_Stack2* v1,bvh_Query* v2,float v3,float v4){bvh_slab v5,v6;float v7;bool v8,v17,v23,v28;u32 v9,v25,v26,v27,v29;bvh_TopNode v10,v11;bvh_row v12,v13,v18,v19;i32 v14,v15,v20,v21;at_results3 v16,v22;at_results4 v24;
 v6=go_bvh_newSlab(c,(*v2).Origin,(*v2).Direction);v5=v6;
 v7=AT_MATH(fabsf)(v3);
 
 v8=(*v1).n==0;if(v8){v27=0u;goto b4;}
-AT_CHECK((*v1).n!=0,23,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
+AT_CHECK((*v1).n!=0,24,0,0)v9=(*v1).items[--(*v1).n];v27=v9;goto b4;b2:;
 
 
-AT_ALIGNED(u32,0xffffffffll,v0,v27,24,25)AT_REACH(v0.p+v27,26)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
+AT_ALIGNED(u32,0xffffffffll,v0,v27,25,26)AT_REACH(v0.p+v27,27)v11=AT_LOAD(v0.p+(u32)v27);v10=v11;
 v12=v10.centre.e[0ll];v13=v10.half.e[0ll];v14=go_bvh_rank(c,(*v2).Min);v15=go_bvh_rank(c,v4);v16=go_bvh_slab_enterAt(c,(&v5),v12,v13,v7,v14,v15);
 v17=v16._1;v18=v10.centre.e[1ll];v19=v10.half.e[1ll];v20=go_bvh_rank(c,(*v2).Min);v21=go_bvh_rank(c,v4);v22=go_bvh_slab_enterAt(c,(&v5),v18,v19,v7,v20,v21);
 v23=v22._1;v24=go_bvh_nearFirst(c,v10.centre.e[0ll].word,v10.centre.e[1ll].word,v16._0,v22._0,v17,v23);v25=v24._0;v26=v24._1;if(v17){goto b8;}goto b6;b3:;
 #line 43
 {at_results6 t;t._0=(v27&~2147483648u);t._1=true;return t;}b4:;if((v27<2147483648u)){goto b2;}goto b3;b5:;
 #line 34
-AT_CHECK((*v1).n<64,27,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
+AT_CHECK((*v1).n<64,28,0,0)(*v1).items[(*v1).n++]=v26;b6:;if(v17){v27=v25;goto b4;}goto b10;b7:;if((!(v25==v26))){goto b5;}goto b6;b8:;if(v23){goto b7;}goto b6;b9:;
 
 
 v28=(*v1).n==0;if(v28){goto b11;}goto b12;b10:;if(v23){v27=v25;goto b4;}goto b9;b11:;
 {at_results6 t;t._0=0u;t._1=false;return t;}b12:;
 
-AT_CHECK((*v1).n!=0,28,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
+AT_CHECK((*v1).n!=0,29,0,0)v29=(*v1).items[--(*v1).n];v27=v29;goto b4;}
 #line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
 #line 140 "github.com/atrium-gpu/atrium/scene/trace.go"
@@ -666,22 +675,22 @@ v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go
 AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
 #line 106 "github.com/atrium-gpu/atrium/scene/trace.go"
-AT_FUNC u32 go_scene_View_searchInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u32 v5_items[64],v8,v9,v10,v17,v21,v33,v35;float v6;scene_Root *v7,*v11,*v12;scene_layer_slice v13;kernel_Vec3 v14,v15,v19,v20,v27,v28,v29,v30,v31;at_results6 v16;scene_record_slice v18;bool v22,v25,v32,v34;bvh_Filter_slice v23;bvh_Filter v24;scene_turn v26;
+AT_FUNC u32 go_scene_View_searchInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack2 v5;u32 v5_items[64],v8,v9,v10,v17,v21,v33,v35;float v6;scene_Root *v7,*v11,*v12;scene_layer_slice v13;kernel_Vec3 v14,v15,v19,v20,v27,v28,v29,v30,v31;at_results6 v16;scene_record_slice v18;bool v22,v25,v32,v34;bvh_Filter_slice v23;bvh_Filter v24;scene_turn v26;
 v5.items=v5_items;v5.n=0;
 v6=((*v0).lead+(*v1).Time);
-v7=(*v0).root;AT_CHECK(v7,29,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,29,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
-v12=(*v0).root;AT_CHECK(v12,30,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,31)AT_REACH(v13.p+v10,32)
+v7=(*v0).root;AT_CHECK(v7,30,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,30,0,0)if((v10<(*v11).traced)){goto b4;}goto b3;b2:;
+v12=(*v0).root;AT_CHECK(v12,31,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,32)AT_REACH(v13.p+v10,33)
 v14=go_scene_View_from(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;
 v16=go_bvh_NextSlot(c,AT_GLOBAL(v13.p)[v10].top,(&v5),v2,v6,(*v3).Distance);v17=v16._0;if(v16._1){goto b8;}v21=v9;goto b7;b3:;
 #line 129
-return v9;b4:;if(!(*v2).Any){goto b2;}if((!(v9==0u))){goto b3;}goto b2;b6:;
+return v9;b4:;if(!(*v2).Any){goto b2;}if((v9==0u)){goto b2;}goto b3;b6:;
 #line 114
-v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,33)AT_REACH(v18.p+v17,34)
+v18=AT_GLOBAL(v13.p)[v10].records;AT_INDEX(v17,v18.len,34)AT_REACH(v18.p+v17,35)
 v19=go_scene_View_arm(c,v0,(&AT_GLOBAL(v18.p)[v17]),(*v1).Origin,v6);v20=(*v1).Direction;(*v2).Origin=v19;(*v2).Direction=v20;(*v2).Base=v17;if((!((AT_GLOBAL(v18.p)[v17].rate*v6)==0.f))){goto b9;}goto b10;b7:;
 #line 125
 v22=v5.n==0;if(v22){goto b13;}v9=v21;goto b1;b8:;
 #line 113
-v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,35,36)AT_REACH(v23.p+v17,37)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
+v23=AT_GLOBAL(v13.p)[v10].filters;AT_ALIGNED(u32,0xffffffffll,v23,v17,36,37)AT_REACH(v23.p+v17,38)v24=AT_LOAD(v23.p+(u32)v17);v25=go_bvh_Filter_Passes(c,v24,v2);if(v25){goto b6;}v21=v9;goto b7;b9:;
 #line 117
 v26=go_scene_record_turn(c,(&AT_GLOBAL(v18.p)[v17]),(-v6));
 v27=go_scene_turn_apply(c,v26,(*v2).Origin);v28=go_scene_turn_apply(c,v26,(*v2).Direction);(*v2).Origin=v27;(*v2).Direction=v28;b10:;
@@ -702,17 +711,17 @@ v4.Mask=4294967295u;b2:;if(!((*v1).Min>0.f)){goto b4;}
 
 v4.Min=(*v1).Min;b4:;
 
-v8=go_bvh_Limit(c,(*v1).Max);v7=v8;if(!((*v1).Max==0.f)){goto b6;}
+v8=go_bvh_Limit(c,at_fmaxf((*v1).Max,(-1.f)));v7=v8;if(!((*v1).Max==0.f)){goto b6;}
 
 v9=go_kernel_Inf(c);v7.Distance=v9;b6:;v15=0u;v16=0u;goto b9;b7:;
 #line 90
-v10=(*v0).root;AT_CHECK(v10,38,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,39)AT_REACH(v11.p+v16,40)
+v10=(*v0).root;AT_CHECK(v10,39,0,0)v11=(*v10).layers;AT_INDEX(v16,v11.len,40)AT_REACH(v11.p+v16,41)
 v12=go_scene_View_from(c,v0,AT_GLOBAL(v11.p)[v16].origin,(*v1).Origin);v4.Origin=v12;
 v13=go_bvh_Query_Valid(c,(&v4));if(v13){goto b14;}v19=v15;goto b13;b8:;
 #line 96
-v14=(*v0).root;AT_CHECK(v14,41,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
+v14=(*v0).root;AT_CHECK(v14,42,0,0)if((v16<(*v14).traced)){goto b15;}v23=v15;goto b16;b9:;
 #line 89
-v17=(*v0).root;AT_CHECK(v17,42,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((!(v15==0u))){goto b8;}goto b7;b12:;
+v17=(*v0).root;AT_CHECK(v17,43,0,0)if(!(v16<(*v17).merged)){goto b8;}if(!v3){goto b7;}if((v15==0u)){goto b7;}goto b8;b12:;
 #line 93
 v18=(v16+1u);v19=v18;b13:;
 #line 89
@@ -735,13 +744,13 @@ AT_FUNC bool go_scene_Hit_Ok(at_context*c,scene_Hit v0){scene_Hit v1;v1=v0;retur
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
 #line 182 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC float go_scene_sum(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
-#line 154 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
+#line 155 "github.com/atrium-gpu/atrium/internal/bvh/tree.go"
 AT_FUNC at_results7 go_bvh_Tree_binaryVertices(at_context*c,bvh_Tree* v0,u32 v1){bvh_cell v2,v4;bvh_cell_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,43,0,0)AT_REACH(v0,44)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,45,46)AT_REACH(v3.p+v1,44)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_CHECK(v0,44,0,0)AT_REACH(v0,45)v3=(*AT_GLOBAL(v0)).cells;AT_ALIGNED(u32,0xffffffffll,v3,v1,46,47)AT_REACH(v3.p+v1,45)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].a;v5.Y=v2.e[1ll].a;v5.Z=v2.e[2ll].a;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].b;v7.Y=v2.e[1ll].b;v7.Z=v2.e[2ll].b;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].c;v9.Y=v2.e[1ll].c;v9.Z=v2.e[2ll].c;
-#line 156
+#line 157
 {at_results7 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
 #line 14 "github.com/atrium-gpu/atrium/internal/bvh/trace_gpu.go"
 AT_FUNC at_results7 go_bvh_Tree_Vertices(at_context*c,bvh_Tree* v0,u32 v1){at_results7 v2;v2=go_bvh_Tree_binaryVertices(c,v0,v1);{at_results7 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
@@ -779,16 +788,16 @@ v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=AT_MATH(fabsf)(v1.X);v2.Y=AT_MATH(fabsf)(v1.Y
 #line 98 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_turn v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v35;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v25,v29;kernel_Vec3_slice v21,v24,v28;kernel_Vec3 v23,v26,v27,v30,v31,v32,v33,v34,v36;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,47,0,0)AT_REACH(v4,48)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,49)AT_REACH(v6.p+v3,48)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,48,0,0)AT_REACH(v4,49)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,50)AT_REACH(v6.p+v3,49)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
 
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,50)AT_REACH(v13.p+v14,51)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,50)AT_REACH(v15.p+v16,51)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,50)AT_REACH(v18.p+v19,51)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,51)AT_REACH(v13.p+v14,52)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,51)AT_REACH(v15.p+v16,52)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,51)AT_REACH(v18.p+v19,52)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).normals.len>0ll)){goto b4;}
 
 
-v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,52)AT_REACH(v21.p+v22,53)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,52)AT_REACH(v24.p+v25,53)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,52)AT_REACH(v28.p+v29,53)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
+v21=(*AT_GLOBAL(v4)).normals;v22=v5.e[0ll];AT_INDEX(v22,v21.len,53)AT_REACH(v21.p+v22,54)v23=go_kernel_Vec3_Scale(c,AT_GLOBAL(v21.p)[v22],v9);v24=(*AT_GLOBAL(v4)).normals;v25=v5.e[1ll];AT_INDEX(v25,v24.len,53)AT_REACH(v24.p+v25,54)v26=go_kernel_Vec3_Scale(c,AT_GLOBAL(v24.p)[v25],v7);v27=go_kernel_Vec3_Add(c,v23,v26);v28=(*AT_GLOBAL(v4)).normals;v29=v5.e[2ll];AT_INDEX(v29,v28.len,53)AT_REACH(v28.p+v29,54)v30=go_kernel_Vec3_Scale(c,AT_GLOBAL(v28.p)[v29],v8);v31=go_kernel_Vec3_Add(c,v27,v30);
 v32=go_scene_record_normalToWorld(c,v1,v31);v33=go_scene_turn_apply(c,v2,v32);v34=go_kernel_Vec3_Normalize(c,v33);
 v35=go_kernel_Vec3_Dot(c,v34,(*v0).Normal);if((v35>0.f)){goto b5;}goto b6;b4:;
 #line 98
@@ -802,8 +811,8 @@ AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
 
-v7=v3.root;AT_CHECK(v7,54,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,55)AT_REACH(v8.p+v9,56)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,57)AT_REACH(v10.p+v11,58)
+v7=v3.root;AT_CHECK(v7,55,0,0)v8=(*v7).layers;v9=v5.layer;AT_INDEX(v9,v8.len,56)AT_REACH(v8.p+v9,57)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.slot;AT_INDEX(v11,v10.len,58)AT_REACH(v10.p+v11,59)
 v12=(v3.lead+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v14.Material=AT_GLOBAL(v10.p)[v11].material;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 #line 44
@@ -854,7 +863,7 @@ go_scene_Surface_shade(c,(&v13),(&AT_GLOBAL(v10.p)[v11]),v18,v5.Triangle);b16:;
 return v13;}
 #line 136 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Properties go_scene_PropertiesAt(at_context*c,scene_View v0,scene_Surface v1){scene_View v2;scene_Surface v3;scene_Root *v4;scene_materialTable *v5;scene_materialEntry_slice v6;u32 v7;v2=v0;
-v3=v1;v4=v2.root;AT_CHECK(v4,59,0,0)v5=(*v4).materials;AT_CHECK(v5,59,0,0)AT_REACH(v5,60)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,61)AT_REACH(v6.p+v7,60)return AT_GLOBAL(v6.p)[v7].properties;}
+v3=v1;v4=v2.root;AT_CHECK(v4,60,0,0)v5=(*v4).materials;AT_CHECK(v5,60,0,0)AT_REACH(v5,61)v6=(*AT_GLOBAL(v5)).entries;v7=v3.Material;AT_INDEX(v7,v6.len,62)AT_REACH(v6.p+v7,61)return AT_GLOBAL(v6.p)[v7].properties;}
 #line 125 "github.com/atrium-gpu/atrium/scene/surface.go"
 AT_FUNC scene_Ray go_scene_Bounce(at_context*c,scene_Ray v0,scene_Surface v1,kernel_Vec3 v2){scene_Ray v3,v7;scene_Surface v4;float v5,v6;kernel_Vec3 v8,v9,v10;v3=v0;
 v4=v1;v5=v4.Margin;v6=go_kernel_Vec3_Dot(c,v4.Normal,v2);
@@ -870,8 +879,8 @@ AT_FUNC void go_wavefront_Wave_Push(at_context*c,wavefront_Wave v0,scene_Ray v1,
 v3=v0;v4=go_wavefront_Wave_Last(c,v3);if(!v4){goto b2;}
 return ;b2:;
 
-v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,62)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
-v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,63)v8.p[v7]=v9;b4:;
+v5=v3.pushed;v6=v3.bounce;AT_INDEX(v6,v5.len,63)v7=at_add((u64*)(&v5.p[v6]),(u64)1ull);if(!(v7<(u64)v3.out.len)){goto b4;}
+v8=v3.out;v9=AT_ZERO(wavefront_entry);v9.ray=v1;v9.payload=v2;AT_INDEX(v7,v8.len,64)v8.p[v7]=v9;b4:;
 #line 126
 return ;}
 #line 57 "github.com/atrium-gpu/atrium/sensor/internal/echo/fan.go"
@@ -1061,7 +1070,7 @@ v17=go_echo_Fixed(c,(((((v15*v14)*v14)*v16)*(v12-v11))/(v7-v6)));if((v17>0ull)){
 #line 43
 return ;b9:;if(((float)v10<v7)){goto b7;}goto b8;b10:;
 #line 60
-v18=(i32)((u32)v8+v10);AT_INDEX(v18,v2.len,64)at_add((u64*)(&v2.p[v18]),(u64)v17);b11:;
+v18=(i32)((u32)v8+v10);AT_INDEX(v18,v2.len,65)at_add((u64*)(&v2.p[v18]),(u64)v17);b11:;
 #line 54
 v19=(i32)((u32)v10+1);v10=v19;goto b6;}
 #line 33 "github.com/atrium-gpu/atrium/sensor/sonar/kernels.go"
@@ -1137,9 +1146,9 @@ AT_FUNC float go_sonar_fromDecibels(at_context*c,float v0){float v1;v1=go_kernel
 #line 69 "github.com/atrium-gpu/atrium/sensor/sonar/kernels.go"
 AT_FUNC void go_sonar_listen(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,sonar_receiver v2,u64_slice v3,float_slice v4,float_slice v5){sensor_Viewpoint v6;sonar_receiver v7;i64 v8;float v9,v12,v13,v14,v15,v18,v19,v20,v21,v22,v25,v26,v27,v28,v29,v30;i32 v10,v11;kernel_Rand v16,v17,v23,v24;v6=v1;
 v7=v2;v8=go_kernel_Thread_Index(c,v0);
-AT_INDEX(v8,v3.len,65)v9=((float)v3.p[v8]/1.6777216e+07f);
-AT_INDEX(v8,v3.len,66)v3.p[v8]=0ull;
-v10=(i32)v8;v11=v7.ranges.Count;AT_CHECK(v11!=0,67,0,0)v12=go_echo_Bins_Center(c,v7.ranges,(i32)(v11==-1?0:v10%v11));
+AT_INDEX(v8,v3.len,66)v9=((float)v3.p[v8]/1.6777216e+07f);
+AT_INDEX(v8,v3.len,67)v3.p[v8]=0ull;
+v10=(i32)v8;v11=v7.ranges.Count;AT_CHECK(v11!=0,68,0,0)v12=go_echo_Bins_Center(c,v7.ranges,(i32)(v11==-1?0:v10%v11));
 v13=v7.source;v14=go_kernel_Log10(c,v12);v15=((v13-(20.f*v14))-(v7.absorption*v12));if(!v7.speckle){v19=v9;goto b2;}
 
 v17=go_sensor_Viewpoint_Rand(c,(&v6),(i64)((u64)2ll*v8));v16=v17;
@@ -1152,9 +1161,9 @@ v22=at_fmaxf(v21,v7.noiseLevel);
 v24=go_sensor_Viewpoint_Rand(c,(&v6),(i64)((u64)(i64)((u64)2ll*v8)+1ll));v23=v24;
 v25=go_sonar_fromDecibels(c,(v21-v22));v26=go_sonar_fromDecibels(c,(v7.noiseLevel-v22));v27=go_echo_Fade(c,v25,v26,(&v23));v28=go_kernel_Log10(c,v27);v29=(v22+(10.f*v28));v30=v29;b4:;
 
-AT_INDEX(v8,v4.len,68)v4.p[v8]=v30;if(!(v5.len>0ll)){goto b6;}
+AT_INDEX(v8,v4.len,69)v4.p[v8]=v30;if(!(v5.len>0ll)){goto b6;}
 
-AT_INDEX(v8,v5.len,69)v5.p[v8]=(v30-v15);b6:;
+AT_INDEX(v8,v5.len,70)v5.p[v8]=(v30-v15);b6:;
 #line 69
 return ;}
 #line 97 "github.com/atrium-gpu/atrium/sensor/sonar/kernels.go"
@@ -1162,7 +1171,7 @@ AT_FUNC void go_sonar_sound(at_context*c,kernel_Thread v0,sonar_receiver v1,floa
 v4=v1;v5=go_kernel_Thread_Index(c,v0);v6=(i32)v5;
 v7=go_kernel_Inf(c);v8=(-v7);v9=go_kernel_Inf(c);
 v10=v4.ranges.Count;if(!(0<v10)){v16=v8;v17=v9;goto b2;}v11=v8;v12=v9;v13=0;b1:;
-v14=(i32)((u32)(i32)((u32)v6*v4.ranges.Count)+v13);AT_INDEX(v14,v2.len,70)v15=v2.p[v14];if((v15>v11)){goto b3;}v22=v11;v23=v12;goto b4;b2:;
+v14=(i32)((u32)(i32)((u32)v6*v4.ranges.Count)+v13);AT_INDEX(v14,v2.len,71)v15=v2.p[v14];if((v15>v11)){goto b3;}v22=v11;v23=v12;goto b4;b2:;
 #line 105
 v19=AT_ZERO(kernel_Vec3);v19.X=v17;v19.Y=v17;v19.Z=v17;v18=v19;
 v20=go_kernel_IsFinite(c,v17);if(v20){goto b5;}goto b6;b3:;
@@ -1173,7 +1182,7 @@ v24=(i32)((u32)v13+1);if((v24<v10)){v11=v22;v12=v23;v13=v24;goto b1;}v16=v22;v17
 #line 107
 v25=go_echo_Fan_Direction(c,v4.pulse.Fan,(((float)v6+0.5f)/(float)v4.beams),0.5f);v26=go_kernel_Vec3_Scale(c,v25,(v17*v4.stretch));v18=v26;b6:;
 
-v27=AT_ZERO(sonar_Point);v27.X=v18.X;v27.Y=v18.Y;v27.Z=v18.Z;v27.Level=v16;v27.Travel=((2.f*v17)/v4.soundSpeed);AT_INDEX(v6,v3.len,71)v3.p[v6]=v27;return ;}
+v27=AT_ZERO(sonar_Point);v27.X=v18.X;v27.Y=v18.Y;v27.Z=v18.Z;v27.Level=v16;v27.Travel=((2.f*v17)/v4.soundSpeed);AT_INDEX(v6,v3.len,72)v3.p[v6]=v27;return ;}
 #line 1 "atrium_gen.cu"
 typedef struct { at_header h; struct { sensor_Viewpoint p; wavefront_Wave w; sonar_receiver r; u64_slice sums; } args; } at_params_ping;
 AT_KERNEL(atrium_ping,at_params_ping,(64,10),go_sonar_ping(c,t,p->args.p,p->args.w,p->args.r,p->args.sums))
