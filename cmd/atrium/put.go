@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
+	"golang.org/x/term"
 
 	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/named"
@@ -36,8 +36,7 @@ func withTransfer(cmd *cobra.Command, options *named.Options, transfer func(cont
 			return err
 		}
 		defer c.Close()
-		_, notTerminal := unix.IoctlGetTermios(int(os.Stderr.Fd()), unix.TCGETS)
-		display := named.NewDisplay(cmd.ErrOrStderr(), notTerminal == nil)
+		display := named.NewDisplay(cmd.ErrOrStderr(), term.IsTerminal(int(os.Stderr.Fd())))
 		defer display.Close()
 		options.Progress = display.Update
 		return transfer(cmd.Context(), c, args[0], args[1], *options)

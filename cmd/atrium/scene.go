@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/bytesize"
 	"github.com/atrium-gpu/atrium/internal/raylist"
 	"github.com/atrium-gpu/atrium/scene"
 )
@@ -133,8 +134,8 @@ func sceneLoadCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "published %q: %d triangles in %.1f MiB\n",
-				args[0], version.Info().Triangles, float64(version.Bytes())/(1<<20))
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), "published %q: %d triangles in %s\n",
+				args[0], version.Info().Triangles, bytesize.Format(version.Bytes()))
 			return err
 		},
 	}
@@ -160,9 +161,9 @@ func sceneInfoCommand() *cobra.Command {
 					})
 				}
 				_, err := fmt.Fprintf(cmd.OutOrStdout(),
-					"triangles  %d\ninstances  %d\nmin        %.4f %.4f %.4f m\nmax        %.4f %.4f %.4f m\narea       %.6g m²\nmemory     %.1f MiB\n",
+					"triangles  %d\ninstances  %d\nmin        %.4f %.4f %.4f m\nmax        %.4f %.4f %.4f m\narea       %.6g m²\nmemory     %s\n",
 					info.Triangles, info.Instances, info.Min[0], info.Min[1], info.Min[2], info.Max[0], info.Max[1], info.Max[2],
-					info.Area, float64(v.Bytes())/(1<<20))
+					info.Area, bytesize.Format(v.Bytes()))
 				return err
 			})
 		},

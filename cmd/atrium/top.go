@@ -11,7 +11,7 @@ import (
 
 func topCommand() *cobra.Command {
 	var (
-		socket   string
+		flags    serverFlags
 		interval time.Duration
 		count    int
 	)
@@ -32,10 +32,10 @@ terminal, top prints one table.`,
 			if count < 0 {
 				return usagef("--count must not be negative")
 			}
-			return top.Run(cmd.Context(), control.SocketPath(socket), cmd.OutOrStdout(), interval, count)
+			return top.Run(cmd.Context(), control.SocketPath(flags.socket), cmd.OutOrStdout(), interval, count)
 		},
 	}
-	cmd.Flags().StringVar(&socket, "socket", "", "the server's socket (default $ATRIUM_SOCKET, or the user's own)")
+	flags.registerSocket(cmd)
 	cmd.Flags().DurationVar(&interval, "interval", time.Second, "the time between two tables")
 	cmd.Flags().IntVarP(&count, "count", "n", 0, "print this many tables and exit")
 	return cmd

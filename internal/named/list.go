@@ -9,6 +9,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/atrium-gpu/atrium/internal/bytesize"
 	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/format/dtype"
 	"github.com/atrium-gpu/atrium/internal/format/text"
@@ -97,10 +98,10 @@ func WriteTable(w io.Writer, entries []Entry, arrays bool) error {
 		if e.DeviceOnly {
 			access += ", device-only"
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Plain(e.Name), text.Plain(e.Type), amount(e.Bytes), access)
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Plain(e.Name), text.Plain(e.Type), bytesize.Format(e.Bytes), access)
 		for _, a := range e.Arrays {
 			if arrays && a.Name != "" {
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Plain(e.Name+"/"+a.Name), text.Plain(a.String()), amount(a.Bytes), access)
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", text.Plain(e.Name+"/"+a.Name), text.Plain(a.String()), bytesize.Format(a.Bytes), access)
 			}
 		}
 	}

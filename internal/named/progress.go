@@ -55,7 +55,7 @@ func (d *Display) Update(done, total int64) {
 		return
 	}
 	rate := int64(float64(done) / now.Sub(d.start).Seconds())
-	line := fmt.Sprintf("%3d%%  %s of %s, %s/s", 100*done/max(total, 1), amount(done), amount(total), amount(rate))
+	line := fmt.Sprintf("%3d%%  %s of %s, %s/s", 100*done/max(total, 1), bytesize.Format(done), bytesize.Format(total), bytesize.Format(rate))
 	if d.terminal {
 		fmt.Fprintf(d.out, "\r%s\x1b[K", line)
 		d.next, d.open = now.Add(time.Second/5), true
@@ -72,5 +72,3 @@ func (d *Display) Close() {
 		d.open = false
 	}
 }
-
-func amount(bytes int64) string { return bytesize.Format(uint64(bytes)) }

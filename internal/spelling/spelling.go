@@ -19,7 +19,7 @@ func Near(word string, known []string) []string {
 	for _, candidate := range known {
 		other, score := strings.ToLower(candidate), limit+1
 		if max(len(lower), len(other)) <= longest && max(len(lower)-len(other), len(other)-len(lower)) <= limit {
-			score = Distance(lower, other)
+			score = distance(lower, other)
 		}
 		contains := min(len(lower), len(other)) >= 3 && (strings.Contains(other, lower) || strings.Contains(lower, other))
 		if _, seen := scores[candidate]; !seen && (score <= limit && score < len(other) || contains) {
@@ -30,9 +30,9 @@ func Near(word string, known []string) []string {
 	return near[:min(len(near), 3)]
 }
 
-// Distance counts the insertions, deletions, changes and swaps of neighbouring
+// distance counts the insertions, deletions, changes and swaps of neighbouring
 // bytes that turn a into b.
-func Distance(a, b string) int {
+func distance(a, b string) int {
 	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

@@ -5,12 +5,13 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/atrium-gpu/atrium/internal/bytesize"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
 // maxName is how many characters of a client's name are shown.
@@ -64,14 +65,15 @@ func render(before, now *pb.Report) []string {
 			health = "FAILED: " + text(d.LastFailure, 80)
 		}
 		fmt.Fprintf(&b, "%-10s %s %s used, %s pooled of %s  %s  %s\n", d.Name, gauge(d),
-			size(float64(d.UsedBytes)), size(float64(d.PooledBytes)), size(float64(d.TotalBytes)), text(d.Model, 40), health)
+			bytesize.Format(d.UsedBytes), bytesize.Format(d.PooledBytes), bytesize.Format(d.TotalBytes), text(d.Model, 40), health)
 	}
 	b.WriteString("\n")
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprint(w, "PID\tDEVICE\tFLOWS\tBUSY\tTIME\tLAUNCH/s\tMEMORY\tUP/s\tDOWN/s\tFAULT/s\t  NAME\n")
 	for _, l := range loads(before, now) {
 		fmt.Fprintf(w, "%d\t%s\t%d\t%.0f%%\t%.1fs\t%.0f\t%s\t%s\t%s\t%.0f\t  %s\n", l.Pid, l.Device, l.Flows, 100*l.busy,
-			float64(l.DeviceNanos)/1e9, l.launches, size(float64(l.Bytes)), size(l.up), size(l.down), l.faults, text(l.Name, maxName))
+			float64(l.DeviceNanos)/1e9, l.launches, bytesize.Format(l.Bytes),
+			bytesize.Format(l.up), bytesize.Format(l.down), l.faults, text(l.Name, maxName))
 	}
 	w.Flush()
 	return strings.Split(strings.TrimSuffix(b.String(), "\n"), "\n")
@@ -87,27 +89,9 @@ func gauge(d *pb.Device) string {
 
 // text shortens s and spells out whatever a terminal would act on.
 func text(s string, limit int) string {
-	var out []rune
-	for _, r := range s {
-		if strconv.IsPrint(r) {
-			out = append(out, r)
-		} else {
-			out = append(out, []rune(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))...)
-		}
-	}
+	out := []rune(terminal.Text(s))
 	if len(out) > limit {
 		out = append(out[:limit-1], '…')
 	}
 	return string(out)
-}
-
-func size(n float64) string {
-	if n < 1024 {
-		return fmt.Sprintf("%.0f B", n)
-	}
-	unit := 0
-	for n /= 1024; n >= 1024 && unit < 3; n /= 1024 {
-		unit++
-	}
-	return fmt.Sprintf("%.1f %ciB", n, "KMGT"[unit])
 }
