@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -9,11 +8,9 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/testenv"
 )
 
@@ -57,28 +54,12 @@ func serveScript(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := exec.Command("atrium", append([]string{"serve", "--socket", socket, "--drain", "0"}, args...)...)
 	cmd.Dir, cmd.Stderr = ts.MkAbs("."), log
 	cmd.Env = append(os.Environ(), "ATRIUM_DEVICE="+ts.Getenv("ATRIUM_DEVICE"))
-	ts.Check(cmd.Start())
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = cmd.Wait()
-	}()
-	ts.Defer(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM)
-		<-ended
-		log.Close()
-	})
-	for {
-		if observer, err := control.Observe(context.Background(), socket); err == nil {
-			observer.Close()
-			return
-		}
-		select {
-		case <-ended:
-			ts.Fatalf("the server ended:\n%s", ts.ReadFile("serve.log"))
-		case <-time.After(5 * time.Millisecond):
-		}
+	ts.Defer(func() { log.Close() })
+	server, err := startServe(cmd, socket)
+	if err != nil {
+		ts.Fatalf("%v:\n%s", err, ts.ReadFile("serve.log"))
 	}
+	ts.Defer(func() { server.stop(syscall.SIGTERM) })
 }
 
 // exitsScript is "exits STATUS COMMAND...".

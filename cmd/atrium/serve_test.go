@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -11,31 +12,64 @@ import (
 	"time"
 
 	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/testenv"
 	"github.com/atrium-gpu/atrium/internal/testkernels"
 )
 
-// startServer returns a server and a client of it.
-func startServer(t *testing.T, socket string) (*exec.Cmd, *atrium.Client) {
-	t.Helper()
-	cmd := exec.Command("atrium", "serve", "--device", "emulated", "--socket", socket, "--drain", "1m")
+// A serveProcess is "atrium serve" in a child.
+type serveProcess struct {
+	*exec.Cmd
+	ended chan struct{}
+	err   error // what Wait returned, once ended is closed
+}
+
+// startServe starts cmd, and returns once it answers on the socket.
+func startServe(cmd *exec.Cmd, socket string) (*serveProcess, error) {
 	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
+	p := &serveProcess{Cmd: cmd, ended: make(chan struct{})}
+	go func() {
+		defer close(p.ended)
+		p.err = cmd.Wait()
+	}()
+	for timeout := time.After(time.Minute); ; {
+		if observer, err := control.Observe(context.Background(), socket); err == nil {
+			observer.Close()
+			return p, nil
+		}
+		select {
+		case <-p.ended:
+			return nil, fmt.Errorf("the server ended with %v", cmd.ProcessState)
+		case <-timeout:
+			p.stop(syscall.SIGKILL)
+			return nil, errors.New("the server did not answer within a minute")
+		case <-time.After(5 * time.Millisecond):
+		}
+	}
+}
+
+// stop signals the server, unless it has ended, and waits for it.
+func (p *serveProcess) stop(signal syscall.Signal) {
+	_ = p.Process.Signal(signal)
+	<-p.ended
+}
+
+// startServer returns a server and a client of it.
+func startServer(t *testing.T, socket string) (*serveProcess, *atrium.Client) {
+	t.Helper()
+	server, err := startServe(exec.Command("atrium", "serve", "--device", "emulated", "--socket", socket, "--drain", "1m"), socket)
+	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait()
-	})
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(5 * time.Millisecond) {
-		c, err := join(socket)
-		if err == nil {
-			t.Cleanup(func() { c.Close() })
-			return cmd, c
-		}
-		if !errors.Is(err, atrium.ErrNoServer) || time.Now().After(deadline) {
-			t.Fatal(err)
-		}
+	t.Cleanup(func() { server.stop(syscall.SIGKILL) })
+	c, err := join(socket)
+	if err != nil {
+		t.Fatal(err)
 	}
+	t.Cleanup(func() { c.Close() })
+	return server, c
 }
 
 func join(socket string) (*atrium.Client, error) {
@@ -46,8 +80,7 @@ func TestServeStartsOverAStaleSocketAndDrains(t *testing.T) {
 	testenv.Tool(t, "cc")
 	socket := filepath.Join(t.TempDir(), strings.Repeat("longer-than-an-address-", 6), "atrium.sock")
 	killed, c := startServer(t, socket)
-	_ = killed.Process.Kill()
-	_ = killed.Wait()
+	killed.stop(syscall.SIGKILL)
 	c.Close()
 
 	server, c := startServer(t, socket)
@@ -75,7 +108,7 @@ func TestServeStartsOverAStaleSocketAndDrains(t *testing.T) {
 		t.Errorf("%d of 10 launches ran: %v", b.Slice()[0], err)
 	}
 	c.Close()
-	if err := server.Wait(); err != nil {
-		t.Errorf("the server ended with %v", err)
+	if <-server.ended; server.err != nil {
+		t.Errorf("the server ended with %v", server.err)
 	}
 }
