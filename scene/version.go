@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"unsafe"
 
@@ -31,7 +32,7 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 	}
 	root := (*Root)(unsafe.Pointer(unsafe.SliceData(buffer.Slice())))
 	switch {
-	case buffer.Len() < int(unsafe.Sizeof(Root{})) || root.format<<8 != rootFormat<<8&(1<<64-1):
+	case buffer.Len() < int(unsafe.Sizeof(Root{})) || formatOf(root)<<8 != rootFormat<<8&(1<<64-1):
 		err = fmt.Errorf("%q is not a scene", name)
 	case root.format != rootFormat:
 		err = fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, root.format>>56, rootFormat>>56)
@@ -45,6 +46,14 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 		return nil, err
 	}
 	return &Version{c, buffer, root, Root{number: root.number, time: root.time, bytes: root.bytes}}, nil
+}
+
+// formatOf returns a root's format, or 0 if the CPU cannot read it: a name may
+// hold a device-only buffer, which is no scene.
+func formatOf(root *Root) uint64 {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }()
+	return root.format
 }
 
 // Release gives the version up. The last holder frees what later versions do
