@@ -28,6 +28,7 @@ func execute(args []string) int {
 
 	root := newRoot()
 	root.SetArgs(args)
+	refuseUnknownTopics(root)
 	started := markStart(root)
 	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/atrium-gpu/atrium/internal/buildinfo"
 )
 
 func newRoot() *cobra.Command {
@@ -11,6 +13,7 @@ func newRoot() *cobra.Command {
 		Use:           "atrium",
 		Short:         "Share one GPU among many processes, and simulate robot sensors on it",
 		Example:       "  atrium demo --out out",
+		Version:       buildinfo.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -34,6 +37,22 @@ func newRoot() *cobra.Command {
 	// commands
 	)
 	return root
+}
+
+// refuseUnknownTopics makes an unknown word after help or completion wrong usage.
+// Left alone, cobra prints its help and succeeds.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = func(_ *cobra.Command, args []string) error {
+		_, _, err := root.Find(args)
+		return err
+	}
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = func(*cobra.Command, []string) error {
+		return usagef("name a shell: bash, zsh, fish or powershell")
+	}
 }
 
 // A usageError is a mistake in the command line. It exits with status 2.

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"os"
 	"strconv"
@@ -85,6 +86,12 @@ func (f *sceneFlags) withVersion(cmd *cobra.Command, source string, use func(*sc
 	defer c.Close()
 	name := "scene-" + rand.Text()
 	if err := f.publish(cmd, c, name, source); err != nil {
+		// A folder that is no model, such as a run's output, does not hide a name.
+		if info, _ := os.Stat(source); info != nil && info.IsDir() && !isModel(source) {
+			if version, err := scene.Open(cmd.Context(), c, source); err == nil {
+				return use(version)
+			}
+		}
 		return err
 	}
 	version, err := scene.Open(cmd.Context(), c, name)
@@ -92,6 +99,12 @@ func (f *sceneFlags) withVersion(cmd *cobra.Command, source string, use func(*sc
 		return err
 	}
 	return use(version)
+}
+
+// isModel reports whether a folder has the files of a Gazebo model.
+func isModel(folder string) bool {
+	files, _ := fs.Glob(os.DirFS(folder), "model.*")
+	return len(files) > 0
 }
 
 func (f *sceneFlags) withPublished(cmd *cobra.Command, name string, use func(*scene.Version) error) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/daemon"
+	"github.com/atrium-gpu/atrium/internal/service"
 )
 
 func serveCommand() *cobra.Command {
@@ -51,7 +53,10 @@ SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 					return fmt.Errorf("%s holds no token", tokenFile)
 				}
 			}
-			return daemon.Run(cmd.Context(), config, []string{"network"})
+			if err = daemon.Run(cmd.Context(), config, []string{"network"}); errors.Is(err, service.ErrAddress) {
+				return usageError{err}
+			}
+			return err
 		},
 	}
 	flags.register(cmd)

@@ -30,6 +30,9 @@ func Put(ctx context.Context, c *atrium.Client, name, path string, options Optio
 	if _, err := c.Watch(ctx, name, math.MaxUint64); err != nil {
 		return err
 	}
+	if path == "-" {
+		path = "/dev/stdin"
+	}
 	file, size, err := openSized(ctx, path)
 	if err != nil {
 		return err

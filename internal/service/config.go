@@ -13,6 +13,9 @@ import (
 
 const minTokenBytes = 16
 
+// ErrAddress is wrapped by the error for a Listen that is malformed.
+var ErrAddress = errors.New("write PORT or HOST:PORT, such as 127.0.0.1:7654")
+
 // Config says where the service listens and which server it serves.
 type Config struct {
 	Socket string // of the server; empty means the default
@@ -48,7 +51,7 @@ func (c Config) address() (string, error) {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		return "", fmt.Errorf("cannot listen on %q: write PORT or HOST:PORT, such as 127.0.0.1:7654", c.Listen)
+		return "", fmt.Errorf("cannot listen on %q: %w", c.Listen, ErrAddress)
 	}
 	if host == "" || strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
