@@ -121,7 +121,8 @@ func (b *Buffer[T]) Retain() *Buffer[T] {
 
 // DependOn keeps the resources alive for as long as b is, and declares that a
 // kernel may reach them through pointers in b. A cycle is refused. If b is
-// already shared, the resources become so too.
+// already shared, the resources become so too, and its other holders learn of
+// them when they next look b up or receive it.
 func (b *Buffer[T]) DependOn(resources ...Resource) error { return b.reference().dependOn(resources) }
 
 // Freeze waits for the work that writes b and all that it reaches, and makes
@@ -139,7 +140,8 @@ func (b *Buffer[T]) Acquire(ctx context.Context) error {
 }
 
 // Flush waits for this client's work on b, and makes the host copy and the
-// device agree. Others who share b can then see what this client wrote.
+// device agree. Others who share b can then see what this client wrote. Of a
+// [Manual] buffer it sends the host copy, in place of results that were not fetched.
 func (b *Buffer[T]) Flush(ctx context.Context) error {
 	return b.reference().with(func(c *Client, o *object) error { return c.synchronize(ctx, flushing, o) })
 }

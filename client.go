@@ -176,7 +176,7 @@ func (c *Client) Stats() Stats {
 }
 
 // Close drops all of the client's references and the work that has not begun,
-// and waits for the work that has. Slices of its buffers must not be used
+// and waits for the work that has, and for any ReadFrom or WriteTo. Slices of its buffers must not be used
 // afterwards. Published names stay. Close can be repeated.
 func (c *Client) Close() error {
 	var callbacks []func()

@@ -148,10 +148,17 @@ func init() {
 
 func TestAfterTheKeepersDeathNothingStaleIsRead(t *testing.T) {
 	needTracking(t)
+	t.Run("killed", func(t *testing.T) {
+		readAfter(t, func(s *servertest.Server) { check(syscall.Kill(s.Pid(), syscall.SIGKILL)) })
+	})
+	t.Run("stopped", func(t *testing.T) { readAfter(t, (*servertest.Server).Stop) })
+}
+
+func readAfter(t *testing.T, end func(*servertest.Server)) {
 	eachWithExecutor(t, func(t *testing.T, s *servertest.Server) {
 		reader := program(t, s.Socket, "reader").start()
 		equal(t, "before", reader.line(), "7")
-		check(syscall.Kill(s.Pid(), syscall.SIGKILL))
+		end(s)
 		reader.resume()
 		equal(t, "a valid block", reader.line(), "7")
 		reader.resume()

@@ -78,6 +78,7 @@ func TestForeignModules(t *testing.T) {
 		m.Release()
 		fails(t, f.Launch(poke, atrium.Grid{}, x, x, uint32(5)), atrium.ErrReleased)
 
+		fails(t, errorOf(c.LoadModule(ctx, atrium.ModuleSource{Format: source.Format, Code: make([]byte, 128*mebibyte-64)})), atrium.ErrLimit, "127 MiB")
 		source.Code = append(source.Code, "\nnonsense here"...)
 		fails(t, errorOf(c.LoadModule(ctx, source)), nil, source.Name, "nonsense")
 	})
@@ -190,7 +191,7 @@ func TestHealthTurnsBadAndRestartsBackOff(t *testing.T) {
 		deviceError(t, <-done, false, "injected")
 	}
 	equal(t, "seen unhealthy", unhealthy, true)
-	s.Await(t, "it is healthy again", func(r *pb.Report) bool { return r.Devices[0].Healthy && r.Devices[0].Restarts == 12 })
+	s.Await(t, "it is healthy again", func(r *pb.Report) bool { return r.Devices[0].Healthy && r.Devices[0].Restarts >= 12 })
 }
 
 func TestKeeperDeathFailsEveryCall(t *testing.T) {

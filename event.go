@@ -2,7 +2,6 @@ package atrium
 
 import (
 	"context"
-	"slices"
 
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/ring"
@@ -21,13 +20,7 @@ func (f *Flow) Record() (*Event, error) {
 	e := new(Event)
 	err := f.submit(func() error {
 		c := f.c
-		for _, o := range f.touched {
-			others := slices.ContainsFunc(o.uses, func(u use) bool { return u.wroteAt != 0 && u.flow != f })
-			if o.id != 0 && c.hasCopies(o) && !others {
-				o.memory.Acquire(&c.host)
-				f.transfer(o, ring.Download)
-			}
-		}
+		f.handOn()
 		f.put(ring.Head{Op: ring.Signal})
 		o := c.newObject(pb.Kind_KIND_EVENT, eventLayout)
 		o.lastMove = mark{f, f.end}
@@ -38,6 +31,25 @@ func (f *Flow) Record() (*Event, error) {
 		return nil, err
 	}
 	return e, nil
+}
+
+// handOn makes the host copy of the writable shared buffers that the flow's work
+// used the current one, since another holder may now take them and change them.
+func (f *Flow) handOn() {
+	c := f.c
+	if c.direct {
+		return
+	}
+	frontier := f.frontier(nil)
+	c.enter(frontier)
+	for _, m := range frontier {
+		for _, o := range m.flow.touched {
+			if o.id != 0 && c.hasCopies(o) && !c.stillWritten(o) {
+				f.acquire(o, m.flow)
+				o.memory.Return()
+			}
+		}
+	}
 }
 
 // After makes the flow's later work wait for an event. It does not wait itself.
@@ -56,11 +68,16 @@ func (f *Flow) After(e *Event) error {
 // [Flow.Wait] does. It returns that work's error, which its flow reports too.
 func (e *Event) Wait(ctx context.Context) error {
 	return e.reference().with(func(c *Client, o *object) error {
-		if o.lastMove.flow == nil {
+		m := o.lastMove
+		if m.flow == nil {
 			return nil
 		}
-		return c.aside(ctx, o.lastMove.flow.device, func(f *Flow) error {
-			f.follow(o.lastMove)
+		// First, so that polling with a deadline takes no flows.
+		if err := c.outside(func() error { return m.flow.queue.await(ctx, m.at) }); err != nil {
+			return err
+		}
+		return c.aside(ctx, m.flow.device, func(f *Flow) error {
+			f.follow(m)
 			return nil
 		})
 	})

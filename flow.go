@@ -29,6 +29,7 @@ type Flow struct {
 	touched  []*object // each has a use by this flow
 	links    []link
 	pruneAt  int
+	needs    []mark // transfers on the client's other flows that its work waits for
 	attached []*object
 	timing   bool
 
@@ -136,7 +137,7 @@ func (f *Flow) putWork(w *work) {
 	f.c.counters.Count(&w.Head)
 }
 
-// Wait waits for the work queued so far, and for what that was ordered after.
+// Wait waits for the work queued so far, and for what this client ordered that after.
 // The CPU then sees what the work wrote, and may write what it used.
 //
 // It returns the first [*KernelError] or [*DeviceError] since the last Wait,
@@ -237,7 +238,7 @@ func (f *Flow) Time(ctx context.Context, launch func() error) (time.Duration, er
 	if elapsed := f.queue.elapsed(); elapsed >= 0 {
 		return elapsed, nil
 	}
-	return 0, &DeviceError{Device: f.Device().Name, Cause: "the executor was replaced while the timer ran", Retry: true}
+	return 0, &DeviceError{Device: f.Device().Name, Cause: "the timer was lost: the executor was replaced, or too many ran at once", Retry: true}
 }
 
 // Close waits for the flow's work as Wait does, returns its error, and frees
@@ -287,7 +288,7 @@ func (f *Flow) retire(why error) {
 	for _, o := range f.attached {
 		c.drop(o)
 	}
-	f.ended, f.attached, f.links, f.foreign = why, nil, nil, true
+	f.ended, f.attached, f.links, f.needs, f.foreign = why, nil, nil, nil, true
 	f.stopWatching()
 	delete(c.flows, f)
 }

@@ -85,7 +85,7 @@ func TestLookupChecksNamesAndTypes(t *testing.T) {
 	c := servertest.Start(t, "cpu").Open(t)
 	b := must(atrium.Make[float32](c, 6))
 	check(c.Publish("weights", b))
-	fails(t, errorOf(atrium.Lookup[float32](c, "wieghts")), atrium.ErrNotFound, `did you mean "weights"?`)
+	fails(t, errorOf(atrium.Lookup[float32](c, "weihgts")), atrium.ErrNotFound, `did you mean "weights"?`)
 	fails(t, c.Remove("other"), atrium.ErrNotFound)
 	fails(t, errorOf(atrium.Lookup[int32](c, "weights")), atrium.ErrArgument, "[]float32", "[]int32")
 	fails(t, errorOf(atrium.Lookup[[4]float32](c, "weights")), atrium.ErrArgument, "24 bytes")

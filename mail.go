@@ -54,7 +54,13 @@ func (f *Flow) send(ctx context.Context, mailbox string, attach []Resource) erro
 	sent := errorf(ErrClosed, "the flow was sent to mailbox %q, and is no longer this client's", mailbox)
 	f.ended = sent
 	f.queue.flush()
+	needs := slices.Clone(f.needs)
 	err = c.outside(func() error {
+		for _, m := range needs { // they would be dropped if this client ended
+			if err := m.flow.queue.await(ctx, m.at); err != nil {
+				return err
+			}
+		}
 		f.queue.settle()
 		return nil
 	})

@@ -2,6 +2,7 @@ package atrium_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -217,7 +218,9 @@ func (m *modelRun) handOver(i int, t *twin, value uint32) {
 	for j := range t.model {
 		t.model[j] += value
 	}
-	m.flows[i] = must(m.c.Receive(ctx, m.mailbox))
+	patient, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	m.flows[i] = must(m.c.Receive(patient, m.mailbox))
 	m.after = [2]bool{}
 }
 
@@ -269,7 +272,9 @@ func TestEveryProtocolAgreesWithASequentialModel(t *testing.T) {
 				device += "/delay=300us/seed=1"
 			}
 			s := servertest.StartWith(t, server.Config{Devices: device, Group: fmt.Sprint(os.Getgid())})
-			program(t, s.Socket, "partner").start()
+			partner := program(t, s.Socket, "partner")
+			partner.Stderr = os.Stderr
+			partner.start()
 			var running []*process
 			settings := []string{
 				"ATRIUM_PROTOCOL=batch", "ATRIUM_PROTOCOL=lazy", "ATRIUM_PROTOCOL=adaptive", "GOMAXPROCS=1", "ATRIUM_TEST_NO_USERFAULTFD=1", "USER=nobody",

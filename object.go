@@ -122,7 +122,8 @@ func (c *Client) reap() {
 		return
 	}
 	c.deferred = slices.DeleteFunc(c.deferred, func(o *object) bool {
-		if o.onlyInUse() {
+		// Others may want what was written to a shared buffer, which only a Wait or Record brings them.
+		if o.onlyInUse() && (o.id == 0 || !o.memory.Stale()) {
 			if !o.lastMove.reached() || slices.ContainsFunc(o.uses, func(u use) bool { return !u.reached() }) {
 				return false
 			}

@@ -26,6 +26,9 @@ const (
 	// Manual makes a buffer that goes up whole before its first use, and
 	// afterwards moves only on [FetchRange], [FlushRange], [Buffer.Acquire] and
 	// [Buffer.Flush]. It keeps a program fast where pages cannot be tracked.
+	// When it is shared or migrated, the device's copy counts if work may have
+	// written it since the last Acquire or Flush, and else the host's. A shared
+	// buffer is no longer manual.
 	Manual
 
 	// HighPriority makes a flow whose blocks start before those of ordinary

@@ -2,6 +2,7 @@ package atrium
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -52,8 +53,13 @@ func (c *Client) newRingQueue(index uint32) *ringQueue {
 	return &ringQueue{ring.NewWriter(c.life, c.board.Flow(index, c.lanes)), c}
 }
 
-// foreignFlow returns another client's flow, which is only waited for.
-func (c *Client) foreignFlow(index uint32) *Flow {
+// flowAt returns the client's flow on a ring, or else a stand-in that is only waited for.
+func (c *Client) flowAt(index uint32) *Flow {
+	for f := range c.flows {
+		if f.index == index {
+			return f
+		}
+	}
 	return &Flow{c: c, device: c.device, index: index, queue: c.newRingQueue(index), foreign: true}
 }
 
@@ -102,7 +108,7 @@ func (f fault) Error() string { return fmt.Sprintf("check %d of a kernel failed"
 
 // explain turns a fault into a KernelError. The caller holds mu, which is let go meanwhile.
 func (c *Client) explain(err error) error {
-	f, ok := err.(fault)
+	f, ok := errors.AsType[fault](err)
 	if !ok {
 		return err
 	}

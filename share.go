@@ -32,11 +32,11 @@ func (c *Client) freeze(root *object, readOnly bool) error {
 		return to.sealed || reached[to]
 	}
 	for _, o := range list {
-		if o.frozen || o.id != 0 {
-			continue
-		}
 		if o.damaged {
 			return &DeviceError{Device: c.deviceOf(o).Name, Cause: o.String() + " is damaged: work that wrote it failed"}
+		}
+		if o.frozen || o.id != 0 {
+			continue
 		}
 		if err := c.checkPointers(o, declared); err != nil {
 			return err
@@ -80,6 +80,9 @@ func (c *Client) lend(o *object) *pb.Resource {
 	c.lastID++
 	o.id = uint64(c.id)<<32 | uint64(c.lastID)
 	c.shared[o.id] = o
+	if o.memory.Protocol = coherence.Batch; len(o.uses) == 0 { // all its holders move it whole
+		o.memory.Return()
+	}
 	r := &pb.Resource{
 		Id: o.id, Kind: o.kind, Frozen: o.frozen, Label: o.layout.label, Dependencies: ids(o.node.Deps()),
 		Address: o.memory.Lo, Size: o.size(), Devices: o.devices, DeviceOnly: o.deviceOnly,
@@ -172,7 +175,7 @@ func (c *Client) mirror(resources []*pb.Resource) (err error) {
 				c.index.Add(r.Address, r.Size, o)
 			}
 			if r.Kind == pb.Kind_KIND_EVENT && r.Position > 0 && !c.direct {
-				o.lastMove = mark{c.foreignFlow(r.Flow), r.Position}
+				o.lastMove = mark{c.flowAt(r.Flow), r.Position}
 			}
 			c.keep(o)()
 		}

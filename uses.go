@@ -68,7 +68,9 @@ func (f *Flow) order(m mark, flags uint8) bool {
 	step := &f.c.plan.step
 	step.other = m.flow
 	f.put(ring.Head{Op: ring.After, Flags: flags, A: uint64(m.flow.index), B: m.at})
-	step.other = nil
+	if step.other = nil; flags&ring.Strict == 0 && !m.flow.foreign {
+		f.needs = append(slices.DeleteFunc(f.needs, mark.reached), m)
+	}
 	return true
 }
 
@@ -207,25 +209,36 @@ func (f *Flow) beginAcquire(frontier []mark) (more bool) {
 			if !c.hasCopies(o) || c.stillWritten(o) {
 				continue
 			}
-			if !o.lastMove.reached() && (o.lastMove.flow != f || o.lastMove.at > f.bound) {
-				f.order(o.lastMove, 0)
-				more = true
-			}
-			if o.memory.Acquire(&c.host); len(c.host.Moves) == 0 {
-				continue
-			}
-			more = true
-			if o.devices&(1<<f.device) != 0 {
-				f.transfer(o, ring.Download)
-			} else { // only a flow of its own device can fetch it
-				m.flow.order(mark{f, f.bound}, 0)
-				m.flow.transfer(o, ring.Download)
-				m.flow.queue.flush()
-				f.order(o.lastMove, 0)
-			}
+			more = f.acquire(o, m.flow) || more
 		}
 	}
 	return more
+}
+
+// acquire queues what brings back a buffer that user, a flow of the frontier at
+// hand, has used. It reports whether there is a transfer to wait for.
+func (f *Flow) acquire(o *object, user *Flow) (more bool) {
+	c := f.c
+	if !o.lastMove.reached() && (o.lastMove.flow != f || o.lastMove.at > f.bound) {
+		f.order(o.lastMove, 0)
+		more = true
+	}
+	if o.memory.Acquire(&c.host); len(c.host.Moves) == 0 {
+		return more
+	}
+	if o.devices&(1<<f.device) == 0 { // only a flow of its own device can fetch it
+		user.order(mark{f, f.bound}, 0)
+		user.transfer(o, ring.Download)
+		user.queue.flush()
+		f.order(o.lastMove, 0)
+		return true
+	}
+	f.transfer(o, ring.Download)
+	if o.useBy(f) < 0 { // so that it goes along if the flow is sent
+		f.use(o, false)
+		o.uses[o.useBy(f)].at = f.bound
+	}
+	return true
 }
 
 // finishAcquire ends the uses within a frontier that has been reached.
@@ -339,13 +352,13 @@ func (f *Flow) synchronize(o *object, why purpose) error {
 	if why == sharing && err == nil {
 		err = memory.Untrack(&c.host)
 	}
-	switch {
+	switch manual := memory.Protocol == coherence.Manual; {
+	case manual && !uploads && (why == flushing || why == sharing && !memory.Stale()):
+		memory.Flush(&c.host)
+		f.transfer(o, ring.Upload)
 	case why == acquiring, memory.Stale() && !memory.Tracked():
 		memory.Fetch(&c.host, memory.Range)
 		f.transfer(o, ring.Download)
-	case memory.Protocol == coherence.Manual && !uploads:
-		c.host.Moves = append(c.host.Moves, memory.Range)
-		f.transfer(o, ring.Upload)
 	}
 	f.use(o, false)
 	return err

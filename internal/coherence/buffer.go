@@ -184,6 +184,13 @@ func (b *Buffer) Overwrite(h *Host) error {
 	return err
 }
 
+// Flush follows a Release, and sends all of a buffer that is not tracked, in place
+// of whatever the device wrote. The moves are uploads.
+func (b *Buffer) Flush(h *Host) {
+	h.move(b.Lo, b.Hi)
+	b.stale = Range{}
+}
+
 // Adopt notes that another client has released the buffer.
 func (b *Buffer) Adopt() { b.onDevice = true }
 
@@ -241,7 +248,7 @@ func (b *Buffer) Acquire(h *Host) {
 	}
 }
 
-// Fetch, after a Release, brings back a range whatever the protocol's habits.
+// Fetch follows a Release, and brings back a range whatever the protocol's habits.
 // The moves are downloads.
 func (b *Buffer) Fetch(h *Host, r Range) {
 	t := b.tracking

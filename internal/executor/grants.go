@@ -48,31 +48,21 @@ func (e *executor) granted(row uint32, ranges []device.Range, fresh bool) bool {
 }
 
 // fetchGrants asks the keeper what a flow's owner holds, and returns an error
-// if that does not cover the ranges.
+// if that does not cover the ranges. It asks by flow and not by row, since a flow
+// may change hands meanwhile, and a row may pass to another holder.
 func (e *executor) fetchGrants(f *ring.Flow, ranges []device.Range) error {
-	for {
-		row := owner(f)
-		err := e.fetchRow(row, ranges)
-		if err == nil || row == owner(f) { // else the flow changed hands meanwhile
-			return err
-		}
-	}
-}
-
-func (e *executor) fetchRow(row uint32, ranges []device.Range) error {
-	g := &e.grants[row]
-	g.fetching.Lock()
-	defer g.fetching.Unlock()
+	row := owner(f)
+	e.grants[row].fetching.Lock() // so that many flows of one owner ask once
+	defer e.grants[row].fetching.Unlock()
 	if e.granted(row, ranges, false) {
 		return nil
 	}
-	epoch := e.board.Rows[row].Epoch.Load()
-	answer, err := e.keeper.Call(link.Grants, link.Message{Row: row})
+	answer, err := e.keeper.Call(link.Grants, link.Message{Flow: f.Index})
 	if err != nil {
 		return err
 	}
-	list := &grantList{epoch, answer.Ranges}
-	g.latest.Store(list)
+	list := &grantList{answer.Epoch, answer.Ranges}
+	e.grants[answer.Row].latest.Store(list)
 	if r, found := list.outside(ranges); found {
 		return fmt.Errorf("its work names %#x to %#x, which it does not hold", r.Lo, r.Hi)
 	}

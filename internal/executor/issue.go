@@ -227,13 +227,14 @@ func (l *lane) after(f *flow) outcome {
 
 func (l *lane) timer(f *flow) outcome {
 	switch {
+	case l.reader.Op == ring.StartTimer && l.streams.timers >= maxTimers:
 	case l.reader.Op == ring.StartTimer:
 		if !l.streams.get(l.executor, f) {
 			return later
 		}
 		l.must(f.stream.StartTimer)
-		f.timing, f.stops = true, false
-	case !f.timing: // an earlier executor had the timer
+		l.streams.setTiming(f, true)
+	case !f.timing: // an earlier executor had the timer, or there were too many
 		f.SetElapsed(-1)
 	case !f.stops:
 		l.must(f.stream.StopTimer)
@@ -247,7 +248,7 @@ func (l *lane) timer(f *flow) outcome {
 			f.SetElapsed(elapsed)
 			return err
 		})
-		f.timing = false
+		l.streams.setTiming(f, false)
 	}
 	return begun
 }

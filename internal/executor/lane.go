@@ -20,7 +20,7 @@ const (
 	launchWeight = 4
 	maxBatches   = 4
 
-	spinFor   = 2 * time.Millisecond   // after the last sign of life
+	spinFor   = 3 * time.Millisecond   // after the last sign of life
 	slowYield = 200 * time.Microsecond // one that ran another thread: cores are short
 	suspectAt = 2 * time.Millisecond   // work this old may be long, or may have faulted
 )
@@ -59,10 +59,11 @@ type flow struct {
 	timing bool // a timer is running, so the stream must stay
 	stops  bool // the timer's end is on the stream
 
-	expelled bool
-	fresh    bool        // the owner's grants were fetched for the next record
-	parked   atomic.Bool // a goroutine works for the flow, and rings when it is done
-	problem  func()      // what that goroutine leaves for the lane to do
+	expelled   bool
+	expelledAs uint32      // its owner then; a mailbox cannot be cut off, so the next owner is looked at anew
+	fresh      bool        // the owner's grants were fetched for the next record
+	parked     atomic.Bool // a goroutine works for the flow, and rings when it is done
+	problem    func()      // what that goroutine leaves for the lane to do
 }
 
 func newLane(e *executor, index int) *lane {
@@ -134,6 +135,7 @@ func (l *lane) serve(f *flow) bool {
 		f.problem()
 		f.problem = nil
 	}
+	f.expelled = f.expelled && f.expelledAs == owner(&f.Flow)
 	more := false
 	if len(f.signals) < maxBatches && !f.expelled {
 		more = l.issueBatch(f)
@@ -142,9 +144,7 @@ func (l *lane) serve(f *flow) bool {
 	if len(f.signals) > 0 {
 		return true
 	}
-	if !f.timing {
-		l.streams.put(f)
-	}
+	l.streams.put(f)
 	return more
 }
 
@@ -222,6 +222,7 @@ func (l *lane) close(f *flow) bool {
 	if len(f.signals) > 0 {
 		return false
 	}
+	l.streams.setTiming(f, false)
 	l.streams.put(f)
 	if dropped := f.Head() - f.started; dropped > 0 {
 		// Events in the dropped work count as reached, and as failed. Some may lie
@@ -248,7 +249,7 @@ func (l *lane) park(f *flow, slow func() func()) {
 
 // expel stops serving a flow whose owner broke the rules, and has the keeper cut it off.
 func (l *lane) expel(f *flow, cause error) {
-	f.expelled = true
-	m := link.Message{Row: owner(&f.Flow), Text: fmt.Sprintf("flow %d: %v", f.Index, cause)}
+	f.expelled, f.expelledAs = true, owner(&f.Flow)
+	m := link.Message{Flow: f.Index, Text: fmt.Sprintf("flow %d: %v", f.Index, cause)}
 	go l.keeper.Call(link.Expel, m) //nolint:errcheck // fails only if the keeper has gone
 }

@@ -221,14 +221,14 @@ func (k *Keeper) announce(t topic) {
 }
 
 // answerExecutor serves what an executor asks.
-func (u *unit) answerExecutor(op link.Op, m *link.Message, _ []*os.File) (link.Message, error) {
+func (u *unit) answerExecutor(peer *link.Peer, op link.Op, m *link.Message) (link.Message, error) {
 	k := u.keeper
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	switch op {
 	case link.Grants:
-		if h := k.holders.get(m.Row); h != nil {
-			return link.Message{Ranges: h.grants()}, nil
+		if f := k.flows.get(m.Flow); f != nil && f.owner != nil {
+			return link.Message{Row: f.owner.row, Epoch: f.owner.counters.Epoch.Load(), Ranges: f.owner.grants()}, nil
 		}
 	case link.Function:
 		if f := k.functions[m.Function]; f != nil {
@@ -241,12 +241,15 @@ func (u *unit) answerExecutor(op link.Op, m *link.Message, _ []*os.File) (link.M
 		}
 		return link.Message{}, errors.New("the module is not loaded")
 	case link.Expel:
-		if h := k.holders.get(m.Row); h != nil && h.session != nil {
-			h.session.end(control.Invalid("%s", m.Text))
+		if f := k.flows.get(m.Flow); f != nil && f.owner != nil && f.owner.session != nil && !f.closing {
+			f.owner.session.end(control.Invalid("%s", m.Text))
 		}
 	case link.Dying:
-		u.setHealth(nil)
-		u.lastFailure, u.blamed = m.Text, m.Flow
+		if u.serving == peer {
+			u.setHealth(nil)
+			u.lastFailure, u.blamed = m.Text, m.Flow
+		}
+		peer.Close()
 	}
 	return link.Message{}, nil
 }

@@ -19,10 +19,11 @@ const maxBacklog = 1 << 32
 // A flow is a ring that is in use.
 type flow struct {
 	ring.Flow
-	unit     *unit
-	owner    *holder // nil for the keeper's own
-	promised uint64  // the furthest event that has been registered
-	closing  bool
+	unit            *unit
+	owner           *holder // nil for the keeper's own
+	promised        uint64  // the furthest event that has been registered
+	events          int     // that are registered; the ring keeps their outcome, so it is not used again meanwhile
+	closing, closed bool
 
 	// For an owner that submits over the socket.
 	writer *ring.Writer
@@ -106,7 +107,7 @@ func (k *Keeper) finishClosing(f *flow) {
 	}
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.flows.get(f.Index) != f {
+	if f.closed {
 		return
 	}
 	if at := f.Completed.Load(); at < f.promised {
@@ -114,7 +115,14 @@ func (k *Keeper) finishClosing(f *flow) {
 		f.Completed.Store(f.promised)
 	}
 	f.give(nil)
-	k.flows.remove(f.Index)
+	f.closed = true
+	k.recycle(f)
+}
+
+func (k *Keeper) recycle(f *flow) {
+	if f.closed && f.events == 0 {
+		k.flows.remove(f.Index)
+	}
 }
 
 func (s *session) closeFlow(index uint32) (func(context.Context) error, error) {
@@ -149,7 +157,7 @@ func (s *session) closeFlows() {
 // progress returns a number that changes when clients' flows move, and whether any has work.
 func (k *Keeper) progress() (sum uint64, busy bool) {
 	for _, f := range k.flows.items {
-		if f != nil {
+		if f != nil && !f.closed {
 			sum += f.Completed.Load()
 			busy = busy || f.Head() != f.Completed.Load()
 		}

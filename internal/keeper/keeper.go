@@ -25,6 +25,7 @@ import (
 	"time"
 
 	"github.com/atrium-gpu/atrium/internal/alloc"
+	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/device"
 	"github.com/atrium-gpu/atrium/internal/device/open"
 	"github.com/atrium-gpu/atrium/internal/resource"
@@ -41,6 +42,7 @@ const (
 	maxFlows       = 32000   // the board's other rings are the keeper's
 	maxWaiting     = 1 << 12 // requests of one client that are not yet answered
 	maxModules     = 1 << 12
+	maxCode        = control.MaxMessage - 1<<20 // it must also fit a message to an executor
 	maxFunctions   = 1 << 16
 )
 

@@ -67,21 +67,22 @@ func (s *session) lease(ctx context.Context, request *pb.Lease, reply *pb.Reply)
 
 	s.lock()
 	c := l.chunk()
-	own, dirtyTo := request.Uninitialized && c.user == s.id, c.dirtyTo
+	own, dirtyTo := c.user == s.id, c.dirtyTo
 	if c.dirtyTo = max(dirtyTo, span.Hi); dirtyTo == 0 {
 		c.user = s.id
 	} else if c.user != s.id {
 		c.user = 0
 	}
 	s.unlock()
-	switch {
-	case own:
-	case deviceOnly:
+	used, mayRemain := dirtyTo > span.Lo, own && request.Uninitialized
+	if used && !deviceOnly && !mayRemain {
+		clear(s.hostBytes(span.Lo, min(dirtyTo, span.Hi)-span.Lo))
+	}
+	// An upload covers the device's side of other memory, but not if the work is dropped.
+	if deviceOnly && !mayRemain || used && !own && u.memory != nil {
 		if _, err = u.healthy(ctx); err == nil {
 			err = u.move(ring.Head{Op: ring.Fill, Flags: ring.Always, A: span.Lo, B: 1 << 32, C: span.Hi - span.Lo})
 		}
-	case dirtyTo > span.Lo:
-		clear(s.hostBytes(span.Lo, min(dirtyTo, span.Hi)-span.Lo))
 	}
 
 	s.lock()
@@ -124,6 +125,9 @@ func (s *session) takeLease(ctx context.Context, u *unit, asked uint64, deviceOn
 	l := &lease{block: block, devices: u.bit(), unit: u, payer: s, holds: 1}
 	l.origin = l.span()
 	s.addLease(l)
+	if !deviceOnly { // now, and not when it is freed: a client that outlives its lease must still find it invalid
+		clear(s.board.Directory[(block.Addr-s.config.Base)/shm.Block:][:size/shm.Block])
+	}
 	return l, nil
 }
 
@@ -266,9 +270,6 @@ func (k *Keeper) dropLease(l *lease) {
 
 func (k *Keeper) freeBlock(b *alloc.Block[*chunk]) {
 	c := b.Region.Value
-	if !c.deviceOnly {
-		clear(k.board.Directory[(b.Addr-k.config.Base)/shm.Block:][:b.Size/shm.Block])
-	}
 	c.heap.Free(b)
 	c.emptyAt = time.Now()
 }

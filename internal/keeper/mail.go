@@ -72,6 +72,7 @@ func (s *session) receive(mailbox string, reply *pb.Reply) (err error) {
 	}
 	if p.flow != nil {
 		p.flow.give(s.holder)
+		p.flow.Ring()
 		given.Flow, given.Device = p.flow.Index, uint32(p.flow.unit.index)
 	}
 	if queue[0], s.mailboxes[mailbox] = nil, queue[1:]; len(queue) == 1 {

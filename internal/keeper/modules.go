@@ -96,6 +96,8 @@ func (k *Keeper) poolModule(u *unit, request *pb.LoadModule) (m *module, loaded 
 		copy(sum[:], request.Digest)
 	case format == 0 || len(request.Code) == 0:
 		return nil, false, control.Invalid("a module needs a format and code")
+	case len(request.Code) > maxCode:
+		return nil, false, control.Errorf(pb.Code_CODE_LIMIT, "a module has at most %d MiB of code", maxCode>>20)
 	case len(request.Name) > control.MaxName:
 		return nil, false, control.Errorf(pb.Code_CODE_LIMIT, "a module's name has at most %d bytes", control.MaxName)
 	default:

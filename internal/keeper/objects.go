@@ -30,6 +30,7 @@ type entry struct {
 	creator      *session
 	lease        *lease
 	module       *module
+	flow         *flow // of an event
 }
 
 func (e *entry) String() string { return fmt.Sprintf("%q (%#x)", e.Label, e.Id) }
@@ -164,6 +165,10 @@ func (k *Keeper) collect() {
 			delete(e.lease.entries, e)
 			k.dropLease(e.lease)
 		}
+		if e.flow != nil {
+			e.flow.events--
+			k.recycle(e.flow)
+		}
 		if s := e.creator; s != nil && !s.leaving {
 			if s.freed = append(s.freed, e.Id); len(s.freed) == 1 {
 				told = append(told, s)
@@ -291,8 +296,10 @@ func (s *session) enter(r *pb.Resource) {
 			l.holds++
 		}
 	}
-	if f := s.flows.get(r.Flow); r.Kind == pb.Kind_KIND_EVENT && f != nil && f.owner == s.holder {
-		f.promised = max(f.promised, min(r.Position, f.Completed.Load()+maxBacklog))
+	if f := s.flows.get(r.Flow); r.Kind == pb.Kind_KIND_EVENT && f != nil {
+		if e.flow, f.events = f, f.events+1; f.owner == s.holder {
+			f.promised = max(f.promised, min(r.Position, f.Completed.Load()+maxBacklog))
+		}
 	}
 	s.entries[r.Id] = e
 	s.holder.hold(e)

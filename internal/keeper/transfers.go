@@ -168,10 +168,10 @@ func (s *session) placeExtent(ctx context.Context, to *unit, request *pb.Place) 
 
 	s.lock()
 	defer s.unlock()
-	if l.holds > 2 || len(l.entries) > 0 {
+	if l.unit = to; l.holds > 2 || len(l.entries) > 0 {
 		return nil
 	}
-	l.unit, l.devices = to, to.bit()
+	l.devices = to.bit()
 	// A chunk that holds nothing else moves too, so that the source gets its memory back.
 	if size := l.block.Size; c.region.Used() == size && l.block.Addr == c.Lo {
 		c.heap.Free(l.block)

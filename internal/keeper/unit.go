@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"os/exec"
 	"runtime"
 	"sync"
 	"syscall"
@@ -115,22 +117,30 @@ func (u *unit) describe() *pb.Device {
 func (u *unit) supervise(first chan<- error) {
 	k := u.keeper
 	var failedStarts, shortLives int
+	buried := make(chan struct{}) // closed when the last executor has ended, and its flows have failed
+	close(buried)
 	for k.life.Err() == nil {
 		began, served := time.Now(), false
-		err := u.runExecutor(func() {
+		reap := u.runExecutor(buried, func() {
 			if served = true; first != nil {
 				first <- nil
 				first = nil
 			}
 		})
 		if first != nil {
-			first <- fmt.Errorf("device %s: %w", u.name, err)
+			first <- fmt.Errorf("device %s: %w", u.name, reap())
 			return
 		}
-		if k.life.Err() != nil {
-			return
-		}
-		u.mourn(err)
+		// Tearing a context down is slow, so the next is made meanwhile.
+		earlier, done := buried, make(chan struct{})
+		buried = done
+		k.tasks.Go(func() {
+			defer close(done)
+			err := reap()
+			if <-earlier; k.life.Err() == nil {
+				u.mourn(err)
+			}
+		})
 
 		// One bad kernel costs no wait. A stream of them, or a broken device, does.
 		var pause time.Duration
@@ -150,12 +160,13 @@ func (u *unit) supervise(first chan<- error) {
 	}
 }
 
-// runExecutor runs one executor to its end, and says why it ended.
-func (u *unit) runExecutor(serving func()) error {
+// runExecutor runs one executor, which begins to serve once buried is closed,
+// until its link is down. reap waits for the process, and says why it ended.
+func (u *unit) runExecutor(buried <-chan struct{}, serving func()) (reap func() error) {
 	k := u.keeper
 	conn, far, err := control.Pair()
 	if err != nil {
-		return err
+		return func() error { return err }
 	}
 	cmd := k.executor()
 	cmd.ExtraFiles = append(cmd.ExtraFiles, far)
@@ -163,17 +174,23 @@ func (u *unit) runExecutor(serving func()) error {
 	far.Close()
 	if err != nil {
 		conn.Close()
-		return fmt.Errorf("starting the executor: %w", err)
+		return func() error { return fmt.Errorf("starting the executor: %w", err) }
 	}
 	peer := link.New(conn)
 	down := make(chan struct{})
 	go func() {
 		defer close(down)
-		peer.Run(u.answerExecutor)
+		peer.Run(func(op link.Op, m *link.Message, _ []*os.File) (link.Message, error) {
+			return u.answerExecutor(peer, op, m)
+		})
 	}()
 	defer context.AfterFunc(k.life, peer.Close)()
 
 	if err = u.brief(peer); err == nil {
+		<-buried // until then its kernels may still be writing
+		_, err = peer.Call(link.Serve, link.Message{})
+	}
+	if err == nil {
 		k.mu.Lock()
 		u.pid = cmd.Process.Pid
 		u.setHealth(peer)
@@ -195,8 +212,11 @@ func (u *unit) runExecutor(serving func()) error {
 	u.executor = nil
 	u.admin.Unlock()
 
-	// Until the process has ended, its kernels may still be writing.
-	kill := time.AfterFunc(time.Second, func() { _ = cmd.Process.Kill() })
+	return func() error { return reapExecutor(cmd, err) }
+}
+
+func reapExecutor(cmd *exec.Cmd, err error) error {
+	kill := time.AfterFunc(5*time.Second, func() { _ = cmd.Process.Kill() })
 	defer kill.Stop()
 	_ = cmd.Wait() // ProcessState tells more
 	if err == nil || errors.Is(err, link.ErrDown) {
@@ -228,8 +248,7 @@ func (u *unit) brief(peer *link.Peer) error {
 		}
 	}
 	u.executor = peer
-	_, err := peer.Call(link.Serve, link.Message{})
-	return err
+	return nil
 }
 
 func (u *unit) setHealth(serving *link.Peer) {

@@ -31,10 +31,10 @@ const (
 
 // What an executor asks.
 const (
-	Grants   Op = iota + 32 // Row → Ranges
+	Grants   Op = iota + 32 // Flow → its owner's Row, Epoch and Ranges
 	Function                // Function → Module, Symbol
 	Image                   // Module → Image
-	Expel                   // Row, Text: the holder broke the rules
+	Expel                   // Flow, Text: its owner broke the rules
 	Dying                   // Text, and Flow plus one if that flow is to blame
 )
 
@@ -48,17 +48,17 @@ type Config struct {
 
 // A Message is a request or an answer.
 type Message struct {
-	Config    *Config
-	Range     device.Range
-	Ranges    []device.Range
-	Row, Flow uint32
-	Module    uint64
-	Function  uint32
-	Symbol    string
-	Image     *device.Image
-	Params    []device.Param
-	Described bool
-	Text      string
+	Config        *Config
+	Range         device.Range
+	Ranges        []device.Range
+	Row, Flow     uint32
+	Module, Epoch uint64
+	Function      uint32
+	Symbol        string
+	Image         *device.Image
+	Params        []device.Param
+	Described     bool
+	Text          string
 }
 
 type envelope struct {

@@ -150,8 +150,9 @@ func (r *Row) Count(h *Head) {
 
 // A Bell tells one lane of an executor which flows have changed.
 type Bell struct {
-	asleep  atomic.Uint32
-	_       [60]byte
+	asleep  atomic.Uint32 // only the lane clears it: a ringer may be killed before it wakes anyone
+	wake    atomic.Uint32
+	_       [56]byte
 	summary [MaxFlows / 64 / 64]atomic.Uint64
 	flows   [MaxFlows / 64]atomic.Uint64
 }
@@ -161,8 +162,8 @@ func (b *Bell) Ring(flow uint32) {
 	b.flows[flow/64].Or(1 << (flow % 64))
 	b.summary[flow/64/64].Or(1 << (flow / 64 % 64))
 	if b.asleep.Load() != 0 {
-		b.asleep.Store(0)
-		shm.Wake(&b.asleep)
+		b.wake.Add(1)
+		shm.Wake(&b.wake)
 	}
 }
 
@@ -184,6 +185,7 @@ func (b *Bell) Take(list []uint32) []uint32 {
 
 // Sleep waits until a flow is marked, or for timeout if that is not 0.
 func (b *Bell) Sleep(timeout time.Duration) {
+	seen := b.wake.Load()
 	b.asleep.Store(1)
 	defer b.asleep.Store(0)
 	for i := range b.summary {
@@ -191,5 +193,5 @@ func (b *Bell) Sleep(timeout time.Duration) {
 			return
 		}
 	}
-	shm.Sleep(&b.asleep, 1, timeout)
+	shm.Sleep(&b.wake, seen, timeout)
 }

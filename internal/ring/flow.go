@@ -122,7 +122,7 @@ func (f *Flow) Notify() {
 
 // Waking a sleeper costs more than a short kernel, so waiters spin at first.
 const (
-	spinFor = time.Millisecond
+	spinFor = 2 * time.Millisecond
 	// A yield that takes this long has run another thread: cores are short.
 	slowYield = 200 * time.Microsecond
 	// Each sleeper costs a thread, and all wake at every step. More than these poll.

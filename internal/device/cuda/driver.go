@@ -158,7 +158,7 @@ func (p *proc) call(args ...uintptr) error { return p.check(p.raw(args...)) }
 
 // settings are read by the driver when it starts. The user's own are kept.
 var settings = map[string]string{
-	"CUDA_DEVICE_MAX_CONNECTIONS": "32",    // streams that share a hardware queue wait for each other
+	"CUDA_DEVICE_MAX_CONNECTIONS": "16",    // streams that share a hardware queue wait for each other; each queue slows a start
 	"CUDA_MODULE_LOADING":         "EAGER", // else a kernel's first launch stalls all the others
 }
 
