@@ -2,32 +2,19 @@ package control
 
 import (
 	"math/bits"
-	"strings"
 
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/format/dtype"
 )
 
 // Limits of a name's description.
 const (
 	maxArrays     = 1 << 16
-	maxDimensions = 64
+	maxDimensions = dtype.MaxRank
 )
 
-var itemSizes = map[string]uint64{
-	"bool": 1, "int8": 1, "uint8": 1,
-	"int16": 2, "uint16": 2, "float16": 2, "bfloat16": 2,
-	"int32": 4, "uint32": 4, "float32": 4,
-	"int64": 8, "uint64": 8, "float64": 8, "complex64": 8,
-	"complex128": 16,
-}
-
 // ItemSize returns the bytes in one element of an array, or 0 for an unknown dtype.
-func ItemSize(dtype string) uint64 {
-	if strings.HasPrefix(dtype, "float8_") {
-		return 1
-	}
-	return itemSizes[dtype]
-}
+func ItemSize(name string) uint64 { return uint64(dtype.Size(name)) }
 
 // CheckArrays refuses a description that does not fit a buffer of size bytes.
 func CheckArrays(arrays []*pb.Array, size uint64) error {
