@@ -48,7 +48,7 @@ go build -ldflags='-s -w' -o "$stage/bin/atrium" ./cmd/atrium || status=1
 dirs=$(go list -e -f '{{if or .TestGoFiles .XTestGoFiles}}{{.Dir}}{{end}}' "${@:-./...}")
 while read -r dir; do
 	[[ -n $dir ]] || continue
-	if (($# == 0)) && ! grep -qsE 'testenv\.(Need)?GPU|servertest\.(Each|Devices)|sensortest\.|ATRIUM_TEST_GPU' "$dir"/*_test.go; then
+	if (($# == 0)) && ! grep -qsE 'testenv\.(Need)?GPU|servertest\.(Each|Devices)|sensortest|ATRIUM_TEST_GPU' "$dir"/*_test.go; then
 		continue
 	fi
 	package=.${dir#"$PWD"}

@@ -299,6 +299,10 @@ struct at_results9 { i32 _0; i32 _1; float _2; };
 
 #line 20 "github.com/atrium-gpu/atrium/kernel/thread.go"
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}
+#line 23 "github.com/atrium-gpu/atrium/kernel/thread.go"
+AT_FUNC i64 go_kernel_Thread_Count(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.count;}
+#line 17 "github.com/atrium-gpu/atrium/kernel/thread.go"
+AT_FUNC kernel_Thread go_kernel_ThreadAt(at_context*c,i64 v0,i64 v1){kernel_Thread v2;v2=AT_ZERO(kernel_Thread);v2.index=v0;v2.count=v1;return v2;}
 #line 54 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
 AT_FUNC at_results go_lens_Grid_Pixel(at_context*c,lens_Grid* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5,v7;i32 v6,v8;bool v9,v10;
 v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
@@ -999,48 +1003,48 @@ v2=(*v0).srgb;v3=go_kernel_Clamp(c,v1,0.f,1.f);v4=(i32)((v3*8191.f)+0.5f);AT_IND
 AT_FUNC u8 go_camera_optics_grain(at_context*c,camera_optics* v0,u8 v1,kernel_Rand* v2){float v3,v4,v5;
 v3=(*v0).colorNoise;v4=go_kernel_Rand_Normal(c,v2);v5=go_kernel_Clamp(c,((float)v1+(v3*v4)),0.f,255.f);return (u8)(i32)(v5+0.5f);}
 #line 38 "github.com/atrium-gpu/atrium/sensor/camera/kernels.go"
-AT_FUNC void go_camera_expose(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,camera_optics v2,camera_film v3){sensor_Viewpoint v4;camera_optics v5;camera_film v6;at_results v7;i32 v8,v9,v13,v14,v17;i64 v10,v49,v51,v53;float v11,v25,v31;kernel_Vec3 v12,v15,v26,v27,v28,v29,v30,v33,v34,v35,v36;at_results2 v16;scene_Ray v18,v19;scene_Hit v20,v21;bool v22;scene_Surface v23,v24;u32 v32;u8 v37,v38,v39,v42,v43,v44,v45,v46,v47;kernel_Rand v40,v41;u8_slice v48,v50,v52;v4=v1;v5=v2;
-v6=v3;v7=go_lens_Grid_Pixel(c,(&v5.grid),v0);v8=v7._0;v9=v7._1;if(v7._2){goto b2;}
+AT_FUNC void go_camera_expose(at_context*c,kernel_Thread v0,i64 v1,sensor_Viewpoint v2,camera_optics v3,camera_film v4){sensor_Viewpoint v5;camera_optics v6;camera_film v7;i64 v8,v9,v14,v53,v55,v57;kernel_Thread v10;at_results v11;i32 v12,v13,v17,v18,v21;float v15,v29,v35;kernel_Vec3 v16,v19,v30,v31,v32,v33,v34,v37,v38,v39,v40;at_results2 v20;scene_Ray v22,v23;scene_Hit v24,v25;bool v26;scene_Surface v27,v28;u32 v36;u8 v41,v42,v43,v46,v47,v48,v49,v50,v51;kernel_Rand v44,v45;u8_slice v52,v54,v56;v5=v2;v6=v3;
+v7=v4;v8=go_kernel_Thread_Index(c,v0);v9=go_kernel_Thread_Count(c,v0);v10=go_kernel_ThreadAt(c,(i64)((u64)v1+v8),(i64)((u64)v1+v9));v11=go_lens_Grid_Pixel(c,(&v6.grid),v10);v12=v11._0;v13=v11._1;if(v11._2){goto b2;}
 
 return ;b2:;
 
-v10=(i64)(i32)((u32)(i32)((u32)v9*v5.grid.Width)+v8);
-v11=((float)v9*v5.rowTime);
-v12=AT_ZERO(kernel_Vec3);
-v13=v5.samples;if(!(0<v13)){goto b4;}v14=0;b3:;
-v16=go_lens_Grid_Direction(c,(&v5.grid),v8,v9,v14);v15=v16._0;if(v16._1){goto b7;}goto b6;b4:;if((v6.color.len==0ll)){goto b17;}goto b18;b5:;
+v14=(i64)(i32)((u32)(i32)((u32)v13*v6.grid.Width)+v12);
+v15=((float)v13*v6.rowTime);
+v16=AT_ZERO(kernel_Vec3);
+v17=v6.samples;if(!(0<v17)){goto b4;}v18=0;b3:;
+v20=go_lens_Grid_Direction(c,(&v6.grid),v12,v13,v18);v19=v20._0;if(v20._1){goto b7;}goto b6;b4:;if((v7.color.len==0ll)){goto b17;}goto b18;b5:;
 #line 38
-v17=(i32)((u32)v14+1);if((v17<v13)){v14=v17;goto b3;}goto b4;b6:;
+v21=(i32)((u32)v18+1);if((v21<v17)){v18=v21;goto b3;}goto b4;b6:;
 #line 49
-go_camera_film_record(c,(&v6),v10,at_frombitsf(2143289344u),AT_ZERO(kernel_Vec3),0u,0u);goto b4;b7:;
+go_camera_film_record(c,(&v7),v14,at_frombitsf(2143289344u),AT_ZERO(kernel_Vec3),0u,0u);goto b4;b7:;
 
 
-v19=go_sensor_Viewpoint_Ray(c,(&v4),v15,v11);v18=v19;
-v21=go_scene_Trace(c,v4.Scene,v18);v20=v21;
-v22=go_scene_Hit_Ok(c,v20);if(v22){goto b9;}if((v14==0)){goto b10;}goto b11;b9:;
+v23=go_sensor_Viewpoint_Ray(c,(&v5),v19,v15);v22=v23;
+v25=go_scene_Trace(c,v5.Scene,v22);v24=v25;
+v26=go_scene_Hit_Ok(c,v24);if(v26){goto b9;}if((v18==0)){goto b10;}goto b11;b9:;
 #line 61
-v24=go_scene_SurfaceAt(c,v4.Scene,v18,v20);v23=v24;if((v14==0)){goto b12;}goto b13;b10:;
+v28=go_scene_SurfaceAt(c,v5.Scene,v22,v24);v27=v28;if((v18==0)){goto b12;}goto b13;b10:;
 #line 56
-v25=go_kernel_Inf(c);go_camera_film_record(c,(&v6),v10,v25,AT_ZERO(kernel_Vec3),0u,0u);b11:;
+v29=go_kernel_Inf(c);go_camera_film_record(c,(&v7),v14,v29,AT_ZERO(kernel_Vec3),0u,0u);b11:;
 
-v26=v12;v27=go_camera_sky(c,v18.Direction.Z);v28=go_kernel_Vec3_Add(c,v26,v27);v12=v28;goto b5;b12:;if((v6.normals.len>0ll)){goto b14;}v30=AT_ZERO(kernel_Vec3);goto b15;b13:;if((v6.color.len>0ll)){goto b16;}goto b5;b14:;
+v30=v16;v31=go_camera_sky(c,v22.Direction.Z);v32=go_kernel_Vec3_Add(c,v30,v31);v16=v32;goto b5;b12:;if((v7.normals.len>0ll)){goto b14;}v34=AT_ZERO(kernel_Vec3);goto b15;b13:;if((v7.color.len>0ll)){goto b16;}goto b5;b14:;
 #line 65
-v29=go_sensor_Viewpoint_ToSensor(c,(&v4),v23.Shading,v11);v30=v29;b15:;
+v33=go_sensor_Viewpoint_ToSensor(c,(&v5),v27.Shading,v15);v34=v33;b15:;
 
-v31=go_camera_optics_measure(c,(&v5),(&v4),v10,(v20.Distance*v15.X));v32=v20.Instance;go_camera_film_record(c,(&v6),v10,v31,v30,v32,v23.Label);goto b13;b16:;
+v35=go_camera_optics_measure(c,(&v6),(&v5),v14,(v24.Distance*v19.X));v36=v24.Instance;go_camera_film_record(c,(&v7),v14,v35,v34,v36,v27.Label);goto b13;b16:;
 
 
-v33=v12;v34=go_camera_optics_shade(c,(&v5),v4.Scene,v18,v23,v20.Distance);v35=go_kernel_Vec3_Add(c,v33,v34);v12=v35;goto b5;b17:;
+v37=v16;v38=go_camera_optics_shade(c,(&v6),v5.Scene,v22,v27,v24.Distance);v39=go_kernel_Vec3_Add(c,v37,v38);v16=v39;goto b5;b17:;
 #line 74
 return ;b18:;
 
-v36=go_kernel_Vec3_Scale(c,v12,(1.f/(float)v5.samples));v12=v36;
-v37=go_camera_optics_encode(c,(&v5),v12.X);v38=go_camera_optics_encode(c,(&v5),v12.Y);v39=go_camera_optics_encode(c,(&v5),v12.Z);if(!(v5.colorNoise>0.f)){v45=v37;v46=v38;v47=v39;goto b20;}
+v40=go_kernel_Vec3_Scale(c,v16,(1.f/(float)v6.samples));v16=v40;
+v41=go_camera_optics_encode(c,(&v6),v16.X);v42=go_camera_optics_encode(c,(&v6),v16.Y);v43=go_camera_optics_encode(c,(&v6),v16.Z);if(!(v6.colorNoise>0.f)){v49=v41;v50=v42;v51=v43;goto b20;}
 
-v41=go_sensor_Viewpoint_Rand(c,(&v4),(i64)((u64)(i64)((u64)2ll*v10)+1ll));v40=v41;
-v42=go_camera_optics_grain(c,(&v5),v37,(&v40));v43=go_camera_optics_grain(c,(&v5),v38,(&v40));v44=go_camera_optics_grain(c,(&v5),v39,(&v40));v45=v42;v46=v43;v47=v44;b20:;
+v45=go_sensor_Viewpoint_Rand(c,(&v5),(i64)((u64)(i64)((u64)2ll*v14)+1ll));v44=v45;
+v46=go_camera_optics_grain(c,(&v6),v41,(&v44));v47=go_camera_optics_grain(c,(&v6),v42,(&v44));v48=go_camera_optics_grain(c,(&v6),v43,(&v44));v49=v46;v50=v47;v51=v48;b20:;
 
-v48=v6.color;v49=(i64)((u64)3ll*v10);v50=v6.color;v51=(i64)((u64)(i64)((u64)3ll*v10)+1ll);v52=v6.color;v53=(i64)((u64)(i64)((u64)3ll*v10)+2ll);AT_INDEX(v49,v48.len,75)v48.p[v49]=v45;AT_INDEX(v51,v50.len,75)v50.p[v51]=v46;AT_INDEX(v53,v52.len,75)v52.p[v53]=v47;return ;}
+v52=v7.color;v53=(i64)((u64)3ll*v14);v54=v7.color;v55=(i64)((u64)(i64)((u64)3ll*v14)+1ll);v56=v7.color;v57=(i64)((u64)(i64)((u64)3ll*v14)+2ll);AT_INDEX(v53,v52.len,75)v52.p[v53]=v49;AT_INDEX(v55,v54.len,75)v54.p[v55]=v50;AT_INDEX(v57,v56.len,75)v56.p[v57]=v51;return ;}
 #line 1 "atrium_gen.cu"
-typedef struct { at_header h; struct { sensor_Viewpoint p; camera_optics o; camera_film f; } args; } at_params_expose;
-AT_KERNEL(atrium_expose,at_params_expose,(64,10),go_camera_expose(c,t,p->args.p,p->args.o,p->args.f))
+typedef struct { at_header h; struct { i64 first; sensor_Viewpoint p; camera_optics o; camera_film f; } args; } at_params_expose;
+AT_KERNEL(atrium_expose,at_params_expose,(64,10),go_camera_expose(c,t,p->args.first,p->args.p,p->args.o,p->args.f))

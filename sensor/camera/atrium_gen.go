@@ -14,18 +14,19 @@ import (
 )
 
 // launchExpose queues n threads of [expose] on flow, and returns without waiting for them.
-func launchExpose(flow *atrium.Flow, n int, p sensor.Viewpoint, o optics, f film) error {
-	args := atriumArgsExpose{p, o, f}
-	if unsafe.Sizeof(args) != 376 {
+func launchExpose(flow *atrium.Flow, n int, first int, p sensor.Viewpoint, o optics, f film) error {
+	args := atriumArgsExpose{first, p, o, f}
+	if unsafe.Sizeof(args) != 384 {
 		return errors.New("the arguments of kernel camera.expose have changed; run go generate")
 	}
 	return atrium.Dispatch(flow, &atriumKernelExpose, n, unsafe.Pointer(&args))
 }
 
 type atriumArgsExpose struct {
-	p sensor.Viewpoint
-	o optics
-	f film
+	first int
+	p     sensor.Viewpoint
+	o     optics
+	f     film
 }
 
 var atriumKernelExpose = abi.Kernel{
@@ -33,22 +34,22 @@ var atriumKernelExpose = abi.Kernel{
 	Name:    "expose",
 	Symbol:  "atrium_expose",
 	Block:   64,
-	Size:    376,
+	Size:    384,
 	Refs: []abi.Ref{
-		{Name: "p.Scene.root", Offset: 0, Elem: 72, Follows: true},
-		{Name: "o.grid.directions", Offset: 160, Elem: 12, Slice: true},
-		{Name: "o.srgb", Offset: 184, Elem: 1, Slice: true},
-		{Name: "f.color", Offset: 256, Elem: 1, Slice: true, Writes: true},
-		{Name: "f.depth", Offset: 280, Elem: 4, Slice: true, Writes: true},
-		{Name: "f.normals", Offset: 304, Elem: 4, Slice: true, Writes: true},
-		{Name: "f.instance", Offset: 328, Elem: 4, Slice: true, Writes: true},
-		{Name: "f.label", Offset: 352, Elem: 4, Slice: true, Writes: true},
+		{Name: "p.Scene.root", Offset: 8, Elem: 72, Follows: true},
+		{Name: "o.grid.directions", Offset: 168, Elem: 12, Slice: true},
+		{Name: "o.srgb", Offset: 192, Elem: 1, Slice: true},
+		{Name: "f.color", Offset: 264, Elem: 1, Slice: true, Writes: true},
+		{Name: "f.depth", Offset: 288, Elem: 4, Slice: true, Writes: true},
+		{Name: "f.normals", Offset: 312, Elem: 4, Slice: true, Writes: true},
+		{Name: "f.instance", Offset: 336, Elem: 4, Slice: true, Writes: true},
+		{Name: "f.label", Offset: 360, Elem: 4, Slice: true, Writes: true},
 	},
 	Run: func(args unsafe.Pointer, next *int, end, n int) {
 		a := (*atriumArgsExpose)(args)
 		for i := *next; i < end; i++ {
 			*next = i
-			expose(kernel.ThreadAt(i, n), a.p, a.o, a.f)
+			expose(kernel.ThreadAt(i, n), a.first, a.p, a.o, a.f)
 		}
 		*next = end
 	},

@@ -3,7 +3,9 @@
 package camera
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -26,7 +28,15 @@ type Sensor struct {
 	optics optics
 	film   film
 	frame  sensor.Frame
+
+	// A large image is made in two bands, and the first comes down on this flow
+	// while the second is traced.
+	early   *atrium.Flow
+	fetches []func(f *atrium.Flow, from, to int) error // rows of each image
 }
+
+// banded is the least number of pixels for which the overlap pays.
+const banded = 1 << 18
 
 // New returns a camera on the client's device. The caller closes it.
 func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error) {
@@ -60,6 +70,11 @@ func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error
 	if err := b.Err(); err != nil {
 		return nil, err
 	}
+	if in.Width*in.Height >= banded && c.Device().Name != "cpu" {
+		if s.early, err = c.NewFlow(); err != nil {
+			return nil, errors.Join(err, b.Close())
+		}
+	}
 	return s, nil
 }
 
@@ -69,6 +84,9 @@ func addImage[T any](s *Sensor, name string, channels int) []T {
 	if s.base.Err() != nil {
 		return nil
 	}
+	s.fetches = append(s.fetches, func(f *atrium.Flow, from, to int) error {
+		return atrium.FetchRange(f, data[from*in.Width*channels:to*in.Width*channels])
+	})
 	out := sensor.NewOutput(name, sensor.Image, data, in.Height, in.Width, channels)
 	if channels == 1 {
 		out.Shape = out.Shape[:2]
@@ -110,12 +128,37 @@ func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot
 	if err != nil {
 		return nil, err
 	}
-	err = launchExpose(s.base.Flow(), s.optics.grid.Threads(), p, s.optics, s.film)
-	if err := s.base.Finish(ctx, err); err != nil {
+	if f := s.base.Flow(); s.early == nil {
+		err = s.base.Finish(ctx, launchExpose(f, s.optics.grid.Threads(), 0, p, s.optics, s.film))
+	} else {
+		err = cmp.Or(s.launchBands(f, p), f.Wait(ctx), s.early.Wait(ctx))
+	}
+	if err != nil {
 		return nil, err
 	}
 	return &s.frame, nil
 }
 
+func (s *Sensor) launchBands(f *atrium.Flow, p sensor.Viewpoint) error {
+	height := s.frame.Intrinsics.Height
+	rows, threads := s.optics.grid.Top(height * 2 / 3)
+	if err := launchExpose(f, threads, 0, p, s.optics, s.film); err != nil {
+		return err
+	}
+	traced, err := f.Record()
+	if err != nil {
+		return err
+	}
+	defer traced.Release()
+	err = cmp.Or(launchExpose(f, s.optics.grid.Threads()-threads, threads, p, s.optics, s.film), s.early.After(traced))
+	for _, fetch := range s.fetches {
+		err = cmp.Or(err, fetch(s.early, 0, rows))
+	}
+	for _, fetch := range s.fetches {
+		err = cmp.Or(err, fetch(f, rows, height))
+	}
+	return err
+}
+
 // Close implements [sensor.Sensor].
-func (s *Sensor) Close() error { return s.base.Close() }
+func (s *Sensor) Close() error { return errors.Join(s.early.Close(), s.base.Close()) }

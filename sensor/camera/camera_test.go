@@ -17,7 +17,7 @@ import (
 )
 
 func TestCamera(t *testing.T) {
-	st.Each(t, conforms, geometryImages, depthLimits, texture, sunAndShadow, antiAliasing, lensDistortion,
+	st.Each(t, conforms, bands, geometryImages, depthLimits, texture, sunAndShadow, antiAliasing, lensDistortion,
 		fisheye, rollingShutter, noise, extremeSettings)
 }
 
@@ -39,6 +39,13 @@ func depths(f *sensor.Frame) []float32 { return sensor.Values[float32](f.Output(
 func conforms(t *testing.T, c *atrium.Client) {
 	cfg := small("color", "depth", "normals", "instance", "label")
 	cfg.Samples, cfg.Readout, cfg.ColorNoise, cfg.DepthNoise, cfg.Distortion = 2, 20, 2, 0.01, []float64{-0.1}
+	st.Conform(t, c, New, cfg)
+}
+
+// A large image comes down in two parts.
+func bands(t *testing.T, c *atrium.Client) {
+	cfg := small("color", "depth")
+	cfg.Width, cfg.Height, cfg.Samples, cfg.DepthNoise = 637, 413, 1, 0.01
 	st.Conform(t, c, New, cfg)
 }
 

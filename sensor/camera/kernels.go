@@ -35,8 +35,8 @@ type film struct {
 }
 
 //atrium:kernel block=64 resident=10
-func expose(t kernel.Thread, p sensor.Viewpoint, o optics, f film) {
-	x, y, ok := o.grid.Pixel(t)
+func expose(t kernel.Thread, first int, p sensor.Viewpoint, o optics, f film) {
+	x, y, ok := o.grid.Pixel(kernel.ThreadAt(first+t.Index(), first+t.Count()))
 	if !ok {
 		return
 	}

@@ -164,3 +164,9 @@ func (m *model) unproject(u, v float64) (right, down, ahead float64) {
 	}
 	return 0, 0, 0
 }
+
+// Top returns at most so many of the image's first rows, and the threads that cover just those.
+func (g *Grid) Top(most int) (rows, threads int) {
+	rows = most / tileHeight * tileHeight
+	return rows, int(g.tilesAcross) * tileWidth * rows
+}
