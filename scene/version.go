@@ -30,9 +30,12 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 	if err != nil {
 		return nil, fmt.Errorf("scene: %w", err)
 	}
-	root := (*Root)(unsafe.Pointer(unsafe.SliceData(buffer.Slice())))
+	var root *Root
+	if start := unsafe.Pointer(unsafe.SliceData(buffer.Slice())); buffer.Len() >= int(unsafe.Sizeof(Root{})) && uintptr(start)%unsafe.Alignof(Root{}) == 0 {
+		root = (*Root)(start)
+	}
 	switch {
-	case buffer.Len() < int(unsafe.Sizeof(Root{})) || formatOf(root)<<8 != rootFormat<<8&(1<<64-1):
+	case root == nil || formatOf(root)<<8 != rootFormat<<8&(1<<64-1):
 		err = fmt.Errorf("%q is not a scene", name)
 	case root.format != rootFormat:
 		err = fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, root.format>>56, rootFormat>>56)
