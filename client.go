@@ -294,3 +294,14 @@ func (c *Client) notice(reply *pb.Reply) {
 	}
 	c.mu.Unlock()
 }
+
+// ask is call for one who holds mu, which is let go meanwhile.
+func (c *Client) ask(ctx context.Context, request *pb.Request) (reply *pb.Reply, err error) {
+	c.mu.Unlock()
+	reply, err = c.call(ctx, request)
+	c.mu.Lock()
+	if c.life.Err() != nil {
+		return nil, context.Cause(c.life)
+	}
+	return reply, err
+}

@@ -33,25 +33,6 @@ func (f *Flow) Record() (*Event, error) {
 	return e, nil
 }
 
-// handOn makes the host copy of the writable shared buffers that the flow's work
-// used the current one, since another holder may now take them and change them.
-func (f *Flow) handOn() {
-	c := f.c
-	if c.direct {
-		return
-	}
-	frontier := f.frontier(nil)
-	c.enter(frontier)
-	for _, m := range frontier {
-		for _, o := range m.flow.touched {
-			if o.id != 0 && c.hasCopies(o) && !c.stillWritten(o) {
-				f.acquire(o, m.flow)
-				o.memory.Return()
-			}
-		}
-	}
-}
-
 // After makes the flow's later work wait for an event. It does not wait itself.
 // If the work before the event is lost or canceled, so is the work after it.
 func (f *Flow) After(e *Event) error {

@@ -2,6 +2,7 @@ package atrium
 
 import (
 	"context"
+	"math/bits"
 
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 )
@@ -74,4 +75,12 @@ func (c *Client) replicate(ctx context.Context, root *object, device int) error 
 		o.devices |= bit
 	}
 	return nil
+}
+
+// deviceOf returns the first device that hosts a buffer, or the client's own.
+func (c *Client) deviceOf(o *object) Device {
+	if o.devices == 0 {
+		return c.Device()
+	}
+	return c.devices[bits.TrailingZeros32(o.devices)]
 }

@@ -131,17 +131,6 @@ func (c *Client) dependShared(o *object, deps []*object) error {
 	return err
 }
 
-// ask is call for one who holds mu, which is let go meanwhile.
-func (c *Client) ask(ctx context.Context, request *pb.Request) (reply *pb.Reply, err error) {
-	c.mu.Unlock()
-	reply, err = c.call(ctx, request)
-	c.mu.Lock()
-	if c.life.Err() != nil {
-		return nil, context.Cause(c.life)
-	}
-	return reply, err
-}
-
 // adopt makes a request whose reply gives the client references, and calls take
 // under mu. The keeper counts one reference a client, and leaves out what the
 // client already holds; so until take has run, nothing is released.

@@ -10,7 +10,6 @@ import (
 	"github.com/atrium-gpu/atrium/internal/control"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/device"
-	"github.com/atrium-gpu/atrium/internal/link"
 )
 
 // dispatch serves one request: in turn if it is quick, else in a goroutine.
@@ -173,83 +172,3 @@ func encodeError(err error) *pb.Error {
 
 // encodeText makes text fit for a protobuf string.
 func encodeText(text string) string { return strings.ToValidUTF8(text, "?") }
-
-// A topic is a name or a mailbox that requests wait on.
-type topic struct {
-	mailbox bool
-	name    string
-}
-
-type change struct {
-	happened chan struct{}
-	waiters  int
-}
-
-// await waits until ready, which runs under the lock and whose answer changes
-// only along with an announce of the topic.
-func (k *Keeper) await(ctx context.Context, t topic, ready func() bool) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for !ready() {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		c := k.changes[t]
-		if c == nil {
-			c = &change{happened: make(chan struct{})}
-			k.changes[t] = c
-		}
-		c.waiters++
-		k.mu.Unlock()
-		select {
-		case <-c.happened:
-		case <-ctx.Done():
-		}
-		k.mu.Lock()
-		if c.waiters--; c.waiters == 0 && k.changes[t] == c {
-			delete(k.changes, t)
-		}
-	}
-	return nil
-}
-
-func (k *Keeper) announce(t topic) {
-	if c := k.changes[t]; c != nil {
-		close(c.happened)
-		delete(k.changes, t)
-	}
-}
-
-// answerExecutor serves what an executor asks.
-func (u *unit) answerExecutor(peer *link.Peer, op link.Op, m *link.Message) (link.Message, error) {
-	k := u.keeper
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	switch op {
-	case link.Grants:
-		if f := k.flows.get(m.Flow); f != nil && f.owner != nil {
-			return link.Message{Row: f.owner.row, Epoch: f.owner.counters.Epoch.Load(), Ranges: f.owner.grants()}, nil
-		}
-	case link.Function:
-		if f := k.functions[m.Function]; f != nil {
-			return link.Message{Module: f.module.entry.Id, Symbol: f.symbol}, nil
-		}
-		return link.Message{}, errors.New("the launch names a kernel that is not loaded")
-	case link.Image:
-		if e := k.entries[m.Module]; e != nil && e.module != nil {
-			return link.Message{Image: &e.module.image}, nil
-		}
-		return link.Message{}, errors.New("the module is not loaded")
-	case link.Expel:
-		if f := k.flows.get(m.Flow); f != nil && f.owner != nil && f.owner.session != nil && !f.closing {
-			f.owner.session.end(control.Invalid("%s", m.Text))
-		}
-	case link.Dying:
-		if u.serving == peer {
-			u.setHealth(nil)
-			u.lastFailure, u.blamed = m.Text, m.Flow
-		}
-		peer.Close()
-	}
-	return link.Message{}, nil
-}

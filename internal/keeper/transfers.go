@@ -3,6 +3,7 @@ package keeper
 import (
 	"context"
 	"os"
+	"slices"
 
 	"github.com/atrium-gpu/atrium/internal/control"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
@@ -207,5 +208,32 @@ func (s *session) copyAcross(ctx context.Context, c *chunk, from, to *unit, addr
 			err = to.move(head)
 		}
 	}
+	return err
+}
+
+// move runs one transfer or fill for the keeper. Only the server's end can
+// stop it: it is begun again if the executor is replaced.
+func (u *unit) move(head ring.Head) error {
+	k := u.keeper
+	k.mu.Lock()
+	if len(u.movers) == 0 {
+		f, err := k.newFlow(u, nil, true)
+		if err != nil {
+			k.mu.Unlock()
+			return err
+		}
+		u.movers = append(u.movers, ring.NewWriter(k.life, f.Flow))
+	}
+	last := len(u.movers) - 1
+	w := u.movers[last]
+	u.movers = slices.Delete(u.movers, last, last+1)
+	k.mu.Unlock()
+
+	end := w.Put(&ring.Record{Head: head})
+	w.Flush()
+	err := w.Await(k.life, k.life, end)
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	u.movers = append(u.movers, w)
 	return err
 }
