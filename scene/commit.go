@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/scenetag"
 )
 
 // published is what the last commit left in shared memory, apart from meshes.
@@ -116,7 +117,7 @@ func (c *commit) publish(time int64) error {
 	if err := b.dependOn(needs...); err != nil {
 		return err
 	}
-	return c.client.Publish(c.name, b.resource)
+	return c.client.Publish(c.name, b.resource, atrium.Describe(scenetag.Arrays(b.bytes, formatNumber)...))
 }
 
 // adopt makes the published version the world's own. It cannot fail.

@@ -9,7 +9,7 @@ import (
 // name. Everything in the version is reached from it. Only kernels that are
 // given that buffer directly need the type; see [ViewOf].
 type Root struct {
-	format uint64
+	format uint64 // rootFormat
 	number uint64
 	time   int64
 	bytes  int64
@@ -20,8 +20,11 @@ type Root struct {
 	materials      *materialTable
 }
 
-// rootFormat marks a Root. Its last byte changes with any type in shared memory.
-const rootFormat = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | 1<<56
+const (
+	// formatNumber changes with any type in shared memory.
+	formatNumber = 1
+	rootFormat   = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | formatNumber<<56
+)
 
 // A layer is a set of instances under one hierarchy. The geometry of a merged
 // layer is all in its tree; any other has a hierarchy over instances, each with

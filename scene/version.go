@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/bvh"
+	"github.com/atrium-gpu/atrium/internal/scenetag"
 )
 
 // A Version is one immutable state of a scene. Any number of goroutines may use
@@ -30,16 +30,8 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 	if err != nil {
 		return nil, fmt.Errorf("scene: %w", err)
 	}
-	var root *Root
-	if start := unsafe.Pointer(unsafe.SliceData(buffer.Slice())); buffer.Len() >= int(unsafe.Sizeof(Root{})) && uintptr(start)%unsafe.Alignof(Root{}) == 0 {
-		root = (*Root)(start)
-	}
-	switch {
-	case root == nil || formatOf(root)<<8 != rootFormat<<8&(1<<64-1):
-		err = fmt.Errorf("%q is not a scene", name)
-	case root.format != rootFormat:
-		err = fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, root.format>>56, rootFormat>>56)
-	default:
+	root, err := rootOf(name, buffer)
+	if err == nil {
 		if err = buffer.Replicate(ctx, c.Device().Index); err != nil {
 			err = fmt.Errorf("scene %q: %w", name, err)
 		}
@@ -51,12 +43,19 @@ func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) 
 	return &Version{c, buffer, root, Root{number: root.number, time: root.time, bytes: root.bytes}}, nil
 }
 
-// formatOf returns a root's format, or 0 if the CPU cannot read it: a name may
-// hold a device-only buffer, which is no scene.
-func formatOf(root *Root) uint64 {
-	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-	defer func() { _ = recover() }()
-	return root.format
+// rootOf returns the root that a published buffer holds. It goes by the
+// description before it reads anything, since other data may be device-only.
+func rootOf(name string, buffer *atrium.Buffer[byte]) (*Root, error) {
+	found, ok := scenetag.Format(buffer.Arrays())
+	if ok && found != formatNumber {
+		return nil, fmt.Errorf("scene %q has format %d and this program reads format %d: build both with one release of Atrium", name, found, formatNumber)
+	}
+	if ok && buffer.Len() >= int(unsafe.Sizeof(Root{})) {
+		if root := (*Root)(unsafe.Pointer(&buffer.Slice()[0])); root.format == rootFormat {
+			return root, nil
+		}
+	}
+	return nil, fmt.Errorf("%q is not a scene", name)
 }
 
 // Release gives the version up. The last holder frees what later versions do

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/atrium-gpu/atrium"
+	"github.com/atrium-gpu/atrium/internal/scenetag"
 	"github.com/atrium-gpu/atrium/kernel"
 	"github.com/atrium-gpu/atrium/scene"
 )
@@ -294,15 +295,30 @@ func misuse(f *fixture) {
 	if _, err := scene.Open(f.Context(), f.reader, f.Name()); !errors.Is(err, atrium.ErrNotFound) {
 		f.Errorf("an unknown name gives %v", err)
 	}
-	for _, size := range []int{0, 4096} {
-		b, err := atrium.Make[byte](f.writer, size)
+	publish := func(size int, option atrium.Option, arrays ...atrium.Array) {
+		b, err := atrium.Make[byte](f.writer, size, option)
 		f.must(err)
-		f.must(f.writer.Publish(f.Name(), b))
-		b.Release()
-		if _, err := scene.Open(f.Context(), f.reader, f.Name()); err == nil || !strings.Contains(err.Error(), "not a scene") {
-			f.Errorf("%d bytes of data give %v", size, err)
+		defer b.Release()
+		f.must(f.writer.Publish(f.Name(), b, atrium.Describe(arrays...)))
+	}
+	refused := func(want string) {
+		f.Helper()
+		if _, err := scene.Open(f.Context(), f.reader, f.Name()); err == nil || !strings.Contains(err.Error(), want) {
+			f.Errorf("the error is %v, want %s", err, want)
 		}
 	}
+	plain := atrium.OnDevice(0)
+	publish(0, plain)
+	refused("not a scene")
+	publish(4096, atrium.DeviceOnly)
+	refused("not a scene")
+	for _, size := range []int{0, 4096} {
+		publish(size, plain, scenetag.Arrays(size, 1)...)
+		refused("not a scene")
+	}
+	publish(4096, atrium.DeviceOnly, scenetag.Arrays(4096, 99)...)
+	refused("has format 99")
+
 	v := f.commit()
 	if _, _, err := v.Cast(f.Context(), f.commit().View([3]float64{}, 0), []scene.Ray{forward}); err == nil {
 		f.Error("the view of another version is accepted")

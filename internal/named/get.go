@@ -16,7 +16,7 @@ import (
 	"github.com/atrium-gpu/atrium/internal/format/npy"
 	"github.com/atrium-gpu/atrium/internal/format/safetensors"
 	"github.com/atrium-gpu/atrium/internal/format/text"
-	"github.com/atrium-gpu/atrium/scene"
+	"github.com/atrium-gpu/atrium/internal/scenetag"
 )
 
 // A span is a run of a buffer's bytes.
@@ -39,8 +39,7 @@ func Get(ctx context.Context, c *atrium.Client, name, path string, options Optio
 	if buffer.Damaged() {
 		return fmt.Errorf("%q is damaged: work that was writing it failed", name)
 	}
-	if version, err := scene.Open(ctx, c, name); err == nil {
-		version.Release()
+	if _, ok := scenetag.Format(buffer.Arrays()); ok {
 		return fmt.Errorf("%q is a scene, which holds addresses and cannot be written to a file", name)
 	}
 	if path == "-" {

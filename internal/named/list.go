@@ -9,10 +9,12 @@ import (
 	"strings"
 	"text/tabwriter"
 
+	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/bytesize"
 	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/format/dtype"
 	"github.com/atrium-gpu/atrium/internal/format/text"
+	"github.com/atrium-gpu/atrium/internal/scenetag"
 )
 
 // An Entry describes a published name.
@@ -59,13 +61,20 @@ func List(ctx context.Context, socket string, names ...string) ([]Entry, error) 
 			Name: object.Name, Bytes: int64(object.Bytes), Type: r.GetLabel(), Element: r.GetElement(),
 			Writable: !r.GetFrozen(), DeviceOnly: r.GetDeviceOnly(), Arrays: []Array{},
 		}
+		var described []atrium.Array
 		for _, a := range object.Arrays {
-			if a.Name != metadataArray {
-				size, _ := dtype.Bytes(a.Dtype, a.Shape)
-				e.Arrays = append(e.Arrays, Array{a.Name, a.Dtype, append([]int64{}, a.Shape...), size})
+			described = append(described, atrium.Array{Name: a.Name, DType: a.Dtype, Shape: a.Shape})
+		}
+		_, isScene := scenetag.Format(described)
+		for _, a := range described {
+			if a.Name != metadataArray && !isScene {
+				size, _ := dtype.Bytes(a.DType, a.Shape)
+				e.Arrays = append(e.Arrays, Array{a.Name, a.DType, append([]int64{}, a.Shape...), size})
 			}
 		}
 		switch n := len(e.Arrays); {
+		case isScene:
+			e.Type = "scene"
 		case n == 1 && e.Arrays[0].Name == "":
 			e.Type = e.Arrays[0].String()
 		case n == 1:
