@@ -27,7 +27,7 @@ func newFlow(tb testing.TB) Flow {
 func TestSharedPartsKeepToCacheLines(t *testing.T) {
 	got := [...]uintptr{unsafe.Sizeof(Status{}), unsafe.Offsetof(Status{}.Started), unsafe.Sizeof(slot{}), unsafe.Sizeof(Row{})}
 	if want := [...]uintptr{128, 64, 64 << 10, 320}; got != want {
-		t.Errorf("sizes are %d, want %d; a change needs a new Version", got, want)
+		t.Errorf("sizes are %d, want %d", got, want)
 	}
 }
 
