@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -171,35 +170,32 @@ func TestMemoryTakesNoDescriptors(t *testing.T) {
 	})
 }
 
-func TestManyClients(t *testing.T) {
+func TestManyClientsAddNothingToTheCard(t *testing.T) {
 	eachWithExecutor(t, func(t *testing.T, s *servertest.Server) {
 		first := s.Open(t)
 		check(first.Publish("shared", words(first, small, 0, atrium.DeviceOnly), atrium.Writable))
 		var before *pb.Device
-		var beforeMiB int
+		var beforeMiB int64
+		cardMiB := func() int64 {
+			if !strings.HasPrefix(s.Device, "cuda") {
+				return 0
+			}
+			return testenv.CardBytes(t) >> 20
+		}
 		for i := range 256 {
 			c := s.Open(t)
 			f := must(c.NewFlow())
 			check(k.LaunchAdd(f, small, 1, must(atrium.Lookup[uint32](c, "shared")).Slice()))
 			if check(f.Wait(ctx)); i == 0 {
-				before, beforeMiB = s.Status(t).Devices[0], gpuMemory(t, s)
+				before, beforeMiB = s.Status(t).Devices[0], cardMiB()
 			}
 		}
 		r := s.Status(t)
 		equal(t, "clients", len(r.Clients), 257)
 		equal(t, "bytes reserved", r.Devices[0].UsedBytes+r.Devices[0].PooledBytes, before.UsedBytes+before.PooledBytes)
-		equal(t, "MiB that the driver counts", gpuMemory(t, s), beforeMiB)
+		equal(t, "MiB that the driver counts", cardMiB(), beforeMiB)
 		t.Logf("with 1 client and with 256 the driver counts %d MiB", beforeMiB)
 	})
-}
-
-// gpuMemory returns the MiB in use on the card, if the tests have it to themselves.
-func gpuMemory(t *testing.T, s *servertest.Server) (mib int) {
-	if strings.HasPrefix(s.Device, "cuda") && testenv.Long() {
-		out := must(exec.Command(testenv.Tool(t, "nvidia-smi"), "--id=0", "--query-gpu=memory.used", "--format=csv,noheader,nounits").Output())
-		must(fmt.Sscan(string(out), &mib))
-	}
-	return mib
 }
 
 func TestClientsJoinWhileADeadOneIsReclaimed(t *testing.T) {

@@ -51,24 +51,32 @@ trap 'rm -rf "$logs"' EXIT
 
 # check PACKAGE FLAGS... tests one package and prints a line about it.
 check() {
-	local package=$1 log=$logs/${1//\//_}.log verdict=ok began=$SECONDS
-	echo "##### $package" >"$log"
+	local package=$1 log=$logs/${1//\//_}$pass.log verdict=ok began=$SECONDS
+	echo "##### $package$pass" >"$log"
 	if ! (cd "$package" && timeout -k 2 $((limit + 5)) "$home/tests/$package/test" -test.v -test.timeout="${limit}s" "${@:2}") >>"$log" 2>&1 </dev/null; then
 		verdict=FAIL
 		touch "$log.failed"
 	fi
-	printf '%-4s %-36s %4d s %4d passed %3d skipped %3d failed\n' $verdict "$package" $((SECONDS - began)) \
+	printf '%-4s %-36s %4d s %4d passed %3d skipped %3d failed\n' $verdict "$package$pass" $((SECONDS - began)) \
 		"$(grep -ac -- '--- PASS' "$log")" "$(grep -ac -- '--- SKIP' "$log")" "$(grep -ac -- '--- FAIL' "$log")"
 }
 
 nvidia-smi --query-gpu=name,driver_version --format=csv,noheader 2>/dev/null || echo "nvidia-smi finds no GPU"
 mapfile -t packages < <(cd "$home/tests" && find . -type f -name test -printf '%h\n' | sort | grep -E -- "$pattern")
 ((${#packages[@]} > 0)) || { echo "no package matches $pattern" >&2 && exit 1; }
+# Tests that read the card's memory run afterwards, with the card to themselves.
+alone='ToTheCard$' pass=
 for package in "${packages[@]}"; do
 	while (($(jobs -rp | wc -l) >= jobs)); do wait -n || true; done
-	check "$package" "$@" &
+	check "$package" -test.skip="$alone" "$@" &
 done
 wait
+pass=' (alone)'
+for package in "${packages[@]}"; do
+	if grep -qs "^func Test.*${alone%$}(" "$package"/*_test.go; then
+		check "$package" -test.run="$alone" "$@"
+	fi
+done
 
 shopt -s dotglob nullglob
 [[ -z $keep ]] || { mkdir -p "$keep" && cat "$logs"/*.log >"$keep/tests.log"; }
@@ -76,5 +84,5 @@ failed=("$logs"/*.failed)
 for mark in "${failed[@]}"; do
 	grep -avE '^ *(=== |--- (PASS|SKIP))' "${mark%.failed}" | cut -c1-200 | sed -n 1,25p
 done
-echo "${#failed[@]} of ${#packages[@]} packages failed"
+echo "${#packages[@]} packages, ${#failed[@]} failures"
 ((${#failed[@]} == 0))

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,19 +29,6 @@ func nothingLeft(t *testing.T, s *servertest.Server) {
 	})
 }
 
-// cardBytes returns the memory in use on all GPUs, as the driver counts it.
-func cardBytes(t *testing.T) (total int64) {
-	out, err := exec.Command("nvidia-smi", "--query-gpu=memory.used", "--format=csv,noheader,nounits").Output()
-	if err != nil {
-		t.Error(err)
-	}
-	for field := range strings.FieldsSeq(string(out)) {
-		mib, _ := strconv.ParseInt(field, 10, 64)
-		total += mib << 20
-	}
-	return total
-}
-
 // A usage is the memory of a run in progress, in bytes.
 type usage struct {
 	scene  int64
@@ -56,7 +41,7 @@ func measure(t *testing.T, device string, sensors int) (u usage) {
 	gpu := strings.HasPrefix(device, "cuda")
 	var idle int64
 	if gpu {
-		idle = cardBytes(t)
+		idle = testenv.CardBytes(t)
 	}
 	s := servertest.Start(t, device)
 	defer s.Stop()
@@ -78,7 +63,7 @@ func measure(t *testing.T, device string, sensors int) (u usage) {
 		report := s.Status(t)
 		u.server = int64(report.Devices[0].UsedBytes)
 		if gpu {
-			u.card = cardBytes(t) - idle - u.server - int64(report.Devices[0].PooledBytes)
+			u.card = testenv.CardBytes(t) - idle - u.server - int64(report.Devices[0].PooledBytes)
 		}
 		for _, c := range report.Clients {
 			if !strings.HasPrefix(c.Name, "lidar") {
@@ -97,7 +82,7 @@ func measure(t *testing.T, device string, sensors int) (u usage) {
 	return u
 }
 
-func TestMemoryGrowsOnlyByEachSensorsOwnBuffers(t *testing.T) {
+func TestSensorsAddOnlyTheirOwnBuffersToTheCard(t *testing.T) {
 	device := "cpu"
 	if testenv.GPU() {
 		device = "cuda:0"
@@ -109,6 +94,9 @@ func TestMemoryGrowsOnlyByEachSensorsOwnBuffers(t *testing.T) {
 	}
 	if grew := eight.server - one.server; grew > 7*one.own {
 		t.Errorf("seven more sensors took %d bytes, and each has %d of its own", grew, one.own)
+	}
+	if testenv.GPU() && one.card <= 0 {
+		t.Errorf("the card holds %d MiB beside the buffers, so the server's own context is not being seen", one.card>>20)
 	}
 	// A context takes about 530 MiB on an H100.
 	if grew := eight.card - one.card; grew > 64<<20 || eight.card > 1000<<20 {
