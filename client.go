@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/atrium-gpu/atrium/internal/coherence"
@@ -58,7 +59,8 @@ type Client struct {
 	id       uint32
 	devices  []Device
 	device   int
-	direct   bool // the devices are the CPU: there is one copy, and kernels run here
+	direct   bool   // the devices are the CPU: there is one copy, and kernels run here
+	emulated uint32 // a bit for each device that runs C, and refuses undeclared pointers
 	lanes    int
 	base     uint64
 	space    *shm.Space
@@ -141,6 +143,9 @@ func (c *Client) greet(ctx context.Context, hello *pb.Hello) error {
 	defer c.mu.Unlock()
 	for i, d := range w.Devices {
 		c.devices = append(c.devices, Device{Index: i, Name: d.Name, Model: d.Model})
+		if strings.HasPrefix(d.Name, "emulated") {
+			c.emulated |= 1 << i
+		}
 	}
 	c.id, c.device, c.direct, c.lanes, c.base = w.Client, int(w.Device), c.devices[0].Name == "cpu", int(w.Lanes), w.Base
 	if c.space, err = shm.Attach(w.Server, w.Base, files[0]); err != nil {
@@ -176,8 +181,8 @@ func (c *Client) Stats() Stats {
 }
 
 // Close drops all of the client's references and the work that has not begun,
-// and waits for the work that has, and for any ReadFrom or WriteTo. Slices of its buffers must not be used
-// afterwards. Published names stay. Close can be repeated.
+// and waits for the work that has, and for any ReadFrom or WriteTo. Slices of
+// its buffers must not be used afterwards. Published names stay. Close can be repeated.
 func (c *Client) Close() error {
 	var callbacks []func()
 	c.closing.Do(func() {

@@ -18,7 +18,7 @@ type Flow struct {
 	device  int
 	index   uint32 // on the board
 	urgent  bool
-	foreign bool
+	remote  bool // another client's, or closed or sent away: it can only be waited for
 	queue   queue
 	ctx     context.Context // of CancelOn, or nil
 	unwatch func() bool
@@ -190,7 +190,7 @@ func (f *Flow) wait(ctx context.Context, curious bool) error {
 		err, f.owed = f.lastErr, false
 	}
 	for _, m := range frontier[1:] {
-		if err == nil && curious && !m.flow.foreign {
+		if err == nil && curious && !m.flow.remote {
 			if cause := m.flow.queue.failure(); errors.As(cause, new(fault)) || errors.As(cause, new(*KernelError)) {
 				err = cause
 			}
@@ -288,7 +288,7 @@ func (f *Flow) retire(why error) {
 	for _, o := range f.attached {
 		c.drop(o)
 	}
-	f.ended, f.attached, f.links, f.needs, f.foreign = why, nil, nil, nil, true
+	f.ended, f.attached, f.links, f.needs, f.remote = why, nil, nil, nil, true
 	f.stopWatching()
 	delete(c.flows, f)
 }

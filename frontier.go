@@ -1,6 +1,7 @@
 package atrium
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/atrium-gpu/atrium/internal/ring"
@@ -54,16 +55,25 @@ func (f *Flow) beginAcquire(frontier []mark) (more bool) {
 	if c.direct {
 		return false
 	}
-	c.enter(frontier)
-	for _, m := range frontier {
-		for _, o := range m.flow.touched {
-			if !c.hasCopies(o) || c.stillWritten(o) {
-				continue
-			}
-			more = f.acquire(o, m.flow) || more
-		}
+	for o, user := range c.returning(frontier) {
+		more = f.acquire(o, user) || more
 	}
 	return more
+}
+
+// returning enters a frontier, and yields each buffer with two copies that work
+// within it used and no work beyond it may write, along with the flow that used it.
+func (c *Client) returning(frontier []mark) iter.Seq2[*object, *Flow] {
+	return func(yield func(*object, *Flow) bool) {
+		c.enter(frontier)
+		for _, m := range frontier {
+			for _, o := range m.flow.touched {
+				if c.hasCopies(o) && !c.stillWritten(o) && !yield(o, m.flow) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // acquire queues what brings back a buffer that user, a flow of the frontier at
@@ -130,14 +140,11 @@ func (f *Flow) handOn() {
 	if c.direct {
 		return
 	}
-	frontier := f.frontier(nil)
-	c.enter(frontier)
-	for _, m := range frontier {
-		for _, o := range m.flow.touched {
-			if o.id != 0 && c.hasCopies(o) && !c.stillWritten(o) {
-				f.acquire(o, m.flow)
-				o.memory.Return()
-			}
+	var store [4]mark
+	for o, user := range c.returning(f.frontier(store[:0])) {
+		if o.id != 0 {
+			f.acquire(o, user)
+			o.memory.Return()
 		}
 	}
 }

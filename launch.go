@@ -3,7 +3,6 @@ package atrium
 import (
 	"fmt"
 	"math"
-	"strings"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/coherence"
@@ -143,7 +142,7 @@ func (f *Flow) followPointers() (err error) {
 	if len(p.follow[0])+len(p.follow[1]) == 0 {
 		return nil
 	}
-	enforced := strings.HasPrefix(f.Device().Name, "emulated")
+	enforced := c.emulated&bit != 0
 	c.graph.Begin()
 	for writes := 1; writes >= 0; writes-- {
 		for _, root := range p.follow[writes] {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/atrium-gpu/atrium/internal/control"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 )
 
@@ -19,7 +20,7 @@ import (
 // flow or calls [Buffer.Acquire]. Its use of the flow afterwards is [ErrClosed].
 // On the cpu device Send first waits for the work.
 func (f *Flow) Send(ctx context.Context, mailbox string, attach ...Resource) error {
-	if err := checkName(mailbox); err != nil {
+	if err := control.CheckName(mailbox); err != nil {
 		return err
 	}
 	if err := f.lock(); err != nil {
@@ -103,7 +104,7 @@ func (f *Flow) load(ctx context.Context, attached []*object) error {
 // Receive waits for a flow to be sent to a mailbox, and takes the oldest. The
 // caller closes it, or sends it on.
 func (c *Client) Receive(ctx context.Context, mailbox string) (*Flow, error) {
-	if err := checkName(mailbox); err != nil {
+	if err := control.CheckName(mailbox); err != nil {
 		return nil, err
 	}
 	for {

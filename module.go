@@ -130,7 +130,7 @@ var programs sync.Map // of *image, by programKey
 // loadKernel readies a generated kernel, whose module the client then keeps.
 func (f *Flow) loadKernel(k *abi.Kernel) (*function, error) {
 	key, code := programKey{k.Program, pb.Format_FORMAT_PTX}, k.Program.PTX
-	if strings.HasPrefix(f.Device().Name, "emulated") {
+	if f.c.emulated&(1<<f.device) != 0 {
 		key.format, code = pb.Format_FORMAT_C, k.Program.C
 	}
 	if code == "" {
@@ -155,7 +155,7 @@ func (f *Flow) loadKernel(k *abi.Kernel) (*function, error) {
 // Function returns the kernel with a name. In CUDA C++, declare it extern "C".
 func (m *Module) Function(name string) (*Function, error) {
 	fn := &Function{module: m, name: name, found: map[int]*function{}}
-	if err := checkName(name); err != nil {
+	if err := control.CheckName(name); err != nil {
 		return nil, err
 	}
 	err := m.reference().with(func(c *Client, _ *object) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"reflect"
-	"unicode/utf8"
 
 	"github.com/atrium-gpu/atrium/internal/control"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
@@ -18,16 +17,6 @@ type Array struct {
 	Offset int64 // in bytes
 }
 
-func checkName(name string) error {
-	switch {
-	case name == "" || !utf8.ValidString(name):
-		return errorf(ErrArgument, "%q is not a name: it must be UTF-8, and not empty", name)
-	case len(name) > control.MaxName:
-		return errorf(ErrLimit, "a name has at most %d bytes, and this one has %d", control.MaxName, len(name))
-	}
-	return nil
-}
-
 // Publish gives a resource a name, or replaces what the name had, at once. The
 // name holds its own reference until it is removed or replaced, even after this
 // client has gone. Those who hold the old value keep it.
@@ -38,7 +27,7 @@ func checkName(name string) error {
 func (c *Client) Publish(name string, resource Resource, options ...Option) error {
 	s, err := c.settle("Publish", Writable|described, options)
 	if err == nil {
-		err = checkName(name)
+		err = control.CheckName(name)
 	}
 	if err != nil {
 		return err
@@ -111,7 +100,7 @@ func (c *Client) LookupEvent(name string) (*Event, error) {
 }
 
 func (c *Client) lookup(name string, take func(*object, *pb.Found) error) error {
-	if err := checkName(name); err != nil {
+	if err := control.CheckName(name); err != nil {
 		return err
 	}
 	return c.adopt(&pb.Request{Op: &pb.Request_Lookup{Lookup: &pb.Lookup{Name: name}}}, func(reply *pb.Reply) error {
@@ -166,7 +155,7 @@ func view[T any](c *Client, o *object, found *pb.Found) (*Buffer[T], error) {
 // Remove ends a name. Those who hold its resource keep it. If there is no such
 // name, Remove drops the flows that wait in the mailbox of that name.
 func (c *Client) Remove(name string) error {
-	if err := checkName(name); err != nil {
+	if err := control.CheckName(name); err != nil {
 		return err
 	}
 	_, err := c.call(context.Background(), &pb.Request{Op: &pb.Request_Remove{Remove: &pb.Remove{Name: name}}})
@@ -176,7 +165,7 @@ func (c *Client) Remove(name string) error {
 // Watch waits until a name's generation differs from seen, and returns it. Each
 // Publish gives a greater generation, and an absent name has 0.
 func (c *Client) Watch(ctx context.Context, name string, seen uint64) (generation uint64, err error) {
-	if err := checkName(name); err != nil {
+	if err := control.CheckName(name); err != nil {
 		return 0, err
 	}
 	reply, err := c.call(ctx, &pb.Request{Op: &pb.Request_Watch{Watch: &pb.Watch{Name: name, Seen: seen}}})

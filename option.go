@@ -6,7 +6,7 @@ import (
 )
 
 // An Option changes what [Make], [Client.NewFlow] or [Client.Publish] does.
-// Each says which it is for; the others refuse it.
+// Each says which it is for; the others refuse it. A nil Option changes nothing.
 type Option interface {
 	apply(settings) settings
 }
@@ -95,7 +95,9 @@ func Describe(arrays ...Array) Option {
 func (c *Client) settle(call string, allowed flag, options []Option) (settings, error) {
 	s := settings{device: c.device, extras: noExtras}
 	for _, o := range options {
-		s = o.apply(s)
+		if o != nil {
+			s = o.apply(s)
+		}
 	}
 	if s.flags&^allowed != 0 {
 		return s, errorf(ErrArgument, "%s was given an option that is for another call", call)

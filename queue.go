@@ -60,7 +60,7 @@ func (c *Client) flowAt(index uint32) *Flow {
 			return f
 		}
 	}
-	return &Flow{c: c, device: c.device, index: index, queue: c.newRingQueue(index), foreign: true}
+	return &Flow{c: c, device: c.device, index: index, queue: c.newRingQueue(index), remote: true}
 }
 
 func (q *ringQueue) put(w *work) uint64       { return q.Put(&w.Record) }

@@ -1,11 +1,9 @@
 package atrium
 
 import (
-	"fmt"
 	"log/slog"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync/atomic"
 )
 
@@ -151,19 +149,9 @@ func (c *Client) checkDependencies(o *object, deps []*object) error {
 		if dep.sealed {
 			continue
 		}
-		path := c.graph.Cycle(&o.node, &dep.node)
-		if path == nil {
-			continue
+		if err := c.graph.CheckCycle(&o.node, &dep.node); err != nil {
+			return errorf(ErrArgument, "%v", err)
 		}
-		const shown = 16
-		steps := []string{o.String()}
-		for _, n := range path[:min(len(path), shown)] {
-			steps = append(steps, n.Value.String())
-		}
-		if len(path) > shown {
-			steps = append(steps, fmt.Sprintf("%d more", len(path)-shown))
-		}
-		return errorf(ErrArgument, "the dependency would close a cycle: %s", strings.Join(steps, " -> "))
 	}
 	return nil
 }

@@ -67,7 +67,7 @@ func (f *Flow) synchronize(o *object, why purpose) error {
 			f.follow(mark{u.flow, u.wroteAt})
 		}
 	}
-	memory, explicit := &o.memory, o.id != 0 || o.memory.Protocol == coherence.Manual
+	memory, manual := &o.memory, o.memory.Protocol == coherence.Manual
 	switch {
 	case why == waiting:
 		return nil
@@ -77,7 +77,7 @@ func (f *Flow) synchronize(o *object, why purpose) error {
 		return err
 	case why == acquiring && o.id != 0:
 		memory.Adopt()
-	case why == acquiring && !memory.Tracked() && (!explicit || memory.HostOwns()):
+	case why == acquiring && !memory.Tracked() && (!manual || memory.HostOwns()):
 		return nil // waiting brings it all
 	}
 
@@ -89,7 +89,7 @@ func (f *Flow) synchronize(o *object, why purpose) error {
 	if why == sharing && err == nil {
 		err = memory.Untrack(&c.host)
 	}
-	switch manual := memory.Protocol == coherence.Manual; {
+	switch {
 	case manual && !uploads && (why == flushing || why == sharing && !memory.Stale()):
 		memory.Flush(&c.host)
 		f.transfer(o, ring.Upload)

@@ -9,6 +9,9 @@ import (
 	"github.com/atrium-gpu/atrium/internal/shm"
 )
 
+// Leases are aligned to shm's blocks, so a tracked buffer has coherence's to itself only if they are equal.
+var _ [shm.Block]struct{} = [coherence.Block]struct{}{}
+
 // tracking is a client's means of following the CPU's use of large buffers.
 type tracking struct {
 	protocol coherence.Protocol

@@ -65,7 +65,7 @@ func (f *Flow) order(m mark, flags uint8) bool {
 	step := &f.c.plan.step
 	step.other = m.flow
 	f.put(ring.Head{Op: ring.After, Flags: flags, A: uint64(m.flow.index), B: m.at})
-	if step.other = nil; flags&ring.Strict == 0 && !m.flow.foreign {
+	if step.other = nil; flags&ring.Strict == 0 && !m.flow.remote {
 		f.needs = append(slices.DeleteFunc(f.needs, mark.reached), m)
 	}
 	return true
@@ -80,7 +80,7 @@ func (f *Flow) follow(m mark) {
 	if !f.order(m, ring.Strict) {
 		f.put(ring.Head{Op: ring.Signal}) // so that an earlier event of f does not claim the link
 	}
-	if m.flow.foreign {
+	if m.flow.remote {
 		return
 	}
 	if f.links = append(f.links, link{f.end, m}); len(f.links) < f.pruneAt+1024 {
@@ -92,7 +92,7 @@ func (f *Flow) follow(m mark) {
 	for _, l := range f.links {
 		if i, seen := first[l.after.flow]; seen && l.after.reached() {
 			kept[i].after.at = max(kept[i].after.at, l.after.at)
-		} else if !l.after.flow.foreign {
+		} else if !l.after.flow.remote {
 			first[l.after.flow], kept = len(kept), append(kept, l)
 		}
 	}
@@ -105,16 +105,15 @@ func (c *Client) hasCopies(o *object) bool {
 }
 
 // transfer queues the moves that coherence has asked for.
-func (f *Flow) transfer(o *object, op ring.Op) bool {
+func (f *Flow) transfer(o *object, op ring.Op) {
 	host := &f.c.host
 	if len(host.Moves) == 0 {
-		return false
+		return
 	}
 	for _, r := range host.Moves {
 		f.put(ring.Head{Op: op, A: r.Lo, B: r.Lo, C: r.Hi - r.Lo})
 	}
 	host.Moves, o.lastMove = host.Moves[:0], mark{f, f.end}
-	return true
 }
 
 // ready makes a buffer current on the device for the flow's next step, which
@@ -124,7 +123,7 @@ func (f *Flow) ready(o *object, whole bool) (err error) {
 	f.order(o.lastMove, 0)
 	if o.unzeroed {
 		if o.unzeroed = false; !whole {
-			f.put(ring.Head{Op: ring.Fill, Flags: ring.Always, A: o.memory.Lo, B: 1 << 32, C: o.size()})
+			f.put(ring.Zero(o.memory.Lo, o.size()))
 			o.lastMove = mark{f, f.end}
 		}
 	}

@@ -78,7 +78,7 @@ func (s *session) lease(ctx context.Context, request *pb.Lease, reply *pb.Reply)
 	// An upload covers the device's side of other memory, but not if the work is dropped.
 	if deviceOnly && !mayRemain || used && !own && u.memory != nil {
 		if _, err = u.healthy(ctx); err == nil {
-			err = u.move(ring.Head{Op: ring.Fill, Flags: ring.Always, A: span.Lo, B: 1 << 32, C: span.Hi - span.Lo})
+			err = u.move(ring.Zero(span.Lo, span.Hi-span.Lo))
 		}
 	}
 

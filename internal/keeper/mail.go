@@ -17,7 +17,7 @@ type parcel struct {
 }
 
 func (s *session) send(request *pb.Send) error {
-	if err := checkName(request.GetMailbox()); err != nil {
+	if err := control.CheckName(request.GetMailbox()); err != nil {
 		return err
 	}
 	if s.parcels >= maxParcels {
@@ -51,14 +51,14 @@ func (s *session) send(request *pb.Send) error {
 
 func (s *session) awaitMail(ctx context.Context, request *pb.AwaitMail) error {
 	mailbox := request.GetMailbox()
-	if err := checkName(mailbox); err != nil {
+	if err := control.CheckName(mailbox); err != nil {
 		return err
 	}
 	return s.await(ctx, topic{mailbox: true, name: mailbox}, func() bool { return len(s.mailboxes[mailbox]) > 0 })
 }
 
 func (s *session) receive(mailbox string, reply *pb.Reply) (err error) {
-	if err := checkName(mailbox); err != nil {
+	if err := control.CheckName(mailbox); err != nil {
 		return err
 	}
 	queue := s.mailboxes[mailbox]

@@ -189,7 +189,7 @@ func (s *session) findFunction(ctx context.Context, request *pb.FindFunction, re
 }
 
 func (s *session) poolFunction(u *unit, request *pb.FindFunction) (*function, *pb.Function, error) {
-	if err := checkName(request.GetSymbol()); err != nil {
+	if err := control.CheckName(request.GetSymbol()); err != nil {
 		return nil, nil, err
 	}
 	s.lock()

@@ -24,18 +24,8 @@ type name struct {
 	bytes      uint64 // of all that a sealed entry reaches, once counted
 }
 
-func checkName(name string) error {
-	switch {
-	case name == "":
-		return control.Invalid("a name must not be empty")
-	case len(name) > control.MaxName:
-		return control.Errorf(pb.Code_CODE_LIMIT, "a name has at most %d bytes, and this one has %d", control.MaxName, len(name))
-	}
-	return nil
-}
-
 func (s *session) publish(request *pb.Publish, reply *pb.Reply) error {
-	if err := checkName(request.GetName()); err != nil {
+	if err := control.CheckName(request.GetName()); err != nil {
 		return err
 	}
 	entries, err := s.held(request.Id)
@@ -62,7 +52,7 @@ func (s *session) publish(request *pb.Publish, reply *pb.Reply) error {
 
 // resolve finds a name, or one array of a name.
 func (k *Keeper) resolve(wanted string) (*name, *pb.Array, error) {
-	if err := checkName(wanted); err != nil {
+	if err := control.CheckName(wanted); err != nil {
 		return nil, nil, err
 	}
 	if n := k.byName[wanted]; n != nil {
@@ -119,7 +109,7 @@ func (s *session) lookup(wanted string, reply *pb.Reply) error {
 
 // remove ends a name, or else empties the mailbox of that name.
 func (s *session) remove(wanted string) error {
-	if err := checkName(wanted); err != nil {
+	if err := control.CheckName(wanted); err != nil {
 		return err
 	}
 	n := s.byName[wanted]
@@ -136,7 +126,7 @@ func (s *session) remove(wanted string) error {
 }
 
 func (s *session) watch(ctx context.Context, request *pb.Watch, reply *pb.Reply) error {
-	if err := checkName(request.GetName()); err != nil {
+	if err := control.CheckName(request.GetName()); err != nil {
 		return err
 	}
 	result := new(pb.Reply_Generation)

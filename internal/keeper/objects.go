@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"runtime"
-	"strings"
 
 	"github.com/atrium-gpu/atrium/internal/alloc"
 	"github.com/atrium-gpu/atrium/internal/control"
@@ -185,12 +184,8 @@ func (s *session) depend(request *pb.Depend) error {
 		return control.Errorf(pb.Code_CODE_READ_ONLY, "%v is read-only and gains no dependencies", e)
 	}
 	for _, dep := range deps {
-		if path := s.graph.Cycle(&e.node, &dep.node); path != nil {
-			steps := []string{e.String()}
-			for _, n := range path[:min(len(path), 16)] {
-				steps = append(steps, n.Value.String())
-			}
-			return control.Invalid("the dependency would close a cycle of %d: %s", len(path), strings.Join(steps, " -> "))
+		if err := s.graph.CheckCycle(&e.node, &dep.node); err != nil {
+			return control.Invalid("%v", err)
 		}
 	}
 	for _, dep := range deps {

@@ -2,7 +2,11 @@
 // Nothing in it recurses, so chains may be of any length. It does not lock.
 package resource
 
-import "slices"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // A Node is one resource. It lives while it is held or another depends on it.
 type Node[T any] struct {
@@ -71,9 +75,26 @@ func (g *Graph[T]) Next() (*Node[T], []*Node[T]) {
 	return nil, nil
 }
 
-// Cycle returns the path from dep to n that would make n depend on itself if
-// it depended on dep, or nil if there is none.
-func (g *Graph[T]) Cycle(n, dep *Node[T]) (path []*Node[T]) {
+// CheckCycle refuses a dependency of n on dep that would make n depend on
+// itself. The error names the values along the cycle.
+func (g *Graph[T]) CheckCycle(n, dep *Node[T]) error {
+	path := g.path(n, dep)
+	if path == nil {
+		return nil
+	}
+	const shown = 16
+	steps := []string{fmt.Sprint(n.Value)}
+	for _, at := range path[:min(len(path), shown)] {
+		steps = append(steps, fmt.Sprint(at.Value))
+	}
+	if len(path) > shown {
+		steps = append(steps, fmt.Sprintf("%d more", len(path)-shown))
+	}
+	return fmt.Errorf("the dependency would close a cycle: %s", strings.Join(steps, " -> "))
+}
+
+// path returns the nodes from dep to n, or nil if dep does not reach n.
+func (g *Graph[T]) path(n, dep *Node[T]) (path []*Node[T]) {
 	if n != dep && n.dependents == 0 {
 		return nil
 	}
@@ -90,7 +111,7 @@ func (g *Graph[T]) Cycle(n, dep *Node[T]) (path []*Node[T]) {
 	return path
 }
 
-// Depend makes n depend on dep, if it does not yet. The caller has checked Cycle.
+// Depend makes n depend on dep, if it does not yet. The caller has called CheckCycle.
 func (g *Graph[T]) Depend(n, dep *Node[T]) {
 	const few = 16
 	if n.set == nil && len(n.deps) > few {

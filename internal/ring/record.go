@@ -54,6 +54,11 @@ type Head struct {
 	A, B, C uint64
 }
 
+// Zero returns a Fill that clears device memory, and is never skipped.
+func Zero(addr, size uint64) Head {
+	return Head{Op: Fill, Flags: Always, A: addr, B: 1 << 32, C: size}
+}
+
 // A Shape follows the Head of a Launch.
 type Shape struct {
 	Grid, Block            [3]uint32

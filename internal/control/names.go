@@ -2,6 +2,7 @@ package control
 
 import (
 	"math/bits"
+	"unicode/utf8"
 
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/format/dtype"
@@ -12,6 +13,17 @@ const (
 	maxArrays     = 1 << 16
 	maxDimensions = dtype.MaxRank
 )
+
+// CheckName refuses what cannot name a resource, a mailbox or a kernel.
+func CheckName(name string) error {
+	switch {
+	case len(name) > MaxName:
+		return Errorf(pb.Code_CODE_LIMIT, "a name has at most %d bytes, and this one has %d", MaxName, len(name))
+	case name == "" || !utf8.ValidString(name):
+		return Invalid("%q is not a name: it must be UTF-8, and not empty", name)
+	}
+	return nil
+}
 
 // ItemSize returns the bytes in one element of an array, or 0 for an unknown dtype.
 func ItemSize(name string) uint64 { return uint64(dtype.Size(name)) }
