@@ -2,7 +2,7 @@
 //
 // A package goes through these steps:
 //
-//   - directive.go finds the functions marked as kernels or exports;
+//   - list.go finds the package, and directive.go its functions marked as kernels or exports;
 //   - prune.go and load.go build SSA for what those reach, and nothing else;
 //   - subset.go and table.go refuse what a device cannot do;
 //   - pointsto.go finds what each pointer may refer to, from which refs.go learns

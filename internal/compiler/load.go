@@ -1,7 +1,6 @@
 package compiler
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"go/ast"
@@ -24,30 +23,6 @@ const sourceArch = "mips64le"
 
 var sizes = types.SizesFor("gc", sourceArch)
 
-// list finds the packages that the patterns name, and their imports, without
-// reading more than their file names.
-func list(ctx context.Context, dir string, patterns []string) ([]*packages.Package, error) {
-	listed, err := packages.Load(&packages.Config{
-		Context:    ctx,
-		Dir:        dir,
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
-		BuildFlags: []string{"-tags=atrium_gpu"},
-		Env:        append(os.Environ(), "GOOS=linux", "GOARCH="+sourceArch, "CGO_ENABLED=0"),
-	}, patterns...)
-	if err != nil {
-		return nil, fmt.Errorf("list packages: %w", err)
-	}
-	if len(listed) == 0 {
-		return nil, fmt.Errorf("no Go package matches %q", patterns)
-	}
-	for _, p := range listed {
-		if len(p.GoFiles)+len(p.IgnoredFiles) == 0 && len(p.Errors) > 0 {
-			return nil, errors.New(p.Errors[0].Msg)
-		}
-	}
-	return listed, nil
-}
-
 // A source is one parsed package.
 type source struct {
 	*packages.Package
@@ -60,9 +35,7 @@ type source struct {
 	info  *types.Info
 }
 
-func (s *source) standard() bool {
-	return s.Module == nil && s.PkgPath != "command-line-arguments"
-}
+func (s *source) standard() bool { return s.Module == nil }
 
 // opaque reports whether only the package's types and constants are of use.
 func (s *source) opaque() bool {
@@ -108,9 +81,6 @@ func (l *loader) parse(p *packages.Package) *source {
 	}
 	s := &source{Package: p, members: map[string][]*declaration{}, methods: map[string][]*declaration{}, kept: map[ast.Node]bool{}}
 	l.sources[p.ID] = s
-	if len(p.GoFiles) == 0 && len(p.Errors) > 0 && len(p.IgnoredFiles) == 0 {
-		l.errs = append(l.errs, errors.New(p.Errors[0].Msg))
-	}
 	for _, path := range p.GoFiles {
 		if filepath.Base(path) == goFile || p.PkgPath == "unsafe" {
 			continue

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -183,6 +184,43 @@ func TestKeepsHandWrittenFiles(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "was not written by atrium gen") || read(t, dir, cFile) != "// mine\n" {
 		t.Errorf("got %v, and the file holds %q", err, read(t, dir, cFile))
 	}
+}
+
+func TestMistakesInWhatToGenerate(t *testing.T) {
+	withoutNVRTC(t)
+	dir := newModule(t, map[string]string{"scale.go": scale, "other.go": "package robot\n", "empty/notes.txt": ""})
+	generate(t, Options{Dir: dir})
+	outside, bare, untidy := t.TempDir(), t.TempDir(), t.TempDir()
+	write(t, outside, "scale.go", scale)
+	write(t, bare, "scale.go", scale)
+	write(t, bare, "go.mod", "module bare\n\ngo 1.26\n")
+	write(t, untidy, "go.mod", "module untidy\n\ngo 1.26\n\nnonsense\n")
+	write(t, untidy, "scale.go", scale)
+
+	for name, c := range map[string]struct {
+		dir, patterns, env, want string
+	}{
+		"no module":      {outside, "./...", "", `is not in a Go module; .* "go mod init NAME"`},
+		"no modules":     {dir, ".", "GO111MODULE=off", "unset GO111MODULE"},
+		"no go":          {dir, ".", "PATH=" + outside, "needs the go command, .*; install Go"},
+		"no requirement": {bare, ".", "", `scale.go:5:2: no required module provides package .*/kernel`},
+		"bad go.mod":     {untidy, ".", "", `^listing \.: go: errors parsing go.mod`},
+		"no folder":      {dir, "./absent", "", `no Go package matches "./absent" .*; name a folder`},
+		"no files":       {dir, "./empty", "", `no Go package matches "./empty" .*; name a folder`},
+		"one of two":     {dir, ". ./empty/...", "", `no Go package matches "./empty/..."; name a folder`},
+		"a file":         {dir, "other.go", "", "other.go is a file, .*; name its folder"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if key, value, ok := strings.Cut(c.env, "="); ok {
+				t.Setenv(key, value)
+			}
+			err := Run(t.Context(), Options{Dir: c.dir, Packages: strings.Fields(c.patterns)})
+			if err == nil || !regexp.MustCompile(c.want).MatchString(err.Error()) {
+				t.Errorf("got %v, want %s", err, c.want)
+			}
+		})
+	}
+	generate(t, Options{Dir: dir, Packages: []string{".", "./..."}, Check: true}) // nothing was lost
 }
 
 func TestOutputIsTheSameAnywhere(t *testing.T) {

@@ -3,6 +3,7 @@ package compiler
 import (
 	"go/ast"
 	"go/token"
+	"path"
 	"strconv"
 )
 
@@ -163,19 +164,33 @@ func (l *loader) keep(d *declaration) {
 }
 
 func importPath(spec *ast.ImportSpec) string {
-	path, _ := strconv.Unquote(spec.Path.Value)
-	return path
+	unquoted, _ := strconv.Unquote(spec.Path.Value)
+	return unquoted
 }
 
+// imported parses the package that s imports, and reports once if it is absent.
 func (l *loader) imported(s *source, spec *ast.ImportSpec) *source {
-	return l.parse(s.Imports[importPath(spec)])
+	p := s.Imports[importPath(spec)]
+	if absent(p) && l.sources[p.ID] == nil {
+		l.errs = append(l.errs, l.errorAt(spec.Pos(), "%s", p.Errors[0].Msg))
+	}
+	return l.parse(p)
 }
 
 // importsNamed returns the imports that file knows by name.
 func (s *source) importsNamed(file *ast.File, name string) (specs []*ast.ImportSpec) {
 	for _, spec := range file.Imports {
 		p := s.Imports[importPath(spec)]
-		if p != nil && (spec.Name != nil && spec.Name.Name == name || spec.Name == nil && p.Name == name) {
+		if p == nil {
+			continue
+		}
+		known := p.Name
+		if spec.Name != nil {
+			known = spec.Name.Name
+		} else if absent(p) {
+			known = path.Base(importPath(spec)) // a guess, so that the cause is reported and not an undefined name
+		}
+		if known == name {
 			specs = append(specs, spec)
 		}
 	}
