@@ -56,6 +56,7 @@ var reservedWords = newNamer(strings.Fields(`
 	mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected public register requires
 	restrict short signed sizeof static static_assert template this thread_local throw true try typedef typeid typename
 	typeof union unix unsigned using virtual void volatile wchar_t while xor xor_eq
+	char8_t char16_t char32_t co_await co_return co_yield const_cast dynamic_cast reinterpret_cast static_cast _Bool
 	i8 i16 i32 i64 u8 u16 u32 u64 EOF INFINITY NAN NULL`)...)
 
 func fieldName(fields []*types.Var, i int) string {

@@ -35,7 +35,13 @@ type root struct {
 
 func (r *root) name() string { return r.decl.Name.Name }
 
-func (r *root) symbol() string { return "atrium_" + cName(r.name()) }
+// symbol is the kernel's name in the translations. The prelude has a type atrium_fault.
+func (r *root) symbol() string {
+	if strings.TrimRight(r.name(), "_") == "fault" {
+		return "atrium_" + r.name() + "_"
+	}
+	return "atrium_" + cName(r.name())
+}
 
 // findRoots returns the functions of s that carry the directive.
 func (l *loader) findRoots(s *source, directive string) ([]*root, error) {

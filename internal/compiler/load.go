@@ -213,7 +213,7 @@ func simplifyPanics(file *ast.File, info *types.Info) {
 		if !ok || len(call.Args) != 1 {
 			return true
 		}
-		if name, ok := call.Fun.(*ast.Ident); !ok || info.Uses[name] != types.Universe.Lookup("panic") {
+		if name, ok := ast.Unparen(call.Fun).(*ast.Ident); !ok || info.Uses[name] != types.Universe.Lookup("panic") {
 			return true
 		}
 		arg := call.Args[0]

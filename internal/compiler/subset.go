@@ -260,7 +260,7 @@ func partProblem(t types.Type, seen map[types.Type]bool) string {
 			return unsafeProblem
 		}
 	case *types.Pointer:
-		if next, ok := u.Elem().Underlying().(*types.Pointer); ok && seen[next.Elem()] && types.Identical(next, u) {
+		if pointsToItself(t) {
 			return "a kernel cannot use a pointer type that points to itself; wrap it in a struct"
 		}
 		return partProblem(u.Elem(), seen)
@@ -288,6 +288,22 @@ func partProblem(t types.Type, seen map[types.Type]bool) string {
 		return ifaceProblem
 	}
 	return ""
+}
+
+// pointsToItself reports whether t leads round in a circle, as "type P *[]P"
+// does, without passing a type that C can name before it is defined.
+func pointsToItself(t types.Type) bool {
+	for seen := map[types.Type]bool{}; !seen[t]; t = elem(t) {
+		seen[t] = true
+		switch types.Unalias(t).(type) {
+		case *types.Slice, *types.Array:
+		default:
+			if !isPointer(t) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // liveBlocks returns the blocks that can run, given the conditions that are constant.

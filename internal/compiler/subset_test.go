@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/atrium-gpu/atrium/internal/testenv"
 )
 
 // compileEach compiles each text as a package of its own, with the imports that it mentions.
@@ -41,53 +43,55 @@ func body(statements string) string {
 func TestRefusals(t *testing.T) {
 	// The message must name the line that holds /**/.
 	cases := map[string]struct{ source, message string }{
-		"make":       {body("s := make([]int, x[0]) /**/\nx[0] = s[0]"), "cannot allocate memory; use a local array"},
-		"makeconst":  {body("s := make([]int, 4) /**/\nx[0] = s[0]"), "cannot allocate memory"},
-		"new":        {body("p := new(int) /**/\nx[0] = *p"), "cannot allocate memory"},
-		"append":     {body("x = append(x, 1) /**/"), "cannot append"},
-		"map":        {body("m := map[int]int{} /**/\n_ = m"), "cannot use maps; use a slice"},
-		"channel":    {body("c := make(chan int) /**/\n_ = c"), "cannot use channels"},
-		"goroutine":  {body("go f() /**/") + "func f() {}", "cannot start a goroutine"},
-		"defer":      {body("defer f() /**/") + "func f() {}", "cannot defer"},
-		"recover":    {body("recover() /**/"), "cannot call recover"},
-		"print":      {body("println(1) /**/"), "cannot print"},
-		"fmt":        {body("fmt.Println(x[0]) /**/"), "cannot call fmt.Println; of the standard library"},
-		"interface":  {body("var v any = x[0]; x[1] = v.(int) /**/"), "cannot use interfaces; use a type parameter"},
-		"string":     {body(`s := "ab"; x[0] = int(s[x[1]]) /**/`), "cannot use strings"},
-		"complex":    {body("c := complex(float64(x[0]), 1) /**/\n_ = c"), "cannot call complex"},
-		"unsafe":     {body("x[0] = int(*(*int8)(unsafe.Pointer(&x[1]))) /**/"), "cannot use package unsafe"},
-		"funcvalue":  {body("f := g; if x[0] > 0 { f = h }\nf() /**/") + "func g() {}\nfunc h() {}", "cannot use a function as a value"},
-		"recursion":  {body("f(3)") + "func f(n int) { g(n) }\nfunc g(n int) { f(n - 1) } /**/", "cannot use recursion, and p.f calls itself"},
-		"assembly":   {body("f() /**/") + "func f()", "p.f has no body in Go; give it one in a file with the build tag atrium_gpu"},
-		"library":    {body("x[0] = slices.Clone(x)[0] /**/"), "in slices.Clone: a kernel cannot append"},
-		"large":      {body("var a [1 << 20]int /**/\nx[0] = a[x[1]]"), "8388608 bytes is too large"},
-		"returned":   {body("x[0] = *f()") + "func f() *int {\nv := 1\nreturn &v /**/\n}", "a pointer to a local variable is returned"},
-		"outlives":   {body("var p *int\nf(&p)") + "func f(p **int) {\nv := 1\n*p = &v /**/\n}", "outlives it"},
-		"loop":       {body("var ps [2]*int\nfor i := range 2 {\nv := i\nps[i] = &v /**/\n}\nx[0] = *ps[0]"), "outlives it"},
-		"carried":    {body("p := &x[0]\nfor i := range 2 {\nv := i /**/\nx[i] = *p\np = &v\n}"), "outlives a turn of its loop"},
-		"published":  {"//atrium:kernel\nfunc K(t kernel.Thread, x []*int) {\nv := 1\nx[0] = &v /**/\n}", "stored in a buffer"},
-		"setglobal":  {body("f(&table[1])") + "var table = [2]int{1}\nfunc f(p *int) { *p = 1 } /**/", "cannot change a package-level variable"},
-		"computed":   {body("x[0] = v /**/") + "var v = f()\nfunc f() int { return 1 }", "the value of variable v is not known"},
-		"changed":    {body("x[0] = v[0] /**/") + "var v = [2]int{1}\nfunc init() { v[1] = 2 }", "variable v is changed at"},
-		"loadsize":   {body("x[0] = kernel.Load(x, 1) /**/"), "multiple of 16, and int takes 8 bytes"},
-		"loadlocal":  {body("var a [2][2]int\nx[0] = kernel.Load(a[:], 1)[0] /**/"), "reads only buffers"},
-		"atomiclocl": {body("v := 0\nkernel.AtomicAdd(&v, 1) /**/"), "works only on buffers"},
-		"stackcopy":  {body("var s kernel.Stack[int]\ns.Push(1)\nc := s /**/\nc.Pop()"), "kernel.Stack must be a local variable of its own"},
-		"stackfield": {body("var w struct{ s kernel.Stack[int] }; w.s.Pop() /**/"), "field s: a kernel.Stack must be"},
-		"typeerror":  {body("f()") + "func f() {\nvar n int = 0.5 /**/\n_ = n\n}", "cannot use 0.5"},
-		"syntax":     {body("x[0] = ] /**/"), "expected operand"},
-		"argument":   {"type A struct{ Name string }\n//atrium:kernel\nfunc K(t kernel.Thread, a []A) {} /**/", "parameter a: field Name: a kernel cannot use strings"},
-		"arguments":  {"//atrium:kernel\nfunc K(t kernel.Thread, a [4096]byte) {} /**/", "take 4096 bytes, and the limit is 4064"},
-		"nothread":   {"//atrium:kernel\nfunc K(x []int) {} /**/", "must be a kernel.Thread"},
-		"result":     {"//atrium:kernel\nfunc K(t kernel.Thread) int { return 0 } /**/", "cannot return a value"},
-		"variadic":   {"//atrium:kernel\nfunc K(t kernel.Thread, x ...int) {} /**/", "cannot be variadic"},
-		"generic":    {"/**/ //atrium:kernel\nfunc K[T any](t kernel.Thread, x []T) {}", "a generic function cannot carry"},
-		"method":     {"type T int\n/**/ //atrium:kernel\nfunc (T) K(t kernel.Thread) {}", "a method cannot be a kernel"},
-		"detached":   {"/**/ //atrium:kernel\n\nfunc K(t kernel.Thread) {}", "directly above a function"},
-		"misspelt":   {"/**/ //atrium:kernal\nfunc K(t kernel.Thread) {}", `unknown directive "//atrium:kernal"`},
-		"option":     {"/**/ //atrium:kernel blocks=2\nfunc K(t kernel.Thread) {}", `unknown option "blocks=2"`},
-		"block":      {"/**/ //atrium:kernel block=2048\nfunc K(t kernel.Thread) {}", "from 1 to 1024 threads"},
-		"clash":      {"//atrium:kernel\nfunc K(t kernel.Thread) {} /**/\nfunc LaunchK() {}", "LaunchK, which the package already declares"},
+		"make":        {body("s := make([]int, x[0]) /**/\nx[0] = s[0]"), "cannot allocate memory; use a local array"},
+		"makeconst":   {body("s := make([]int, 4) /**/\nx[0] = s[0]"), "cannot allocate memory"},
+		"new":         {body("p := new(int) /**/\nx[0] = *p"), "cannot allocate memory"},
+		"append":      {body("x = append(x, 1) /**/"), "cannot append"},
+		"map":         {body("m := map[int]int{} /**/\n_ = m"), "cannot use maps; use a slice"},
+		"channel":     {body("c := make(chan int) /**/\n_ = c"), "cannot use channels"},
+		"goroutine":   {body("go f() /**/") + "func f() {}", "cannot start a goroutine"},
+		"defer":       {body("defer f() /**/") + "func f() {}", "cannot defer"},
+		"recover":     {body("recover() /**/"), "cannot call recover"},
+		"print":       {body("println(1) /**/"), "cannot print"},
+		"fmt":         {body("fmt.Println(x[0]) /**/"), "cannot call fmt.Println; of the standard library"},
+		"interface":   {body("var v any = x[0]; x[1] = v.(int) /**/"), "cannot use interfaces; use a type parameter"},
+		"string":      {body(`s := "ab"; x[0] = int(s[x[1]]) /**/`), "cannot use strings"},
+		"complex":     {body("c := complex(float64(x[0]), 1) /**/\n_ = c"), "cannot call complex"},
+		"unsafe":      {body("x[0] = int(*(*int8)(unsafe.Pointer(&x[1]))) /**/"), "cannot use package unsafe"},
+		"funcvalue":   {body("f := g; if x[0] > 0 { f = h }\nf() /**/") + "func g() {}\nfunc h() {}", "cannot use a function as a value"},
+		"recursion":   {body("f(3)") + "func f(n int) { g(n) }\nfunc g(n int) { f(n - 1) } /**/", "cannot use recursion, and p.f calls itself"},
+		"assembly":    {body("f() /**/") + "func f()", "p.f has no body in Go; give it one in a file with the build tag atrium_gpu"},
+		"library":     {body("x[0] = slices.Clone(x)[0] /**/"), "in slices.Clone: a kernel cannot append"},
+		"large":       {body("var a [1 << 20]int /**/\nx[0] = a[x[1]]"), "8388608 bytes is too large"},
+		"returned":    {body("x[0] = *f()") + "func f() *int {\nv := 1\nreturn &v /**/\n}", "a pointer to a local variable is returned"},
+		"outlives":    {body("var p *int\nf(&p)") + "func f(p **int) {\nv := 1\n*p = &v /**/\n}", "outlives it"},
+		"loop":        {body("var ps [2]*int\nfor i := range 2 {\nv := i\nps[i] = &v /**/\n}\nx[0] = *ps[0]"), "outlives it"},
+		"carried":     {body("p := &x[0]\nfor i := range 2 {\nv := i /**/\nx[i] = *p\np = &v\n}"), "outlives a turn of its loop"},
+		"published":   {"//atrium:kernel\nfunc K(t kernel.Thread, x []*int) {\nv := 1\nx[0] = &v /**/\n}", "stored in a buffer"},
+		"setglobal":   {body("f(&table[1])") + "var table = [2]int{1}\nfunc f(p *int) { *p = 1 } /**/", "cannot change a package-level variable"},
+		"computed":    {body("x[0] = v /**/") + "var v = f()\nfunc f() int { return 1 }", "the value of variable v is not known"},
+		"changed":     {body("x[0] = v[0] /**/") + "var v = [2]int{1}\nfunc init() { v[1] = 2 }", "variable v is changed at"},
+		"ranged":      {body("x[0] = v /**/") + "var v = 1\nfunc init() { for v = range 3 {} }", "variable v is changed at"},
+		"selfpointer": {"type P *[]P\n//atrium:kernel\nfunc K(t kernel.Thread, p P) {} /**/", "a pointer type that points to itself"},
+		"loadsize":    {body("x[0] = kernel.Load(x, 1) /**/"), "multiple of 16, and int takes 8 bytes"},
+		"loadlocal":   {body("var a [2][2]int\nx[0] = kernel.Load(a[:], 1)[0] /**/"), "reads only buffers"},
+		"atomiclocl":  {body("v := 0\nkernel.AtomicAdd(&v, 1) /**/"), "works only on buffers"},
+		"stackcopy":   {body("var s kernel.Stack[int]\ns.Push(1)\nc := s /**/\nc.Pop()"), "kernel.Stack must be a local variable of its own"},
+		"stackfield":  {body("var w struct{ s kernel.Stack[int] }; w.s.Pop() /**/"), "field s: a kernel.Stack must be"},
+		"typeerror":   {body("f()") + "func f() {\nvar n int = 0.5 /**/\n_ = n\n}", "cannot use 0.5"},
+		"syntax":      {body("x[0] = ] /**/"), "expected operand"},
+		"argument":    {"type A struct{ Name string }\n//atrium:kernel\nfunc K(t kernel.Thread, a []A) {} /**/", "parameter a: field Name: a kernel cannot use strings"},
+		"arguments":   {"//atrium:kernel\nfunc K(t kernel.Thread, a [4096]byte) {} /**/", "take 4096 bytes, and the limit is 4064"},
+		"nothread":    {"//atrium:kernel\nfunc K(x []int) {} /**/", "must be a kernel.Thread"},
+		"result":      {"//atrium:kernel\nfunc K(t kernel.Thread) int { return 0 } /**/", "cannot return a value"},
+		"variadic":    {"//atrium:kernel\nfunc K(t kernel.Thread, x ...int) {} /**/", "cannot be variadic"},
+		"generic":     {"/**/ //atrium:kernel\nfunc K[T any](t kernel.Thread, x []T) {}", "a generic function cannot carry"},
+		"method":      {"type T int\n/**/ //atrium:kernel\nfunc (T) K(t kernel.Thread) {}", "a method cannot be a kernel"},
+		"detached":    {"/**/ //atrium:kernel\n\nfunc K(t kernel.Thread) {}", "directly above a function"},
+		"misspelt":    {"/**/ //atrium:kernal\nfunc K(t kernel.Thread) {}", `unknown directive "//atrium:kernal"`},
+		"option":      {"/**/ //atrium:kernel blocks=2\nfunc K(t kernel.Thread) {}", `unknown option "blocks=2"`},
+		"block":       {"/**/ //atrium:kernel block=2048\nfunc K(t kernel.Thread) {}", "from 1 to 1024 threads"},
+		"clash":       {"//atrium:kernel\nfunc K(t kernel.Thread) {} /**/\nfunc LaunchK() {}", "LaunchK, which the package already declares"},
 	}
 	texts := map[string]string{}
 	for name, c := range cases {
@@ -101,6 +105,26 @@ func TestRefusals(t *testing.T) {
 		want := fmt.Sprintf(`^[^\n]*%s/k\.go:%d:\d+: [^\n]*%s[^\n]*$`, name, line, regexp.QuoteMeta(cases[name].message))
 		if err == nil || !regexp.MustCompile(want).MatchString(err.Error()) {
 			t.Errorf("got %v\nwant one message, at line %d, with %q", err, line, cases[name].message)
+		}
+	})
+}
+
+// Each of these is valid Go that comes close to a name or a form of the translation.
+func TestAwkwardSourceBuilds(t *testing.T) {
+	compileEach(t, map[string]string{
+		"symbol":   "//atrium:kernel\nfunc fault(t kernel.Thread) {}\n//atrium:kernel\nfunc fault_(t kernel.Thread) {}",
+		"keywords": "//atrium:kernel\nfunc K(t kernel.Thread, char16_t, char32_t, _Bool, class int) {}",
+		"panic":    body("(panic)(x[0])"),
+		"forest":   "type Forest []*Forest\n//atrium:kernel\nfunc K(t kernel.Thread, f Forest) { f[0] = f[1] }",
+	}, func(t *testing.T, _, _ string, u *unit, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		dir, source := t.TempDir(), u.module(u.roots)
+		write(t, dir, "k.c", source)
+		command(t, dir, testenv.Tool(t, "cc"), "-fsyntax-only", "k.c")
+		if _, err := compilePTX(needNVRTC(t), source); err != nil {
+			t.Error(err)
 		}
 	})
 }

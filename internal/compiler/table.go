@@ -114,6 +114,10 @@ func assigned(n ast.Node) []ast.Expr {
 		if n.Tok != token.DEFINE {
 			return n.Lhs
 		}
+	case *ast.RangeStmt:
+		if n.Tok == token.ASSIGN {
+			return []ast.Expr{n.Key, n.Value}
+		}
 	case *ast.IncDecStmt:
 		return []ast.Expr{n.X}
 	case *ast.CallExpr:
