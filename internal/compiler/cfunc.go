@@ -141,11 +141,6 @@ func mayOverlap(instr ssa.Instruction) bool {
 	return fromSlice
 }
 
-func isLoad(instr ssa.Instruction) bool {
-	op, ok := instr.(*ssa.UnOp)
-	return ok && op.Op == token.MUL
-}
-
 // isExpression reports whether instr, once its checks have passed, is a C expression with no effect.
 func isExpression(instr ssa.Instruction) bool {
 	switch instr := instr.(type) {
@@ -176,11 +171,6 @@ func mentionsOnce(instr ssa.Instruction) bool {
 		return isExpression(instr) || callee != nil && intrinsicName(callee) == ""
 	}
 	return false
-}
-
-func isPointer(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Pointer)
-	return ok
 }
 
 // isAddress reports whether v is written out wherever it is used, as a C lvalue.

@@ -70,34 +70,6 @@ func fieldName(fields []*types.Var, i int) string {
 	return cName(name)
 }
 
-// fieldsOf returns the fields of a struct, or the members of a tuple as unnamed fields.
-func fieldsOf(t types.Type) []*types.Var {
-	tuple, ok := t.(*types.Tuple)
-	if !ok {
-		return slices.Collect(t.Underlying().(*types.Struct).Fields())
-	}
-	var fields []*types.Var
-	for v := range tuple.Variables() {
-		fields = append(fields, types.NewField(v.Pos(), nil, "_", v.Type(), false))
-	}
-	return fields
-}
-
-func isSlice(t types.Type) bool {
-	_, ok := t.Underlying().(*types.Slice)
-	return ok
-}
-
-func hasInfo(t types.Type, info types.BasicInfo) bool {
-	basic, ok := t.Underlying().(*types.Basic)
-	return ok && basic.Info()&info != 0
-}
-
-func isFloat(t types.Type) bool    { return hasInfo(t, types.IsFloat) }
-func isUnsigned(t types.Type) bool { return hasInfo(t, types.IsUnsigned) }
-func isEmpty(t types.Type) bool    { return sizes.Sizeof(t) == 0 }
-func bitSize(t types.Type) int64   { return 8 * sizes.Sizeof(types.Default(t)) }
-
 // cTypes declares the C types of a program, with Go's layout. Go types with one
 // underlying type share a C type, so that converting between them is free.
 type cTypes struct {

@@ -140,7 +140,7 @@ func TestDrift(t *testing.T) {
 	dir := newModule(t, map[string]string{"scale.go": scale, goFile: generatedMark + "\n\npackage robot\n\n<<<<<<< a bad merge"})
 	stale := func() bool {
 		err := Run(t.Context(), Options{Dir: dir, Check: true})
-		if err != nil && !errors.Is(err, ErrStale) {
+		if err != nil && !errors.Is(err, errStale) {
 			t.Fatal(err)
 		}
 		return err != nil

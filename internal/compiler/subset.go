@@ -3,7 +3,6 @@ package compiler
 import (
 	"errors"
 	"fmt"
-	"go/constant"
 	"go/token"
 	"go/types"
 	"slices"
@@ -228,11 +227,6 @@ func onlyPanics(v ssa.Value) bool {
 	})
 }
 
-func isBuiltin(call *ssa.Call, names ...string) bool {
-	builtin, ok := call.Call.Value.(*ssa.Builtin)
-	return ok && slices.Contains(names, builtin.Name())
-}
-
 // typeProblem says why a kernel cannot hold a value of type t, if it cannot.
 func typeProblem(t types.Type) string {
 	if pointer, ok := t.Underlying().(*types.Pointer); ok && isStack(pointer.Elem()) {
@@ -304,109 +298,4 @@ func pointsToItself(t types.Type) bool {
 		}
 	}
 	return true
-}
-
-// liveBlocks returns the blocks that can run, given the conditions that are constant.
-func liveBlocks(fn *ssa.Function) []*ssa.BasicBlock {
-	live := make([]bool, len(fn.Blocks))
-	var visit func(*ssa.BasicBlock)
-	visit = func(b *ssa.BasicBlock) {
-		if !live[b.Index] {
-			live[b.Index] = true
-			for _, next := range successors(b) {
-				visit(next)
-			}
-		}
-	}
-	visit(fn.Blocks[0])
-	return slices.DeleteFunc(slices.Clone(fn.Blocks), func(b *ssa.BasicBlock) bool { return !live[b.Index] })
-}
-
-func successors(b *ssa.BasicBlock) []*ssa.BasicBlock {
-	if branch, ok := b.Instrs[len(b.Instrs)-1].(*ssa.If); ok {
-		if cond, ok := branch.Cond.(*ssa.Const); ok {
-			if constant.BoolVal(cond.Value) {
-				return b.Succs[:1]
-			}
-			return b.Succs[1:]
-		}
-	}
-	return b.Succs
-}
-
-// position returns where instr is in the source. An implicit operation has no
-// position of its own, and takes that of the next one that has.
-func position(instr ssa.Instruction) token.Pos {
-	if instr.Pos().IsValid() {
-		return instr.Pos()
-	}
-	instrs := instr.Block().Instrs
-	at := slices.Index(instrs, instr)
-	for _, next := range instrs[at:] {
-		if next.Pos().IsValid() {
-			return next.Pos()
-		}
-	}
-	for _, previous := range slices.Backward(instrs[:at]) {
-		if previous.Pos().IsValid() {
-			return previous.Pos()
-		}
-	}
-	return instr.Parent().Pos()
-}
-
-// callArguments returns what a static call passes: its arguments, and then the
-// variables that a closure captures.
-func callArguments(call *ssa.Call) []ssa.Value {
-	if closure, ok := call.Call.Value.(*ssa.MakeClosure); ok {
-		return slices.Concat(call.Call.Args, closure.Bindings)
-	}
-	return call.Call.Args
-}
-
-// parameters matches callArguments.
-func parameters(fn *ssa.Function) (values []ssa.Value) {
-	for _, p := range fn.Params {
-		values = append(values, p)
-	}
-	for _, v := range fn.FreeVars {
-		values = append(values, v)
-	}
-	return values
-}
-
-// elem returns the element type of a pointer, a slice or an array.
-func elem(t types.Type) types.Type { return t.Underlying().(interface{ Elem() types.Type }).Elem() }
-
-func typeName(t types.Type) string { return types.TypeString(t, (*types.Package).Name) }
-
-// shortName returns a name such as "scene.Trace" or "kernel.Vec3.Add".
-func shortName(fn *ssa.Function) string {
-	if fn.Parent() != nil {
-		return shortName(fn.Parent()) + ".func"
-	}
-	object := fn.Object()
-	if object == nil || object.Pkg() == nil {
-		return fn.Name()
-	}
-	name := object.Pkg().Name() + "."
-	if receiver := receiverName(object); receiver != "" {
-		name += receiver + "."
-	}
-	return name + object.Name()
-}
-
-func receiverName(fn types.Object) string {
-	receiver := fn.Type().(*types.Signature).Recv()
-	if receiver == nil {
-		return ""
-	}
-	t := types.Unalias(receiver.Type())
-	if pointer, ok := t.(*types.Pointer); ok {
-		t = types.Unalias(pointer.Elem())
-	}
-	if named, ok := t.(*types.Named); ok {
-		return named.Obj().Name()
-	}
-	return ""
 }
