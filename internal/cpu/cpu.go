@@ -27,35 +27,44 @@ type launch struct {
 	kernel  *abi.Kernel
 	args    unsafe.Pointer
 	threads int
+	batch   int // threads that a worker takes at once
 	next    atomic.Int64
 	first   atomic.Pointer[Panic]
+	others  sync.WaitGroup
 }
 
-// Run runs threads of a kernel and waits for them. A panic ends its own thread
-// alone. Once ctx has ended, threads that have not begun are dropped.
+// Run runs one or more threads of a kernel and waits for them. A panic ends its
+// own thread alone. Once ctx has ended, threads that have not begun are dropped.
 func Run(ctx context.Context, k *abi.Kernel, args unsafe.Pointer, threads int) *Panic {
-	l := &launch{kernel: k, args: args, threads: threads}
 	workers := min(runtime.GOMAXPROCS(0), threads)
 	// Small enough to even out threads of unequal cost, large enough that taking one is free.
 	batch := min(max(threads/(32*workers), 1), 16<<10)
-	work := func() {
-		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
-		for ctx.Err() == nil {
-			at := int(l.next.Add(int64(batch))) - batch
-			if at >= threads {
-				return
-			}
-			for end := min(at+batch, threads); at < end && !l.run(&at, end); at++ {
-			}
+	l := &launch{kernel: k, args: args, threads: threads, batch: batch}
+	l.others.Add(workers - 1)
+	for range workers - 1 {
+		go func() {
+			defer l.others.Done()
+			l.work(ctx)
+		}()
+	}
+	l.work(ctx)
+	l.others.Wait()
+	return l.first.Load()
+}
+
+// work runs batches until none is left.
+func (l *launch) work(ctx context.Context) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	// The kernel stores to this for every thread, so it fills a cache line of its own.
+	at := &new([8]int)[0]
+	for ctx.Err() == nil {
+		if *at = int(l.next.Add(int64(l.batch))) - l.batch; *at >= l.threads {
+			return
+		}
+		for end := min(*at+l.batch, l.threads); *at < end && !l.run(at, end); {
+			*at++ // past the thread that failed
 		}
 	}
-	var others sync.WaitGroup
-	for range workers - 1 {
-		others.Go(work)
-	}
-	work()
-	others.Wait()
-	return l.first.Load()
 }
 
 // run reports whether it reached end. If not, *at is the thread that failed.
