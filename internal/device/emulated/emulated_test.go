@@ -193,7 +193,7 @@ func TestInjectedFailures(t *testing.T) {
 	twice := func(name string, call func() error) {
 		t.Helper()
 		tried = append(tried, name)
-		if err := call(); !errors.Is(err, ErrInjected) || !strings.Contains(err.Error(), name) {
+		if err := call(); !errors.Is(err, errInjected) || !strings.Contains(err.Error(), name) {
 			t.Fatalf("the first %s: %v", name, err)
 		}
 		if err := call(); err != nil {

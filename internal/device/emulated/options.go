@@ -13,8 +13,8 @@ import (
 	"github.com/atrium-gpu/atrium/internal/bytesize"
 )
 
-// ErrInjected is the failure that the option "fail" asks for.
-var ErrInjected = errors.New("injected failure")
+// errInjected is the failure that the option "fail" asks for.
+var errInjected = errors.New("injected failure")
 
 // calls are the methods of the device interfaces that return an error.
 var calls = []string{
@@ -91,7 +91,7 @@ func (o *options) set(item string) (err error) {
 func (o *options) inject(call string) (err error) {
 	for _, f := range o.failures {
 		if f.call == call && f.seen.Add(1) == f.nth {
-			err = fmt.Errorf("emulated: call %d of %s: %w", f.nth, call, ErrInjected)
+			err = fmt.Errorf("emulated: call %d of %s: %w", f.nth, call, errInjected)
 		}
 	}
 	return err

@@ -21,12 +21,6 @@ const (
 	CUDA     = "cuda"
 )
 
-// maxDevices is the longest list that Parse takes.
-const maxDevices = 64
-
-// ErrSpec matches every error of [Parse].
-var ErrSpec = errors.New("bad device")
-
 // A Spec names a device.
 type Spec struct {
 	Kind    string
@@ -60,16 +54,13 @@ func Parse(list string) (specs []Spec, why string, err error) {
 		return specs, why, nil
 	}
 	names := strings.Split(list, ",")
-	if len(names) > maxDevices {
-		return nil, "", fmt.Errorf("%w list: it names %d devices, and the limit is %d", ErrSpec, len(names), maxDevices)
-	}
 	for _, name := range names {
 		spec, err := parseOne(strings.TrimSpace(name))
 		if err == nil && spec.Kind == CPU && len(names) > 1 {
 			err = errors.New("it cannot be listed with other devices")
 		}
 		if err != nil {
-			return nil, "", fmt.Errorf("%w %q: %w", ErrSpec, name, err)
+			return nil, "", fmt.Errorf("bad device %q: %w", name, err)
 		}
 		specs = append(specs, spec)
 	}

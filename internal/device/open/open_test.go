@@ -36,14 +36,14 @@ func TestParse(t *testing.T) {
 func TestParseRefuses(t *testing.T) {
 	for _, list := range []string{
 		"gpu", "cuda:", "cuda:-1", "cuda:x", "cuda:0/seed=1", "cpu:0", "cpu,cuda:0", "cpu,cpu", "auto,emulated",
-		"emulated,", "emulated/speed=1", strings.Repeat("cuda:0,", maxDevices) + "cuda:0",
+		"emulated,", "emulated/speed=1",
 	} {
-		if _, _, err := Parse(list); !errors.Is(err, ErrSpec) {
+		if _, _, err := Parse(list); err == nil || !strings.HasPrefix(err.Error(), "bad device ") {
 			t.Errorf("%s: %v", list, err)
 		}
 	}
 	t.Setenv("ATRIUM_EMULATED", "delay=soon")
-	if _, _, err := Parse("emulated"); !errors.Is(err, ErrSpec) || !strings.Contains(err.Error(), "ATRIUM_EMULATED") {
+	if _, _, err := Parse("emulated"); err == nil || !strings.Contains(err.Error(), "ATRIUM_EMULATED") {
 		t.Errorf("a bad variable: %v", err)
 	}
 }
