@@ -111,6 +111,9 @@ func TestRand(t *testing.T) {
 	if got := new(Rand).Uint64(); got != 0xe220a8397b1dcdaf {
 		t.Errorf("the first number is %#x", got)
 	}
+	if r := NewRand(1, 2, 3); r.Uint64() != 0x214d4c07ecfeaac5 {
+		t.Error("a seed, a stream and an index select another sequence than before")
+	}
 	const n = 100000
 	var uniform, mean, variance, neighbours, previous float64
 	for i := range uint64(n) {
