@@ -4,6 +4,10 @@
 // A launch passes one block of bytes to the device: a [Header], which the
 // runtime fills in, and then the kernel's arguments, laid out as the fields of
 // a Go struct.
+//
+// Generated files are committed, so the contract only grows. [Header] and
+// [Fault] keep their layout. The other structs may gain fields whose zero value
+// means what their absence did; launchers set fields by name.
 package abi
 
 import "unsafe"
@@ -15,9 +19,11 @@ const Version = 1
 // MaxArgs is the most bytes that a kernel's arguments may take.
 const MaxArgs = 4096 - int(unsafe.Sizeof(Header{}))
 
-// A Program holds the translations of one package's kernels.
+// A Program holds the translations of one package's kernels. The runtime keeps
+// its address, and those of its [Kernel] values, so none may change after the
+// first launch.
 type Program struct {
-	Version int
+	Version int    // of the contract, when it was generated
 	Name    string // the package's import path
 	C       string // source for the emulated device
 	PTX     string // empty when generated without NVRTC
@@ -53,8 +59,8 @@ type Ref struct {
 	Name   string // such as "x" or "view.Nodes"
 	Offset int    // within the arguments
 	Elem   int    // bytes in one element
-	Slice  bool
-	Writes bool // the kernel may write the elements
+	Slice  bool   // else a pointer to one element
+	Writes bool   // the kernel may write the elements
 
 	// Follows is set when the elements hold slices or pointers, so that the
 	// kernel reaches whatever their buffer depends on. WritesFollowed is set
