@@ -164,6 +164,46 @@ def test_bad_input_names_its_cause(client):
     assert client.lookup("weights").shape == (2, 3)
 
 
+def test_values_that_the_protocol_cannot_carry(server, client):
+    lone = "a\ud800"
+    for call in (
+        client.lookup,
+        client.lookup_all,
+        client.remove,
+        client.watch,
+        lambda name: client.publish(name, [1]),
+        lambda name: client.publish("a", {name: [1]}),
+        lambda name: client.load_module("", name=name),
+        lambda name: atrium.open(server.socket, name=name),
+    ):
+        with pytest.raises(atrium.ArgumentError, match=r"name must be text .*, not 'a\\ud800'"):
+            call(lone)
+    for cause, call in {
+        "name must be text .*, not 7": lambda: client.lookup(7),
+        "seen must be an integer from 0": lambda: client.watch("a", -1),
+        "the code of 'module'": lambda: client.load_module(lone),
+        "is no path": lambda: atrium.open(server.socket + lone),
+        "inhomogeneous": lambda: client.publish("a", [[1], [2, 3]]),
+    }.items():
+        with pytest.raises(atrium.ArgumentError, match=cause):
+            call()
+    assert client.names() == []
+
+
+def test_a_program_whose_file_name_is_not_utf_8(server, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["caf\udce9.py"])
+    with atrium.open(server.socket):
+        assert "caf?.py" in [client["name"] for client in server.status()["clients"]]
+
+
+def test_watch_with_no_time_and_with_all_the_time(client):
+    generation = client.publish("a", [1])
+    for timeout in [0] * 20 + [float("inf")]:
+        assert client.watch("a", timeout=timeout) == generation
+    with pytest.raises(TimeoutError, match="'a' has not changed"):
+        client.watch("a", generation, timeout=0)
+
+
 def test_watch_times_out_and_wakes(client):
     with pytest.raises(TimeoutError, match="'a' has not been published"):
         client.watch("a", timeout=0.01)

@@ -1,11 +1,14 @@
 import http.server
+import ssl
+import subprocess
 import threading
 
 import numpy as np
 import pytest
 
 import atrium
-from support import GPU, Server
+from atrium import _http
+from support import GPU, Server, tool
 
 # A square of side 20 in the plane x = 0, facing -x.
 WALL = [[0, -10, -10], [0, 10, -10], [0, 10, 10], [0, -10, 10]], [[0, 2, 1], [0, 3, 2]]
@@ -137,6 +140,28 @@ def test_bad_input_names_its_cause(simulator, scene):
         simulator.sensor("nobody").frames()
 
 
+def test_values_that_the_protocol_cannot_carry(simulator, scene):
+    scene.move("wall", atrium.Pose((9, 0, 0)))
+    for cause, call in {
+        r"name must be text .*, not '\\ud800'": lambda: scene.remove_mesh("\ud800"),
+        "sensor must be text": lambda: simulator.sensor("\ud800").frame(),
+        "label must be an integer from 0": lambda: scene.add_instance("i", "square", label=-1),
+        "time_ns must be an integer of 64 bits, not 0.5": lambda: scene.commit(0.5),
+    }.items():
+        with pytest.raises(atrium.ArgumentError, match=cause):
+            call()
+    scene.commit()
+    assert ahead(scene).distances == pytest.approx(9)
+
+
+def test_waiting_for_a_frame_with_no_time_and_with_all_the_time(scene):
+    camera = scene.add_sensor("camera", CAMERA)
+    with pytest.raises(TimeoutError):
+        camera.frame(timeout=0)
+    scene.advance(0)
+    assert camera.frame(timeout=float("inf")).index == 0
+
+
 def test_a_forked_child_makes_its_own_connection(server, scene):
     server.python(f"""
 import atrium, os
@@ -153,8 +178,29 @@ def test_tokens(start, tmp_path):
     server = start("cpu", "--listen", "127.0.0.1:0", "--token-file", str(tmp_path / "token"))
     with pytest.raises(atrium.DeniedError):
         atrium.connect(server.url, token="wrong")
+    with pytest.raises(atrium.ArgumentError, match="one word of printable ASCII"):
+        atrium.connect(server.url, token="two\nlines")
     with atrium.connect(server.url, token=(tmp_path / "token").read_text()) as simulator:
         assert simulator.device == "cpu"
+
+
+def test_tls(start, tmp_path):
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=atrium"
+    output = "-addext subjectAltName=IP:127.0.0.1 -keyout key -out cert"
+    subprocess.run([tool("openssl"), *request.split(), *output.split()], cwd=tmp_path, check=True)
+    url = start("cpu", "--listen=127.0.0.1:0", f"--tls-cert={tmp_path}/cert", f"--tls-key={tmp_path}/key").url
+    trust = ssl.create_default_context(cafile=tmp_path / "cert")
+    with atrium.connect(url, tls=trust) as simulator:
+        assert simulator.scenes() == []
+    with pytest.raises(atrium.ServerError, match="certificate verify failed"):
+        atrium.connect("https://" + url)
+    with pytest.raises(atrium.ArgumentError, match="in the clear"):
+        atrium.connect("http://" + url, tls=trust)
+
+
+def test_a_port_alone_is_on_loopback():
+    for url in ("7654", ":7654"):
+        assert _http.Channel(url, None, None).url == "http://127.0.0.1:7654"  # which connects to nothing
 
 
 def test_servers_that_are_foreign_or_absent():

@@ -61,10 +61,12 @@ class Array:
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The length of each dimension."""
         return self._shape
 
     @property
     def nbytes(self) -> int:
+        """The size of its elements together."""
         return math.prod(self._shape) * self._element.size
 
     @property
@@ -74,12 +76,13 @@ class Array:
 
     @property
     def writable(self) -> bool:
+        """Whether this process may change it."""
         return not self._held.resource.frozen
 
     @property
     def device_only(self) -> bool:
         """Whether it has no host copy."""
-        return self._held.resource.device_only and self._held.session.device.name != "cpu"
+        return self._held.resource.device_only and not self._held.session.on_cpu
 
     @property
     def damaged(self) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import operator
 import os
@@ -12,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal
 
+from ._arguments import build
 from ._array import Array
 from ._dtypes import ELEMENTS, Element, element_of
 from ._flow import Flow, Module
@@ -25,6 +27,7 @@ from .errors import ArgumentError, ClosedError, DTypeError, NotFoundError, Shape
 Format = Literal["ptx", "cubin", "cuda", "c"]
 _FORMATS = {"ptx": pb.FORMAT_PTX, "cubin": pb.FORMAT_CUBIN, "cuda": pb.FORMAT_CUDA, "c": pb.FORMAT_C}
 _METADATA = "__metadata__"  # the array in which "atrium put" keeps a safetensors file's metadata
+_NO_GENERATION = 2**64 - 1  # no name has it, so a watch from it is answered at once
 
 
 def open(
@@ -38,8 +41,13 @@ def open(
     return Client(
         os.path.abspath(default_socket() if socket is None else socket),
         os.environ.get("ATRIUM_DEVICE", "") if device is None else device,
-        name or os.path.basename(sys.argv[0] if sys.argv else "").lstrip("-") or "python",
+        name or _program(),
     )
+
+
+def _program() -> str:
+    name = os.path.basename(sys.argv[0] if sys.argv else "").lstrip("-")
+    return name.encode(errors="replace").decode() or "python"  # a file's name need not be UTF-8
 
 
 class Client:
@@ -122,31 +130,42 @@ class Client:
         A whole Array of this client that is already as asked (writable or not,
         device-only or not) is shared as it is.
         """
-        session = self._session
+        session, request = self._session, build(pb.Publish, name=name)
         if isinstance(value, Array) and _shareable(value, session, writable, device_only):
             storage = value._storage
             storage.reconcile()
-            layout = pb.Array(dtype=value.dtype, shape=value.shape)
-            reply = session.call(pb.Publish(name=name, id=storage.resource.id, arrays=[layout]))
+            request.id = storage.resource.id
+            request.arrays.add(dtype=value.dtype, shape=value.shape)
+            reply = session.call(request)
             storage.private = False
             return reply.generation
         if isinstance(value, Mapping) and not (value and all(isinstance(k, str) and k for k in value)):
             raise ArgumentError(f"the mapping for {name!r} needs keys, each a string that is not empty")
         values = value if isinstance(value, Mapping) else {"": value}
         reference, arrays = store(session, values, not writable, device_only)
-        return session.call(pb.Publish(name=name, id=reference.resource.id, arrays=arrays)).generation
+        request.id = reference.resource.id
+        request.arrays.extend(arrays)
+        return session.call(request).generation
 
     def remove(self, name: str) -> None:
         """Removes a name. Those who hold its value keep it."""
-        self._session.call(pb.Remove(name=name))
+        self._session.call(build(pb.Remove, name=name))
 
     def watch(self, name: str, seen: int = 0, timeout: float | None = None) -> int:
-        """Waits until a name's generation differs from seen, and returns it. An absent name has 0."""
-        try:
-            return self._session.call(pb.Watch(name=name, seen=seen), timeout).generation
-        except TimeoutError:
-            state = "has not changed" if seen else "has not been published"
-            raise TimeoutError(f"{name!r} {state} in {timeout:g} s") from None
+        """Waits until a name's generation differs from seen, and returns it. An absent name has 0.
+
+        A timeout of 0 only looks.
+        """
+        request = build(pb.Watch, name=name, seen=seen)
+        if timeout is not None and timeout <= 0:
+            request.seen = _NO_GENERATION
+            if (generation := self._session.call(request).generation) != seen:
+                return generation
+        else:
+            with contextlib.suppress(TimeoutError):
+                return self._session.call(request, timeout).generation
+        state = "has not changed" if seen else "has not been published"
+        raise TimeoutError(f"{name!r} {state} in {timeout:g} s")
 
     def follow(self, name: str, timeout: float | None = None) -> Iterator[dict[str, Array]]:
         """Yields `lookup_all` of each newest value of a name, from when it appears until it is removed.
@@ -171,7 +190,7 @@ class Client:
         size = math.prod(lengths) * element.size
         if any(n < 0 for n in lengths) or size >= 1 << 63:
             raise ShapeError(f"no array has the shape {lengths}")
-        device_only = device_only and session.device.name != "cpu"
+        device_only = device_only and not session.on_cpu
         address = session.lease(size, device_only)
         resource = pb.Resource(
             address=address, size=size, device_only=device_only, element=element.name, label=element.name
@@ -198,8 +217,11 @@ class Client:
         if format not in _FORMATS:
             raise ArgumentError(f"format must be one of {', '.join(_FORMATS)}, not {format!r}")
         session = self._session
-        data = code.encode() if isinstance(code, str) else code
-        request = pb.LoadModule(device=session.index, name=name, format=_FORMATS[format], code=data)
+        try:
+            data = code.encode() if isinstance(code, str) else code
+        except UnicodeEncodeError as error:
+            raise ArgumentError(f"the code of {name!r} is not text that UTF-8 can hold: {error}") from None
+        request = build(pb.LoadModule, device=session.index, name=name, format=_FORMATS[format], code=data)
         return Module(session.load(request))
 
     def flow(self, *, high_priority: bool = False) -> Flow:
@@ -240,7 +262,7 @@ def _shareable(array: Array, session: Session, writable: bool, device_only: bool
         storage.session is session
         and array.nbytes == storage.resource.size
         and array.writable == writable
-        and array.device_only == (device_only and session.device.name != "cpu")
+        and array.device_only == (device_only and not session.on_cpu)
     )
 
 

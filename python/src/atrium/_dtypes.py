@@ -60,7 +60,7 @@ def element_of(dtype: object) -> Element:
     if name not in ELEMENTS:
         try:
             name = np.dtype(dtype).name if np.dtype(dtype).kind != "V" else name  # type: ignore[call-overload]
-        except TypeError:
+        except (TypeError, ValueError):
             name = str(dtype)
     if name not in ELEMENTS:
         raise DTypeError(f"dtype {dtype} cannot be shared; those that can are {', '.join(ELEMENTS)}")

@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from ._arguments import build
 from ._array import Array
 from ._gate import on_collect
 from ._proto import control_pb2 as pb
@@ -31,7 +32,7 @@ class Module:
     def function(self, name: str) -> Function:
         """Returns a kernel. In CUDA C++, declare it extern "C"."""
         session, module = self._reference.session, self._reference.resource.id
-        reply = session.call(pb.FindFunction(module=module, device=session.index, symbol=name))
+        reply = session.call(build(pb.FindFunction, module=module, device=session.index, symbol=name))
         return Function(name, self._reference, reply.function)
 
 
@@ -114,7 +115,8 @@ class Flow:
         arrays = {a._storage: a._what for a in arguments if isinstance(a, Array)}
         if function._module.session is not session or any(s.session is not session for s in arrays):
             raise ArgumentError(f"{function.name} and its arrays must come from the flow's own client")
-        launch = pb.Launch(
+        launch = build(
+            pb.Launch,
             function=function._id,
             grid=_dimensions("grid", grid),
             block=_dimensions("block", block),

@@ -6,6 +6,7 @@ import base64
 import http.client
 import json
 import os
+import re
 import select
 import ssl
 import struct
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 from google.protobuf.message import DecodeError, Message
 
 from . import errors
+from ._arguments import wait_limit
 from ._proto import sim_pb2 as pb
 
 M = TypeVar("M", bound=Message)
@@ -42,20 +44,26 @@ class Channel:
     """Calls one server. Any thread may use it, and a forked child makes its own connections."""
 
     def __init__(self, url: str, token: str | None, tls: ssl.SSLContext | None) -> None:
+        if re.fullmatch(r":?[0-9]+", url):  # a port alone is on loopback, as for --listen
+            url = "127.0.0.1:" + url.lstrip(":")
         self.url = url if "://" in url else ("https://" if tls else "http://") + url
         try:
             parts = urlsplit(self.url)
             self._port = parts.port
         except ValueError as error:
             raise errors.ArgumentError(f"{url!r} is no address: {error}") from None
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if parts.scheme not in ("http", "https") or not parts.hostname or not url.isprintable() or " " in url:
             raise errors.ArgumentError(f"{url!r} is no address such as http://127.0.0.1:7654")
+        if tls and parts.scheme == "http":
+            raise errors.ArgumentError(f"tls is given, but {url!r} is in the clear; write https://")
         self._host = parts.hostname
         self._path = parts.path.rstrip("/") + _SERVICE
         self._tls = (tls or ssl.create_default_context()) if parts.scheme == "https" else None
         self._headers = {"Connect-Protocol-Version": "1"}
-        if token:
-            self._headers["Authorization"] = f"Bearer {token.strip()}"
+        if token := (token or "").removeprefix("\ufeff").strip():
+            if not re.fullmatch("[!-~]+", token):
+                raise errors.ArgumentError("the token must be one word of printable ASCII")
+            self._headers["Authorization"] = f"Bearer {token}"
         self._idle: list[tuple[int, http.client.HTTPConnection]] = []
 
     def close(self) -> None:
@@ -63,7 +71,7 @@ class Channel:
             self._idle.pop()[1].close()
 
     def call(self, method: str, request: Message, kind: type[M], timeout: float | None = None) -> M:
-        connection = self._connection(timeout)
+        connection = self._connection(wait_limit(timeout))
         try:
             response = self._post(connection, method, "application/proto", request.SerializeToString())
             result = self._parse(kind, response.read())
@@ -76,7 +84,7 @@ class Channel:
     def stream(
         self, method: str, request: Message, kind: type[M], timeout: float | None
     ) -> Generator[M, None, None]:
-        connection = self._connection(timeout)
+        connection = self._connection(wait_limit(timeout))
         try:
             body = request.SerializeToString()
             response = self._post(

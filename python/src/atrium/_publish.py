@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from . import _dlpack
+from ._arguments import build
 from ._array import Array
 from ._attach import attacher
 from ._dtypes import Element, element_of
@@ -18,7 +19,7 @@ from ._host import HostMapping
 from ._proto import control_pb2 as pb
 from ._session import Reference, Session
 from ._storage import windows
-from .errors import ArgumentError, DeviceError, WrongGPUError
+from .errors import ArgumentError, DeviceError, ShapeError, WrongGPUError
 
 ALIGNMENT = 512  # as cudaMalloc gives, which PyTorch's and cuBLAS's kernels count on
 
@@ -69,7 +70,10 @@ def _source(value: Any) -> _Source:
         element, owner = element_of(np.dtype(interface["typestr"])), value
         gpu = attacher().driver.gpu_of(pointer) if pointer else None
     else:
-        array = np.asarray(value)
+        try:
+            array = np.asarray(value)
+        except ValueError as error:  # ragged lists
+            raise ShapeError(str(error)) from None
         element = element_of(array.dtype)
         array = np.asarray(array, array.dtype.newbyteorder("<") if element.native else None, order="C")
         return _Source(array.ctypes.data, array.shape, element, None, array)
@@ -94,11 +98,12 @@ def store(
             offsets[key] = -(-size // ALIGNMENT) * ALIGNMENT
             pieces.append((offsets[key], source))
             size = offsets[key] + source.size
+        offset = offsets.get(key, 0)
         arrays.append(
-            pb.Array(name=name, dtype=source.element.name, shape=source.shape, offset=offsets.get(key, 0))
+            build(pb.Array, name=name, dtype=source.element.name, shape=source.shape, offset=offset)
         )
 
-    device_only = device_only and session.device.name != "cpu"
+    device_only = device_only and not session.on_cpu
     address = session.lease(size, device_only)
     try:
         if pieces:
@@ -178,15 +183,7 @@ class _Writer:
             attachment.detach()
 
     def _transfer(self, device_address: int, host_address: int, size: int, download: bool = False) -> None:
-        self.session.call(
-            pb.Transfer(
-                device=self.session.index,
-                download=download,
-                device_address=device_address,
-                host_address=host_address,
-                size=size,
-            )
-        )
+        self.session.transfer(self.session.index, device_address, host_address, size, download=download)
 
 
 def _to_host(target: int, source: _Source, skip: int, size: int) -> None:

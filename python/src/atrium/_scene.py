@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._arguments import build
 from ._geometry import Pose, floats, indices, motion, rows, transform, vector
 from ._http import Channel
 from ._proto import sim_pb2 as pb
@@ -24,7 +25,10 @@ _GREETING_SECONDS = 30.0
 
 
 def connect(url: str, *, token: str | None = None, tls: ssl.SSLContext | None = None) -> Simulator:
-    """Reaches the network API of "atrium serve --listen". token defaults to $ATRIUM_TOKEN."""
+    """Reaches the network API of "atrium serve --listen".
+
+    url is PORT, HOST:PORT or a URL. token defaults to $ATRIUM_TOKEN.
+    """
     return Simulator(Channel(url, os.environ.get("ATRIUM_TOKEN") if token is None else token, tls))
 
 
@@ -39,6 +43,7 @@ class Simulator:
         self._ray_limit: int = info.limits.rays
 
     def close(self) -> None:
+        """Closes the idle connections. The scenes and sensors stay in the server."""
         self._channel.close()
 
     def __enter__(self) -> Simulator:
@@ -60,8 +65,8 @@ class Simulator:
         if axes not in _AXES:
             raise ArgumentError(f"axes must be one of {', '.join(_AXES)}, not {axes!r}")
         clock = pb.CLOCK_LOCK_STEP if lock_step else pb.CLOCK_FREE_RUNNING
-        request = pb.CreateSceneRequest(
-            name=name, axes=_AXES[axes], clock=clock, replace=replace, time_ns=time_ns
+        request = build(
+            pb.CreateSceneRequest, name=name, axes=_AXES[axes], clock=clock, replace=replace, time_ns=time_ns
         )
         self._channel.call("CreateScene", request, pb.CreateSceneResponse)
         return Scene(self, name, time_ns)
@@ -125,7 +130,8 @@ class Scene:
         uvs: ArrayLike | None = None,
     ) -> None:
         """Adds a mesh, which any number of instances may place."""
-        mesh = pb.AddMesh(
+        mesh = build(
+            pb.AddMesh,
             name=name,
             positions=floats("positions", positions, 3),
             triangles=indices("triangles", triangles),
@@ -136,13 +142,17 @@ class Scene:
 
     def deform_mesh(self, name: str, positions: ArrayLike, *, normals: ArrayLike | None = None) -> None:
         """Gives every vertex of a mesh a new position."""
-        mesh = pb.DeformMesh(
-            name=name, positions=floats("positions", positions, 3), normals=floats("normals", normals, 3)
+        mesh = build(
+            pb.DeformMesh,
+            name=name,
+            positions=floats("positions", positions, 3),
+            normals=floats("normals", normals, 3),
         )
         self._changes.append(pb.Change(deform_mesh=mesh))
 
     def remove_mesh(self, name: str) -> None:
-        self._changes.append(pb.Change(remove_mesh=pb.RemoveMesh(name=name)))
+        """Frees a mesh that no instance places."""
+        self._changes.append(pb.Change(remove_mesh=build(pb.RemoveMesh, name=name)))
 
     def set_material(
         self,
@@ -162,7 +172,8 @@ class Scene:
 
         color is linear, from 0 to 1; texture is an sRGB image of uint8; temperature is in kelvin.
         """
-        material = pb.SetMaterial(
+        material = build(
+            pb.SetMaterial,
             name=name,
             base=base,
             color=None if color is None else vector("color", color),
@@ -193,7 +204,8 @@ class Scene:
 
         A fixed instance never moves and its mesh never deforms, so rays find it faster.
         """
-        instance = pb.AddInstance(
+        instance = build(
+            pb.AddInstance,
             name=name,
             mesh=mesh,
             material=material,
@@ -214,11 +226,12 @@ class Scene:
         spin: ArrayLike | None = None,
     ) -> None:
         """Replaces an instance's pose and motion."""
-        move = pb.MoveInstance(name=name, transform=transform(pose), velocity=motion(velocity, spin))
+        move = build(pb.MoveInstance, name=name, transform=transform(pose), velocity=motion(velocity, spin))
         self._changes.append(pb.Change(move_instance=move))
 
     def remove_instance(self, name: str) -> None:
-        self._changes.append(pb.Change(remove_instance=pb.RemoveInstance(name=name)))
+        """Removes an instance. Its mesh stays."""
+        self._changes.append(pb.Change(remove_instance=build(pb.RemoveInstance, name=name)))
 
     def commit(self, time_ns: int | None = None) -> int:
         """Publishes the changes as the scene's next version, and returns its number.
@@ -229,8 +242,8 @@ class Scene:
             time_ns = self._time_ns
         if time_ns is None:
             time_ns = next((s.time_ns for s in self._simulator._scenes() if s.name == self.name), 0)
+        request = build(pb.CommitRequest, scene=self.name, time_ns=time_ns, changes=self._changes)
         changes, self._changes = self._changes, []
-        request = pb.CommitRequest(scene=self.name, time_ns=time_ns, changes=changes)
         response = self._channel.call("Commit", request, pb.CommitResponse)
         self._time_ns = time_ns
         for change in changes:
@@ -240,7 +253,7 @@ class Scene:
 
     def advance(self, time_ns: int) -> list[Frame]:
         """Captures and returns every frame of a lock-step scene that is due at or before time_ns."""
-        request = pb.AdvanceRequest(scene=self.name, time_ns=time_ns, with_outputs=True)
+        request = build(pb.AdvanceRequest, scene=self.name, time_ns=time_ns, with_outputs=True)
         return [Frame(frame) for frame in self._channel.call("Advance", request, pb.AdvanceResponse).frames]
 
     def cast(
@@ -267,7 +280,8 @@ class Scene:
         step = self._simulator._ray_limit
         responses = []
         for i in range(0, len(ways), step):
-            request = pb.CastRaysRequest(
+            request = build(
+                pb.CastRaysRequest,
                 scene=self.name,
                 origins=(starts if shared else starts[i : i + step]).astype("<f8").tobytes(),
                 directions=ways[i : i + step].astype("<f4").tobytes(),
@@ -302,7 +316,8 @@ class Scene:
         replace: bool = False,
     ) -> Sensor:
         """Starts a sensor at once. settings are as in a rig; pose is on mount, or in the world."""
-        request = pb.CreateSensorRequest(
+        request = build(
+            pb.CreateSensorRequest,
             name=name,
             scene=self.name,
             settings=json.dumps(dict(settings), default=_plain),
@@ -316,7 +331,9 @@ class Scene:
 
     def delete(self) -> None:
         """Removes the scene and its sensors from the server."""
-        self._channel.call("DeleteScene", pb.DeleteSceneRequest(name=self.name), pb.DeleteSceneResponse)
+        self._channel.call(
+            "DeleteScene", build(pb.DeleteSceneRequest, name=self.name), pb.DeleteSceneResponse
+        )
 
 
 def _plain(value: object) -> object:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ._arguments import build
 from ._http import Channel
 from ._proto import sim_pb2 as pb
 
@@ -83,7 +84,7 @@ class Sensor:
         self, min_index: int = 0, *, outputs: Sequence[str] = (), timeout: float | None = None
     ) -> Frame:
         """Returns the newest frame, once there is one whose index is at least min_index."""
-        request = pb.GetFrameRequest(sensor=self.name, min_index=min_index, outputs=outputs)
+        request = build(pb.GetFrameRequest, sensor=self.name, min_index=min_index, outputs=outputs)
         return Frame(self._channel.call("GetFrame", request, pb.GetFrameResponse, timeout).frame)
 
     def frames(
@@ -94,13 +95,16 @@ class Sensor:
         A reader that falls behind by more than queue loses the oldest. timeout
         limits the wait for each frame. Closing the generator unsubscribes.
         """
-        request = pb.SubscribeRequest(sensor=self.name, queue=queue, outputs=outputs)
+        request = build(pb.SubscribeRequest, sensor=self.name, queue=queue, outputs=outputs)
         responses = self._channel.stream("Subscribe", request, pb.SubscribeResponse, timeout)
         next(responses, None)  # says that the subscription stands
         return _frames(responses)
 
     def delete(self) -> None:
-        self._channel.call("DeleteSensor", pb.DeleteSensorRequest(name=self.name), pb.DeleteSensorResponse)
+        """Stops the sensor and ends its subscriptions."""
+        self._channel.call(
+            "DeleteSensor", build(pb.DeleteSensorRequest, name=self.name), pb.DeleteSensorResponse
+        )
 
 
 def _frames(responses: Generator[pb.SubscribeResponse, None, None]) -> Generator[Frame, None, None]:

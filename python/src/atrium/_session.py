@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from . import errors
+from ._arguments import build
 from ._gate import Gate, on_collect
 from ._proto import control_pb2 as pb
 from ._wire import Connection
@@ -62,9 +63,15 @@ class Session:
     def on_gpu(self) -> bool:
         return self.device.name.startswith("cuda")
 
+    @property
+    def on_cpu(self) -> bool:
+        """Whether the host copy is the only one."""
+        return self.device.name == "cpu"
+
     def _greet(self, device: str, name: str) -> tuple[pb.Welcome, int]:
         path = self.connection.path
-        hello = pb.Hello(
+        hello = build(
+            pb.Hello,
             version=VERSION,
             name=name,
             pid=os.getpid(),
@@ -103,7 +110,7 @@ class Session:
 
     def lookup(self, name: str) -> tuple[Reference, pb.Found]:
         with self._gate:
-            number = self.connection.send(pb.Lookup(name=name))
+            number = self.connection.send(build(pb.Lookup, name=name))
             try:
                 found = self.connection.receive(number).reply.found
             except KeyboardInterrupt:
@@ -127,6 +134,14 @@ class Session:
     def give_back(self, address: int) -> None:
         if address:  # it fails, and must do so quietly, if an interrupted Register took the lease
             self.connection.post(pb.Return(addresses=[address]), keep=address)
+
+    def transfer(self, device: int, address: int, host_address: int, size: int, *, download: bool) -> None:
+        """Copies between a device's address and the host copy of the same address or of a staging area."""
+        self.call(
+            pb.Transfer(
+                device=device, download=download, device_address=address, host_address=host_address, size=size
+            )
+        )
 
     def register(self, resource: pb.Resource) -> Reference:
         """Makes a buffer of a whole lease, which ends with it."""

@@ -62,7 +62,7 @@ class Storage:
 
     @property
     def has_two_copies(self) -> bool:
-        return self.resource.size > 0 and not self.resource.device_only and self.session.device.name != "cpu"
+        return self.resource.size > 0 and not self.resource.device_only and not self.session.on_cpu
 
     @property
     def tracked(self) -> bool:
@@ -93,15 +93,7 @@ class Storage:
     def transfer(self, download: bool) -> None:
         if self.has_two_copies:
             address, size = self.resource.address, self.resource.size
-            self.session.call(
-                pb.Transfer(
-                    device=self.host_device,
-                    download=download,
-                    device_address=address,
-                    host_address=address,
-                    size=size,
-                )
-            )
+            self.session.transfer(self.host_device, address, address, size, download=download)
         self.device_ahead = False
         self.host_ahead = self.viewed
 
@@ -127,15 +119,8 @@ class Storage:
         self.settle()
         result = np.empty(size, np.uint8)
         for done, stage_address, stage in windows(self.session, self.host_device, size):
-            self.session.call(
-                pb.Transfer(
-                    device=self.host_device,
-                    download=True,
-                    device_address=self.resource.address + offset + done,
-                    host_address=stage_address,
-                    size=stage.size,
-                )
-            )
+            address = self.resource.address + offset + done
+            self.session.transfer(self.host_device, address, stage_address, stage.size, download=True)
             result[done : done + stage.size] = stage
         return result
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from google.protobuf.message import DecodeError, Message
 
 from . import errors
+from ._arguments import wait_limit
 from ._gate import Gate, on_collect
 from ._proto import control_pb2 as pb
 
@@ -133,6 +134,8 @@ class Connection:
             ) from error
         except OSError as error:
             raise errors.ServerError(f"cannot connect to {path}: {error}") from error
+        except ValueError as error:
+            raise errors.ArgumentError(f"{path!r} is no path: {error}") from None
         self._poll = select.poll()
         self._poll.register(self._socket, select.POLLIN)
 
@@ -180,6 +183,7 @@ class Connection:
 
     def receive(self, number: int, timeout: float | None = None) -> Answer:
         """Waits for a request's answer, and raises it if it is an error."""
+        timeout = wait_limit(timeout)
         deadline = None if timeout is None else time.monotonic() + timeout
         while True:
             left = None if deadline is None else max(0.0, deadline - time.monotonic())
