@@ -230,6 +230,36 @@ func TestPipes(t *testing.T) {
 	check(t, <-done)
 }
 
+func TestStandardInputIsReadAsItIs(t *testing.T) {
+	c := servertest.Start(t, "cpu").Open(t)
+	defer func(stdin *os.File) { os.Stdin = stdin }(os.Stdin)
+	socketPair := func() (ours, theirs *os.File) {
+		pair := must(syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0))
+		return os.NewFile(uintptr(pair[0]), "ours"), os.NewFile(uintptr(pair[1]), "theirs")
+	}
+	socket, sender := socketPair()
+	must(sender.WriteString("body"))
+	check(t, sender.Close())
+	begun := must(os.Open(save(t, "file", []byte("head body"))))
+	must(begun.Seek(5, io.SeekStart))
+	for _, os.Stdin = range []*os.File{socket, begun} {
+		check(t, Put(t.Context(), c, "x", "-", Options{}))
+		b := must(atrium.Lookup[byte](c, "x"))
+		if string(b.Slice()) != "body" {
+			t.Errorf("%s gave %q", os.Stdin.Name(), b.Slice())
+		}
+		b.Release()
+	}
+
+	os.Stdin, sender = socketPair()
+	defer sender.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if _, _, err := openSized(ctx, stdinPath); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a sender that stays silent gave %v", err)
+	}
+}
+
 // chunked streams its bytes seven at a time.
 type chunked []byte
 

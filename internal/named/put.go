@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 
 	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/format/npy"
@@ -31,7 +30,7 @@ func Put(ctx context.Context, c *atrium.Client, name, path string, options Optio
 		return err
 	}
 	if path == "-" {
-		path = "/dev/stdin"
+		path = stdinPath
 	}
 	file, size, err := openSized(ctx, path)
 	if err != nil {
@@ -71,43 +70,6 @@ func put(ctx context.Context, c *atrium.Client, name string, file io.Reader, siz
 		return errors.New("the file grew while it was read")
 	}
 	return c.Publish(name, buffer, atrium.Describe(from.arrays...))
-}
-
-// openSized opens a file and finds its size. A pipe has none, so it is first
-// copied to a temporary file.
-func openSized(ctx context.Context, path string) (*os.File, int64, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err == nil && info.Mode().IsRegular() && info.Size() > 0 {
-		return file, info.Size(), nil
-	}
-	defer file.Close()
-	switch {
-	case err != nil:
-		return nil, 0, err
-	case info.IsDir():
-		return nil, 0, fmt.Errorf("%s is a folder; name one file in it", text.Plain(path))
-	case info.Mode()&os.ModeDevice != 0:
-		return nil, 0, fmt.Errorf("%s is a device, which has no size; name a file or a pipe", text.Plain(path))
-	}
-	defer context.AfterFunc(ctx, func() { file.Close() })()
-	spool, err := os.CreateTemp("", "atrium-put-")
-	if err != nil {
-		return nil, 0, err
-	}
-	os.Remove(spool.Name())
-	size, err := io.Copy(spool, struct{ io.Reader }{file})
-	if err == nil {
-		_, err = spool.Seek(0, io.SeekStart)
-	}
-	if err != nil {
-		spool.Close()
-		return nil, 0, fmt.Errorf("%s: %w", text.Plain(path), firstCause(ctx, err))
-	}
-	return spool, size, nil
 }
 
 func readSource(file io.Reader, size int64, format Format) (*source, error) {

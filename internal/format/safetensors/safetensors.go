@@ -52,8 +52,8 @@ type entry struct {
 	Offsets []int64 `json:"data_offsets"`
 }
 
-// ReadHeader reads and checks a header, and leaves r at the first tensor. If
-// fileSize is not negative it must be what the header implies.
+// ReadHeader reads and checks a header, and leaves r at the first tensor.
+// fileSize must be what the header implies.
 func ReadHeader(r io.Reader, fileSize int64) (*Header, error) {
 	var start [8]byte
 	if n, err := io.ReadFull(r, start[:]); err == io.EOF || err == io.ErrUnexpectedEOF {
@@ -81,13 +81,13 @@ func ReadHeader(r io.Reader, fileSize int64) (*Header, error) {
 	if err != nil {
 		return nil, fmt.Errorf("header: %w", err)
 	}
-	if have := fileSize - 8 - int64(length); fileSize >= 0 && have > h.Size {
+	switch have := fileSize - 8 - int64(length); {
+	case have < 0:
+		return nil, errors.New("the file grew while it was read")
+	case have > h.Size:
 		return nil, fmt.Errorf("the file is damaged: its last %d bytes belong to no tensor", have-h.Size)
-	} else if fileSize >= 0 && have < h.Size {
-		cut := max(0, slices.IndexFunc(h.Tensors, func(t Tensor) bool { return t.Offset+t.Size > have }))
-		if have < 0 {
-			return nil, errors.New("the file grew while it was read")
-		}
+	case have < h.Size:
+		cut := slices.IndexFunc(h.Tensors, func(t Tensor) bool { return t.Offset+t.Size > have })
 		return nil, fmt.Errorf("tensor %s: the file is truncated: the tensors have %d bytes, but %d follow the header",
 			text.Quote(h.Tensors[cut].Name), h.Size, have)
 	}
