@@ -27,7 +27,7 @@ func Text(out io.Writer, r *pb.Report) error {
 
 	row("DEVICE", "MODEL", "USED", "POOLED", "LIMIT", "STATE")
 	for _, d := range r.Devices {
-		row(d.Name, d.Model, size(d.UsedBytes), size(d.PooledBytes), size(d.TotalBytes), state(r, d))
+		row(d.Name, d.Model, size(d.UsedBytes), size(d.PooledBytes), size(d.TotalBytes), State(r, d))
 	}
 	row("Chosen because: " + r.DeviceReason)
 	if row(); len(r.Clients) == 0 {
@@ -53,7 +53,11 @@ func Text(out io.Writer, r *pb.Report) error {
 	return w.Flush()
 }
 
-func state(r *pb.Report, d *pb.Device) string {
+// Ready is the State of a device to which nothing has happened.
+const Ready = "ready"
+
+// State says in words whether a device takes work.
+func State(r *pb.Report, d *pb.Device) string {
 	switch {
 	case !d.Healthy:
 		return "no executor: " + d.LastFailure
@@ -62,7 +66,7 @@ func state(r *pb.Report, d *pb.Device) string {
 	case d.Restarts > 0:
 		return fmt.Sprintf("ready; executors replaced: %d", d.Restarts)
 	}
-	return "ready"
+	return Ready
 }
 
 // JSON writes one object, whose numbers are JSON numbers and whose lists are never null.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/atrium-gpu/atrium/internal/control"
+	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 )
 
 // Run shows the server at socket once every interval.
@@ -30,14 +31,14 @@ func Run(ctx context.Context, socket string, out io.Writer, interval time.Durati
 
 	ctx, quit := context.WithCancel(ctx)
 	defer quit()
-	show := func(lines []string) error {
-		_, err := fmt.Fprintf(out, "%s\n\n", strings.Join(lines, "\n"))
+	show := func(before, now *pb.Report) error {
+		_, err := fmt.Fprintf(out, "%s\n\n", strings.Join(render(before, now, 0), "\n"))
 		return err
 	}
 	if file, ok := out.(*os.File); ok && count == 0 && term.IsTerminal(int(file.Fd())) {
 		defer takeTerminal(file, quit)()
-		show = func(lines []string) error { return redraw(file, lines) }
-		if err := show(render(nil, before)); err != nil {
+		show = func(before, now *pb.Report) error { return redraw(file, before, now) }
+		if err := show(nil, before); err != nil {
 			return err
 		}
 	} else {
@@ -58,7 +59,7 @@ func Run(ctx context.Context, socket string, out io.Writer, interval time.Durati
 		if err != nil {
 			return err
 		}
-		if err := show(render(before, now)); err != nil {
+		if err := show(before, now); err != nil {
 			return err
 		}
 		before = now
@@ -90,8 +91,10 @@ func takeTerminal(screen *os.File, quit func()) (restore func()) {
 	}
 }
 
-func redraw(screen *os.File, lines []string) error {
-	if _, height, err := term.GetSize(int(screen.Fd())); err == nil && height > 1 && len(lines) > height {
+func redraw(screen *os.File, before, now *pb.Report) error {
+	width, height, _ := term.GetSize(int(screen.Fd())) // zero if unknown
+	lines := render(before, now, width)
+	if height > 1 && len(lines) > height {
 		lines = append(lines[:height-1], fmt.Sprintf("and %d more", len(lines)-height+1))
 	}
 	_, err := fmt.Fprint(screen, "\x1b[H", strings.Join(lines, "\x1b[K\r\n"), "\x1b[J")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/atrium-gpu/atrium/internal/bytesize"
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
+	"github.com/atrium-gpu/atrium/internal/status"
 	"github.com/atrium-gpu/atrium/internal/terminal"
 )
 
@@ -54,29 +55,64 @@ func loads(before, now *pb.Report) []load {
 	return all
 }
 
-// render returns the lines of one screen. Rates are zero if before is nil.
-func render(before, now *pb.Report) []string {
-	var b strings.Builder
-	fmt.Fprintf(&b, "atrium  up %v  clients %d  flows %d  names %d  resources %d\n",
-		time.Duration(now.UptimeNanos).Round(time.Second), len(now.Clients), now.Flows, len(now.Objects), now.ResourceCount)
+// render returns the lines of one screen, which is width wide, or unbounded if
+// that is 0. Rates are zero if before is nil.
+func render(before, now *pb.Report, width int) []string {
+	lines := []string{fmt.Sprintf("atrium  up %v  clients %d  flows %d  names %d  resources %d",
+		time.Duration(now.UptimeNanos).Round(time.Second), len(now.Clients), now.Flows, len(now.Objects), now.ResourceCount)}
 	for _, d := range now.Devices {
-		health := "ready"
-		if !d.Healthy {
-			health = "FAILED: " + text(d.LastFailure, 80)
+		line := fmt.Sprintf("%-10s %s %s used, %s pooled of %s  %s", d.Name, gauge(d),
+			bytesize.Format(d.UsedBytes), bytesize.Format(d.PooledBytes), bytesize.Format(d.TotalBytes), text(d.Model, 40))
+		if state := status.State(now, d); state == status.Ready {
+			lines = append(lines, line+"  "+state)
+		} else { // on a line of its own, where a narrow screen shows it
+			lines = append(lines, line, fmt.Sprintf("%-10s %s", "", text(state, 100)))
 		}
-		fmt.Fprintf(&b, "%-10s %s %s used, %s pooled of %s  %s  %s\n", d.Name, gauge(d),
-			bytesize.Format(d.UsedBytes), bytesize.Format(d.PooledBytes), bytesize.Format(d.TotalBytes), text(d.Model, 40), health)
 	}
-	b.WriteString("\n")
+	return slices.Concat(lines, []string{""}, table(loads(before, now), width))
+}
+
+// A column is a figure in the table of clients.
+type column struct {
+	title string
+	cell  func(load) string
+}
+
+var columns = []column{
+	{"PID", func(l load) string { return fmt.Sprint(l.Pid) }},
+	{"DEVICE", func(l load) string { return l.Device }},
+	{"FLOWS", func(l load) string { return fmt.Sprint(l.Flows) }},
+	{"BUSY", func(l load) string { return fmt.Sprintf("%.0f%%", 100*l.busy) }},
+	{"TIME", func(l load) string { return fmt.Sprintf("%.1fs", float64(l.DeviceNanos)/1e9) }},
+	{"LAUNCH/s", func(l load) string { return fmt.Sprintf("%.0f", l.launches) }},
+	{"MEMORY", func(l load) string { return bytesize.Format(l.Bytes) }},
+	{"UP/s", func(l load) string { return bytesize.Format(l.up) }},
+	{"DOWN/s", func(l load) string { return bytesize.Format(l.down) }},
+	{"FAULT/s", func(l load) string { return fmt.Sprintf("%.0f", l.faults) }},
+}
+
+// spare gives the width of screen below which a column is left out, to leave room
+// for names. The widths are fixed, so that no column comes and goes with the figures.
+var spare = map[string]int{"FAULT/s": 110, "DEVICE": 100, "TIME": 88, "FLOWS": 80}
+
+// table returns a heading and a row for each client. The name comes last, since its width is unknown.
+func table(clients []load, width int) []string {
+	shown := slices.DeleteFunc(slices.Clone(columns), func(c column) bool { return width > 0 && width < spare[c.title] })
+	var b strings.Builder
 	w := tabwriter.NewWriter(&b, 0, 0, 2, ' ', tabwriter.AlignRight)
-	fmt.Fprint(w, "PID\tDEVICE\tFLOWS\tBUSY\tTIME\tLAUNCH/s\tMEMORY\tUP/s\tDOWN/s\tFAULT/s\t  NAME\n")
-	for _, l := range loads(before, now) {
-		fmt.Fprintf(w, "%d\t%s\t%d\t%.0f%%\t%.1fs\t%.0f\t%s\t%s\t%s\t%.0f\t  %s\n", l.Pid, l.Device, l.Flows, 100*l.busy,
-			float64(l.DeviceNanos)/1e9, l.launches, bytesize.Format(l.Bytes),
-			bytesize.Format(l.up), bytesize.Format(l.down), l.faults, text(l.Name, maxName))
+	for _, c := range shown {
+		fmt.Fprint(w, c.title, "\t")
+	}
+	fmt.Fprint(w, "  NAME")
+	for _, l := range clients {
+		fmt.Fprintln(w)
+		for _, c := range shown {
+			fmt.Fprint(w, c.cell(l), "\t")
+		}
+		fmt.Fprint(w, "  ", text(l.Name, maxName))
 	}
 	w.Flush()
-	return strings.Split(strings.TrimSuffix(b.String(), "\n"), "\n")
+	return strings.Split(b.String(), "\n")
 }
 
 // gauge draws a device's used (#) and pooled (+) memory.

@@ -19,12 +19,12 @@ func TestRatesComeFromTwoReports(t *testing.T) {
 			{Id: 2, Pid: 20, Name: "busy", Device: "cuda:0", Flows: 3, Launches: 300, DeviceNanos: 2e9, Bytes: 3 << 20, BytesUp: 4096, BytesDown: 20, Faults: 8},
 		},
 	}
-	lines := render(before, now)
-	if want := "[#####+++++          ] 1.0 GiB used"; !strings.Contains(lines[1], want) || !strings.HasSuffix(lines[1], "FAILED: killed") {
-		t.Errorf("device line = %q", lines[1])
+	lines := render(before, now, 0)
+	if want := "[#####+++++          ] 1.0 GiB used"; !strings.Contains(lines[1], want) || strings.TrimSpace(lines[2]) != "no executor: killed" {
+		t.Errorf("device lines = %q", lines[1:3])
 	}
 	var rows []string
-	for _, line := range lines[4:] {
+	for _, line := range lines[5:] {
 		rows = append(rows, strings.Join(strings.Fields(line), " "))
 	}
 	want := []string{"20 cuda:0 3 50% 2.0s 100 3.0 MiB 2.0 KiB 10 B 4 busy", "40 cuda:0 0 0% 0.0s 5 0 B 0 B 0 B 0 new"}
@@ -33,8 +33,18 @@ func TestRatesComeFromTwoReports(t *testing.T) {
 	}
 }
 
+func TestNamesFitANarrowScreen(t *testing.T) {
+	busy := &pb.Client{Pid: 1234567, Name: "lidar-roof", Device: "emulated:0", Launches: 1e5, DeviceNanos: 1e12, Bytes: 900 << 20, BytesUp: 900 << 20, BytesDown: 900 << 20}
+	for width := 80; width <= 120; width++ {
+		lines := render(&pb.Report{}, &pb.Report{UptimeNanos: 1000e9, Clients: []*pb.Client{busy}}, width)
+		if row := lines[len(lines)-1]; len(row) > width {
+			t.Errorf("%d columns cut %q", width, row)
+		}
+	}
+}
+
 func TestNamesStayText(t *testing.T) {
-	lines := render(nil, &pb.Report{Clients: []*pb.Client{{Name: "\x1b[2J\n\t\u202e\u009bé" + strings.Repeat("x", 500)}}})
+	lines := render(nil, &pb.Report{Clients: []*pb.Client{{Name: "\x1b[2J\n\t\u202e\u009bé" + strings.Repeat("x", 500)}}}, 0)
 	last := lines[len(lines)-1]
 	if len(lines) != 4 || strings.ContainsFunc(last, func(r rune) bool { return !strconv.IsPrint(r) }) {
 		t.Errorf("the name broke out: %q", lines)
