@@ -110,8 +110,11 @@ func TestPageInABrowser(t *testing.T) {
 	locked := startOn(t, servertest.Start(t, "cpu"), Config{Token: testToken}, defaultLimits())
 	b.call("Page.navigate", object{"url": locked.url}, nil)
 	b.until("!document.getElementById('login').hidden && document.querySelector('main').hidden")
+	const login = "document.getElementById('token').value = %q; document.querySelector('#login button').click()"
+	b.eval(login, "wrong")
+	b.until("!document.getElementById('refused').hidden")
 	b.screenshot("login")
-	b.eval("document.getElementById('token').value = %q; document.querySelector('#login button').click()", testToken)
+	b.eval(login, testToken)
 	b.until("document.getElementById('state').textContent === 'ready' && document.getElementById('login').hidden")
 	if err := locked.stop(); err != nil {
 		t.Fatal(err)

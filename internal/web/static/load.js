@@ -63,7 +63,8 @@ export function showLoad(report) {
     previous = null;
   }
   const loads = loadsOf(report);
-  history.push({ time, values: charts.map((c) => c.read(loads, report)) });
+  if (history[0]?.first) history.shift(); // it has no rates
+  history.push({ time, first: !previous, values: charts.map((c) => c.read(loads, report)) });
   while (history[0].time < time - span) history.shift();
   previous = report;
 

@@ -39,7 +39,11 @@ byId("login").addEventListener("submit", (event) => {
   event.preventDefault();
   setToken(byId("token").value);
   byId("token").value = "";
-  refresh().catch(failed);
+  byId("refused").hidden = true;
+  refresh().catch((error) => {
+    byId("refused").hidden = !(error instanceof NeedsToken);
+    failed(error);
+  });
 });
 
 poll(1000, refresh, failed);
