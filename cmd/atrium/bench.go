@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -60,13 +59,12 @@ over the baseline's. What this machine cannot measure is listed as left out.`,
 			if !asJSON {
 				return errors.Join(report.WriteTable(out), report.Err())
 			}
-			encoder := json.NewEncoder(out)
-			encoder.SetIndent("", "  ")
-			return errors.Join(encoder.Encode(report), report.Err())
+			return errors.Join(printJSON(cmd, report), report.Err())
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&devices, "device", "", "auto, cpu, emulated[:N] or cuda:N (default $ATRIUM_DEVICE, or auto)")
+	offerValues(cmd, "device", deviceNames...)
 	flags.StringVar(&options.Scene, "scene", "", "scene `file` for rays and rig (default: a built-in scene)")
 	flags.BoolVar(&options.Quick, "quick", false, "check that the workloads run, with sizes too small to measure")
 	flags.BoolVar(&asJSON, "json", false, "print JSON")

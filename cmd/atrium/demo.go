@@ -18,9 +18,10 @@ func demoCommand() *cobra.Command {
 		Long: `Demo runs a camera, a thermal camera, a lidar, a radar and a sonar, each in its
 own process, against one copy of a built-in scene. It writes what "atrium run"
 writes, and a page that shows the five side by side. It needs no GPU.`,
-		Example: "  atrium demo --out out",
-		Args:    cobra.NoArgs,
-		PreRunE: needFolder(&options.Dir),
+		Example:           "  atrium demo --out out",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE:           needFolder(&options.Dir),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := demo.CheckFolder(options.Dir); err != nil {
 				return err

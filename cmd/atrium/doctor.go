@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -21,7 +20,8 @@ the compilers and the socket, and then runs a kernel. It changes nothing.
 It exits with 1 if a check fails; notes and warnings do not count.`,
 		Example: `  atrium doctor
   atrium doctor --device cuda:0 --json`,
-		Args: cobra.NoArgs,
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			options := doctor.Options{Socket: server.socket}
 			if options.Device, err = server.devices(); err != nil {
@@ -39,9 +39,7 @@ It exits with 1 if a check fails; notes and warnings do not count.`,
 				}
 			})
 			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				err = encoder.Encode(map[string]any{"findings": findings})
+				err = printJSON(cmd, map[string]any{"findings": findings})
 			}
 			if err == nil && len(failed) > 0 {
 				err = fmt.Errorf("these checks failed: %s", strings.Join(failed, ", "))

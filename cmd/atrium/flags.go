@@ -13,17 +13,20 @@ import (
 	"github.com/atrium-gpu/atrium/internal/device/open"
 )
 
+// deviceNames are what completion offers for --device.
+var deviceNames = []string{"auto", "cpu", "emulated", "cuda:0"}
+
 // serverFlags says which server a command uses.
 type serverFlags struct{ socket, device string }
 
 func (f *serverFlags) register(cmd *cobra.Command) {
 	f.registerSocket(cmd)
 	cmd.Flags().StringVar(&f.device, "device", "", "auto, cpu, emulated[:N], cuda:N, or a comma list (default $ATRIUM_DEVICE, or auto)")
-	_ = cmd.RegisterFlagCompletionFunc("device", cobra.FixedCompletions([]string{"auto", "cpu", "emulated", "cuda:0"}, cobra.ShellCompDirectiveNoFileComp))
+	offerValues(cmd, "device", deviceNames...)
 }
 
 func (f *serverFlags) registerSocket(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.socket, "socket", "", "the server's socket (default $ATRIUM_SOCKET, or the user's own)")
+	cmd.Flags().StringVar(&f.socket, "socket", "", "the `path` of the server's socket (default $ATRIUM_SOCKET, or the user's own)")
 }
 
 // devices returns the list that was asked for, if it is well formed.

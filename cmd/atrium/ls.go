@@ -1,8 +1,6 @@
 package main
 
 import (
-	"encoding/json"
-
 	"github.com/spf13/cobra"
 
 	"github.com/atrium-gpu/atrium/internal/named"
@@ -12,18 +10,17 @@ func lsCommand() *cobra.Command {
 	var server serverFlags
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:     "ls [NAME...]",
-		Short:   "List the published names, or the arrays of some",
-		Example: "  atrium ls\n  atrium ls weights --json",
+		Use:               "ls [NAME...]",
+		Short:             "List the published names, or the arrays of some",
+		Example:           "  atrium ls\n  atrium ls weights --json",
+		ValidArgsFunction: server.offerNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			entries, err := named.List(cmd.Context(), server.socket, names...)
 			if err != nil {
 				return err
 			}
 			if asJSON {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return encoder.Encode(entries)
+				return printJSON(cmd, entries)
 			}
 			return named.WriteTable(cmd.OutOrStdout(), entries, len(names) > 0)
 		},

@@ -17,7 +17,8 @@ func putCommand() *cobra.Command {
 		Use:   "put NAME FILE",
 		Short: "Publish a raw, .npy or .safetensors file under a name",
 		Long: `Publish a file, read-only, for every program on the server. An array's dtype and
-shape go with it. The name keeps its old value unless the whole file arrives.`,
+shape go with it. The name keeps its old value unless the whole file arrives.
+The FILE - is standard input.`,
 		Example: "  atrium put grid grid.npy\n  atrium put weights model.safetensors --device-only",
 	}
 	cmd.Flags().BoolVar(&options.DeviceOnly, "device-only", false, "stream to the device and keep no copy in RAM")
@@ -29,7 +30,8 @@ func withTransfer(cmd *cobra.Command, options *named.Options, transfer func(cont
 	var server serverFlags
 	server.register(cmd)
 	cmd.Flags().Var(&options.Format, "format", "raw, npy or safetensors (default: by the file's extension)")
-	cmd.Args = cobra.ExactArgs(2)
+	offerValues(cmd, "format", string(named.Raw), string(named.NPY), string(named.Safetensors))
+	cmd.Args, cmd.ValidArgsFunction = takes("NAME", "FILE"), server.offerNameAndFile
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		c, err := server.join(cmd.Context(), cmd.Name())
 		if err != nil {

@@ -7,12 +7,13 @@ import (
 )
 
 func rmCommand() *cobra.Command {
-	var server serverFlags
+	server := serverFlags{device: "auto"} // a name is on no device
 	cmd := &cobra.Command{
-		Use:     "rm NAME...",
-		Short:   "Remove names; programs that hold their values keep them",
-		Example: "  atrium rm weights grid",
-		Args:    cobra.MinimumNArgs(1),
+		Use:               "rm NAME...",
+		Short:             "Remove names; programs that hold their values keep them",
+		Example:           "  atrium rm weights grid",
+		Args:              takes("NAME..."),
+		ValidArgsFunction: server.offerNames,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			c, err := server.join(cmd.Context(), "rm")
 			if err != nil {

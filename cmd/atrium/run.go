@@ -16,8 +16,8 @@ func runCommand() *cobra.Command {
 		Use:   "run RIG.yaml",
 		Short: "Simulate a rig's sensors, a process each, against one copy of its scene",
 		Long: `Run loads a rig's scene once, starts a process for each of its sensors, and
-writes their frames as DIR/SENSOR/NNNNNN.EXT, with DIR/run.json and the ROS 2
-recording DIR/run.mcap. It replaces what earlier runs wrote there, and nothing else.
+writes their frames as SENSOR/NNNNNN.EXT in the folder --out, with run.json and the
+ROS 2 recording run.mcap. It replaces what earlier runs wrote there, and nothing else.
 
 A small rig (docs/rigs.md has every key):
 
@@ -27,7 +27,7 @@ A small rig (docs/rigs.md has every key):
     - {name: roof, type: lidar, model: vlp16, rate: 10, position: [0, 0, 1.8]}
     - {name: front, type: camera, rate: 30, width: 640, height: 480}`,
 		Example: "  atrium run examples/rigs/crossing.yaml --out out",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes("RIG.yaml"),
 		PreRunE: needFolder(&options.Dir),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := rig.Load(args[0])

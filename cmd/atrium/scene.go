@@ -48,6 +48,7 @@ type sceneFlags struct {
 func (f *sceneFlags) register(cmd *cobra.Command) {
 	f.serverFlags.register(cmd)
 	cmd.Flags().StringVar(&f.options.Up, "up", "", "the `axis` that is up in the file, y or z (default: as its format says)")
+	offerValues(cmd, "up", "y", "z")
 	cmd.Flags().Float64Var(&f.options.Scale, "scale", 1, "multiply the file's lengths by `factor`")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if f.options.Up = strings.ToLower(f.options.Up); f.options.Up != "" && f.options.Up != "y" && f.options.Up != "z" {
@@ -130,10 +131,11 @@ func (f *sceneFlags) withPublished(cmd *cobra.Command, name string, use func(*sc
 func sceneLoadCommand() *cobra.Command {
 	var flags sceneFlags
 	cmd := &cobra.Command{
-		Use:     "load NAME FILE",
-		Short:   "Publish a scene file under a name",
-		Example: "  atrium scene load kitchen kitchen.glb\n  atrium scene load part bracket.stl --scale 0.001",
-		Args:    cobra.ExactArgs(2),
+		Use:               "load NAME FILE",
+		Short:             "Publish a scene file under a name",
+		Example:           "  atrium scene load kitchen kitchen.glb\n  atrium scene load part bracket.stl --scale 0.001",
+		Args:              takes("NAME", "FILE"),
+		ValidArgsFunction: flags.offerNameAndFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			c, err := flags.join(cmd.Context(), "atrium scene load")
 			if err != nil {
@@ -163,7 +165,7 @@ func sceneInfoCommand() *cobra.Command {
 		Use:     "info SCENE",
 		Short:   "Print a scene's triangles, bounds and area",
 		Example: "  atrium scene info kitchen.glb --json",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes("SCENE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return flags.withVersion(cmd, args[0], func(v *scene.Version) error {
 				info := v.Info()
@@ -197,7 +199,7 @@ func sceneTraceCommand() *cobra.Command {
 Each row of the file begins "ox oy oz dx dy dz", in the world's axes (Z up). A
 direction may have any length, and # begins a comment.`,
 		Example: "  echo '0 0 2  0 0 -1' > down.txt\n  atrium scene trace kitchen.glb --rays down.txt",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes("SCENE"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if path == "" {
 				return usagef("--rays FILE is needed")

@@ -20,9 +20,12 @@ func senseCommand() *cobra.Command {
 server, from "atrium scene load" or from an engine. The rig's own scene is not
 read. Each frame sees the newest version. Several may share one output folder.`,
 		Example: "  atrium scene load yard yard.glb\n  atrium sense rig.yaml roof --scene yard --out out",
-		Args:    cobra.ExactArgs(2),
+		Args:    takes("RIG.yaml", "SENSOR"),
 		PreRunE: needFolder(&options.Dir),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if scene == "" {
+				return usagef("--scene NAME is needed")
+			}
 			r, err := rig.Load(args[0])
 			if err != nil {
 				return err
@@ -40,6 +43,6 @@ read. Each frame sees the newest version. Several may share one output folder.`,
 	server.register(cmd)
 	cmd.Flags().StringVar(&scene, "scene", "", "the `name` of the published scene")
 	cmd.Flags().StringVar(&options.Dir, "out", "out", "the `folder` for the frames")
-	_ = cmd.MarkFlagRequired("scene") // it fails only if there is no such flag
+	_ = cmd.RegisterFlagCompletionFunc("scene", server.offerNames) // fails only if there is no such flag
 	return cmd
 }

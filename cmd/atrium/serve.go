@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"time"
@@ -28,8 +27,9 @@ func serveCommand() *cobra.Command {
 
 SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 --drain. What was published ends with the server.`,
-		Example: "  atrium serve\n  atrium serve --device cuda:0 --listen 127.0.0.1:7654 --memory-limit 60GiB",
-		Args:    cobra.NoArgs,
+		Example:           "  atrium serve\n  atrium serve --device cuda:0 --listen 127.0.0.1:7654 --memory-limit 60GiB",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			server, network := &config.Server, &config.Network
 			if server.Devices, err = flags.devices(); err != nil {
@@ -45,12 +45,8 @@ SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 				return usagef("--token-file, --tls-cert and --tls-key need --listen")
 			}
 			if tokenFile != "" {
-				token, err := os.ReadFile(tokenFile)
-				if err != nil {
-					return err
-				}
-				if network.Token = strings.TrimSpace(strings.TrimPrefix(string(token), "\ufeff")); network.Token == "" {
-					return fmt.Errorf("%s holds no token", tokenFile)
+				if network.Token, err = readToken(tokenFile); err != nil {
+					return fmt.Errorf("--token-file: %w", err)
 				}
 			}
 			if err = daemon.Run(cmd.Context(), config, []string{"network"}); errors.Is(err, service.ErrAddress) {
@@ -61,17 +57,27 @@ SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 	}
 	flags.register(cmd)
 	f := cmd.Flags()
-	f.StringVar(&config.Network.Listen, "listen", "", "serve the network API and the web page at [HOST:]PORT; beyond loopback it needs a token")
-	f.StringVar(&tokenFile, "token-file", "", "a file with the token that network callers must present")
-	f.StringVar(&config.Network.TLSCert, "tls-cert", "", "a PEM certificate for --listen")
-	f.StringVar(&config.Network.TLSKey, "tls-key", "", "its PEM key")
-	f.StringVar(&config.Server.Group, "allow-group", "", "let members of this group connect too")
+	f.StringVar(&config.Network.Listen, "listen", "", "serve the network API and the web page at `[HOST:]PORT`; beyond loopback it needs a token")
+	f.StringVar(&tokenFile, "token-file", "", "a `file` with the token that network callers must present")
+	f.StringVar(&config.Network.TLSCert, "tls-cert", "", "a PEM `file` with the certificate for --listen")
+	f.StringVar(&config.Network.TLSKey, "tls-key", "", "a PEM `file` with its key")
+	f.StringVar(&config.Server.Group, "allow-group", "", "let members of this `group` connect too")
 	f.Var(sizeFlag{&config.Server.MemoryLimit}, "memory-limit", "the most memory to take on each device, such as 60GiB (default all)")
 	f.Var(sizeFlag{&config.Server.Quota}, "quota", "the most memory that one client may have (default no limit)")
 	f.DurationVar(&config.Server.KernelTimeout, "kernel-timeout", 0, "replace the executor if a kernel runs longer (default no limit)")
 	f.DurationVar(&config.Server.Drain, "drain", 10*time.Second, "how long busy clients may go on after SIGTERM")
-	f.StringVar(&level, "log-level", strings.ToLower(slog.LevelInfo.String()), "debug, info, warn or error")
+	f.StringVar(&level, "log-level", "info", "debug, info, warn or error")
+	offerValues(cmd, "log-level", "debug", "info", "warn", "error")
 	return cmd
+}
+
+func readToken(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	token := strings.TrimSpace(strings.TrimPrefix(string(data), "\ufeff"))
+	if err == nil && token == "" {
+		err = fmt.Errorf("%s holds no token", path)
+	}
+	return token, err
 }
 
 // networkCommand is the child that serve starts for --listen.

@@ -13,10 +13,11 @@ func statusCommand() *cobra.Command {
 		asJSON, graph bool
 	)
 	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show the server's devices, its clients, and who keeps each name's data alive",
-		Example: "  atrium status\n  atrium status --json\n  atrium status --graph | dot -Tsvg > graph.svg",
-		Args:    cobra.NoArgs,
+		Use:               "status",
+		Short:             "Show the server's devices, its clients, and who keeps each name's data alive",
+		Example:           "  atrium status\n  atrium status --json\n  atrium status --graph | dot -Tsvg > graph.svg",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if asJSON && graph {
 				return usagef("--json and --graph cannot be used together")

@@ -23,8 +23,9 @@ func topCommand() *cobra.Command {
 BUSY is the share of time for which a client's flows had work on the device,
 summed over its flows, and TIME is the total since it connected. Away from a
 terminal, top prints one table.`,
-		Example: "  atrium top\n  atrium top --interval 10s --count 6 > load.txt",
-		Args:    cobra.NoArgs,
+		Example:           "  atrium top\n  atrium top --interval 10s --count 6 > load.txt",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if interval < 10*time.Millisecond {
 				return usagef("--interval must be 10ms or more")

@@ -3,6 +3,7 @@ package bytesize
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -26,13 +27,14 @@ func Parse(text string) (uint64, error) {
 	unit := strings.ToUpper(strings.TrimSpace(text)[len(number):])
 	value, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
 	known := unit == "" || unit == "B"
+	fraction := known && value != math.Trunc(value) // of a byte: the unit was left out
 	if !known {
 		base := map[string]float64{"": 1024, "I": 1024, "IB": 1024, "B": 1000}[unit[1:]]
 		for range strings.IndexByte("KMGT", unit[0]) + 1 {
 			value, known = value*base, base != 0
 		}
 	}
-	if inRange := value >= 0 && value < 1<<62; err != nil || !known || !inRange {
+	if inRange := value >= 0 && value < 1<<62; err != nil || !known || !inRange || fraction {
 		return 0, fmt.Errorf("%q is not an amount of memory, such as 512MiB or 40GiB", text)
 	}
 	return uint64(value), nil

@@ -8,7 +8,7 @@ func TestParseAndFormat(t *testing.T) {
 			t.Errorf("%q reads as %s, %v; want %s", text, Format(n), err, want)
 		}
 	}
-	for _, text := range []string{"", "GiB", "-1", "1X", "1iB", "1MM", "NaN", "1e30"} {
+	for _, text := range []string{"", "GiB", "-1", "1X", "1iB", "1MM", "NaN", "1e30", "0.5"} {
 		if n, err := Parse(text); err == nil {
 			t.Errorf("%q reads as %d", text, n)
 		}

@@ -72,8 +72,7 @@ func judgeGPUs(driver cuda.Driver, gpus []cuda.GPU) []Finding {
 func checkNVRTC() Finding {
 	compiler, err := nvrtc.Open()
 	if err != nil {
-		return Finding{"nvrtc", Note, err.Error(),
-			`only "atrium gen" for GPUs and modules in CUDA C++ need it; install cuda-nvrtc and set $ATRIUM_NVRTC to its folder`}
+		return Finding{"nvrtc", Note, err.Error(), `only "atrium gen" for GPUs, and modules in CUDA C++, need that mended`}
 	}
 	major, minor := compiler.Version()
 	driver, err := cuda.InstalledDriver()
