@@ -100,7 +100,7 @@ func (m *Material) validate() error {
 		if w < 1 || h < 1 || w > maxTexture || h > maxTexture {
 			return fmt.Errorf("the texture is %d by %d pixels; each side must be from 1 to %d", w, h, maxTexture)
 		}
-		if t.Stride < 4*w || t.Stride > len(t.Pix) || len(t.Pix) < (h-1)*t.Stride+4*w {
+		if spare := len(t.Pix) - 4*w; t.Stride < 4*w || spare < 0 || spare/t.Stride < h-1 {
 			return errors.New("the texture has fewer pixels than its size says")
 		}
 	}

@@ -144,6 +144,8 @@ func materials(f *fixture) {
 	whole.SetNRGBA(2, 1, color.NRGBA{G: 255})
 	whole.SetNRGBA(1, 2, color.NRGBA{B: 188})
 	m.Color, m.Texture = vec(1, 0.5, 1), whole.SubImage(image.Rect(1, 1, 3, 3)).(*image.NRGBA)
+	lastRow := whole.SubImage(image.Rect(1, 4, 3, 5)).(*image.NRGBA) // shorter than its stride
+	f.AddMaterial(scene.Material{Texture: lastRow})
 	id := f.AddMaterial(m)
 	f.AddInstance(scene.Instance{Mesh: f.AddMesh(wall(1, 2)), Material: id, Static: true})
 	for _, temperature := range []float32{306, 350} {
@@ -191,6 +193,7 @@ func invalidEdits(f *fixture) {
 	fixed := f.AddInstance(scene.Instance{Name: "fixed", Mesh: fixedMesh, Static: true})
 	f.commit()
 	nan := math.NaN()
+	short := &image.NRGBA{Pix: make([]byte, 15), Stride: 8, Rect: image.Rect(0, 0, 2, 2)}
 	for want, edit := range map[string]func(){
 		`mesh "m": position 0 is [NaN`:           func() { f.AddMesh(scene.Mesh{Name: "m", Positions: [][3]float32{{float32(nan)}}}) },
 		`unnamed mesh: triangle 0 has the index`: func() { f.AddMesh(scene.Mesh{Triangles: [][3]uint32{{0, 1, 2}}}) },
@@ -207,6 +210,7 @@ func invalidEdits(f *fixture) {
 		`1 instances still use it`:               func() { f.RemoveMesh(mesh) },
 		`1 instances still have it`:              func() { f.RemoveMaterial(paint) },
 		`its parent, instance`:                   func() { f.AddInstance(scene.Instance{Parent: mover, Static: true}) },
+		`fewer pixels than its size says`:        func() { f.AddMaterial(scene.Material{Texture: short}) },
 		`emissivity is 2`:                        func() { f.Assign("*", func(m *scene.Material) { m.Emissivity = 2 }) },
 	} {
 		f.Move(mover, scene.Motion{Transform: scene.Translation(3, 0, 0)})
