@@ -145,7 +145,7 @@ func (w *World) deform(m *mesh, positions, normals [][3]float32) error {
 		if err := in.validatePlace(); err != nil {
 			return err
 		}
-		w.touch(in).pinned = old.tree.bytes
+		w.touch(in).pinned += old.tree.bytes
 	}
 	return nil
 }
@@ -169,7 +169,7 @@ func (w *World) removeMesh(m *mesh) {
 	delete(w.meshes, m.id)
 	retire(w, &m.tree)
 	retire(w, &m.shading)
-	m.Mesh = Mesh{}
+	m.Mesh, m.plan = Mesh{}, nil // tiers still refer to its struck-out users
 }
 
 // retire forgets a stored part of a mesh, which the next commit lets go.

@@ -106,6 +106,23 @@ func TestMemoryStaysFlat(t *testing.T) {
 	})
 }
 
+// A crowd that stands still shares a tier with the cloth's first record, which
+// must not keep the cloth's first tree.
+func TestDeformingTwiceFreesTheOldTree(t *testing.T) {
+	s := servertest.Start(t, "cpu")
+	f := newFixture(t, s.Open(t), s.Open(t))
+	addCrowd(f.World, 200)
+	cloth := terrain(100_000)
+	id := f.AddMesh(cloth)
+	f.AddInstance(scene.Instance{Mesh: id})
+	f.must(f.Commit(0))
+	f.Deform(id, cloth.Positions, nil)
+	f.Deform(id, cloth.Positions, nil)
+	if needed, kept := f.commit().Bytes(), int64(s.Status(t).Objects[0].Bytes); kept > needed*5/4 {
+		t.Errorf("a version of %d bytes keeps %d", needed, kept)
+	}
+}
+
 // The bytes that a commit sends to the device show what it wrote.
 func TestCommitWritesOnlyWhatChanged(t *testing.T) {
 	c := servertest.Start(t, "emulated").Open(t)
