@@ -55,6 +55,15 @@ func (a affine) determinant() float64 {
 	return a[0]*(a[5]*a[10]-a[6]*a[9]) - a[1]*(a[4]*a[10]-a[6]*a[8]) + a[2]*(a[4]*a[9]-a[5]*a[8])
 }
 
+// flattens reports whether a has no inverse that is of use: it is singular but
+// for rounding, or shrinks some direction a hundred million times.
+func (a affine) flattens() bool {
+	x, y, z := [3]float64{a[0], a[4], a[8]}, [3]float64{a[1], a[5], a[9]}, [3]float64{a[2], a[6], a[10]}
+	volume := math.Abs(a.determinant())
+	return volume <= 1e-12*length(x)*length(y)*length(z) ||
+		volume <= 1e-8*max(length(cross(x, y)), length(cross(y, z)), length(cross(z, x)))
+}
+
 func (a affine) apply(p [3]float32) [3]float64 {
 	x, y, z := float64(p[0]), float64(p[1]), float64(p[2])
 	return [3]float64{
@@ -82,9 +91,11 @@ func cross(a, b [3]float64) [3]float64 {
 	return [3]float64{a[1]*b[2] - a[2]*b[1], a[2]*b[0] - a[0]*b[2], a[0]*b[1] - a[1]*b[0]}
 }
 
+func length(v [3]float64) float64 { return math.Sqrt(v[0]*v[0] + v[1]*v[1] + v[2]*v[2]) }
+
 // normalized returns v at length 1, or zero if it is zero.
 func normalized(v [3]float64) [3]float64 {
-	if n := math.Sqrt(v[0]*v[0] + v[1]*v[1] + v[2]*v[2]); n > 0 {
+	if n := length(v); n > 0 {
 		return [3]float64{v[0] / n, v[1] / n, v[2] / n}
 	}
 	return v

@@ -120,7 +120,7 @@ func (l *loader) flatten(file string, root *branch, toWorld affine) ([]Node, err
 			if name == "" {
 				node.Name = l.model.Meshes[m].Name
 			}
-			if transform.determinant() == 0 {
+			if transform.flattens() {
 				if err := l.bake(&node); err != nil {
 					return fmt.Errorf("node %s: %w", text.Quote(name), err)
 				}

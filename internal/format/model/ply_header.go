@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -54,8 +55,11 @@ type plyStream struct {
 	err              error // the first; after it every value is zero
 }
 
+// binaryFormat matches the line of a header whose file must not be decoded as text.
+var binaryFormat = regexp.MustCompile(`(?i)[\r\n]\s*format\s+binary_`)
+
 func openPLY(data []byte) (*plyStream, error) {
-	if !bytes.Contains(data[:min(len(data), 512)], []byte("binary_")) {
+	if !binaryFormat.Match(data[:min(len(data), 64<<10)]) {
 		data = text.Decode(data)
 	}
 	s := &plyStream{data: data, rest: bytes.TrimPrefix(data, []byte("\ufeff"))}

@@ -59,6 +59,8 @@ func quirks() []quirk {
 		{"stl count unset", files{"a.stl", edit(asBinarySTL(wedge), "\x04\x00", "\x00\x00")}, whole, ""},
 
 		{"ply binary after CRLF", files{"a.ply", strings.Replace(asPLY(wedge, binary.LittleEndian), "\n", "\r\n", 9)}, whole, ""},
+		{"ply binary in capitals", files{"a.ply", edit(asPLY(wedge, binary.BigEndian), "format binary_big_endian", "FORMAT BINARY_BIG_ENDIAN")}, whole, ""},
+		{"ply format after a long comment", files{"a.ply", edit(asPLY(wedge, binary.LittleEndian), "format", "comment "+strings.Repeat("x", 600)+"\nformat")}, whole, ""},
 		{"ply faces first", files{"a.ply", plyHead + "element face 1\nproperty uchar flag\nproperty list uint8 uint16 vertex_index\nelement edge 1\nproperty int a\n" +
 			"element vertex 6\n" + xyz + "end_header\n7 6 0 1 2 3 4 5\n9\n" + rows("%v %v %v\n", ell)}, flat, ""},
 		{"ply strips", files{"a.ply", plyHead + "element vertex 4\n" + xyz + "element tristrips 1\nproperty list int int vertex_indices\nend_header\n" +
@@ -82,6 +84,7 @@ func quirks() []quirk {
 		{"gltf morph", gltfWith(`,"weights":[0.5]`, `,"targets":[{"POSITION":0}]`, vec3(3, ""), "", corner), box(1, 1.125, 1.5, 0, 1.5), ""},
 		{"gltf scale, then turn, then move", gltfWith(`,"translation":[3,0,0],"rotation":[0,0,0.70710678,0.70710678],"scale":[2,3,1]`, "", vec3(3, ""), "", corner), box(1, 3, 3, 0, 2), ""},
 		{"gltf flattened", gltfWith(`,"scale":[1,1,0]`, "", vec3(3, ""), "", corner), upright, "scaled to nothing"},
+		{"gltf all but flattened", gltfWith(`,"scale":[1,1,1e-12]`, "", vec3(3, ""), "", corner), upright, "scaled to nothing"},
 		{"gltf instancing", gltfWith(`,"extensions":{"EXT_mesh_gpu_instancing":{"attributes":{"TRANSLATION":0}}}`, "", vec3(3, ""), "", corner), box(3, 1.5, 2, 0, 2), ""},
 
 		{"dae polylist", dae(ell, `<polylist count="1">`+vertexInput+`<input semantic="COLOR" offset="1"/><vcount>6</vcount><p>0 9 1 9 2 9 3 9 4 9 5 9</p></polylist>`, placeG), flat, ""},
@@ -139,6 +142,17 @@ func TestNamesAndPaths(t *testing.T) {
 		node := c.files.mustLoad(t).Nodes[0]
 		if got := strings.Join(append(node.Path, node.Name), "/"); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.files[0], got, c.want)
+		}
+	}
+}
+
+// Rounding leaves such a transform a determinant that is not quite zero.
+func TestFlatteningBetweenTurnsIsBaked(t *testing.T) {
+	for _, scale := range []string{"1 1 0", "1 0 0"} {
+		node := "<node><rotate>1 2 3 40</rotate><scale>" + scale + "</scale><rotate>3 1 2 50</rotate>" + placeG + "</node>"
+		m := files{"a.dae", colladaOf(zUpAsset, wedge.Positions, colladaTriangles(wedge), node)}.mustLoad(t)
+		if got := m.Nodes[0].Transform; got != identity {
+			t.Errorf("scaled by %s, the transform is %v", scale, got)
 		}
 	}
 }
