@@ -110,7 +110,7 @@ func checkHeader(fields [][]byte, least int) error {
 		}
 	}
 	if misplaced && named >= least {
-		return fmt.Errorf("the columns are %s, but must be ox oy oz dx dy dz", bytes.Join(fields, []byte(" ")))
+		return fmt.Errorf("the columns are %s, but must be ox oy oz dx dy dz", text.Plain(string(bytes.Join(fields, []byte(" ")))))
 	}
 	return nil
 }

@@ -42,6 +42,7 @@ func TestErrorsNameTheLine(t *testing.T) {
 		"# dx dy dz ox oy oz\n":      "line 1: the columns are dx dy",
 		"#N/A 0 0 1 0 0\n":           "line 1: ox is the spreadsheet error #N/A",
 		"id ox oy oz dx dy dz\n":     "line 1: the columns are id ox",
+		"dx \u009b a b c d\n":        `the columns are "dx \u009b a`,
 		"1e300 0 0 1 0 0\n":          "line 1: ox is 1e+300",
 		"0 0 0 1 0 0\na b c d e f\n": `line 2: ox is "a"`,
 	} {

@@ -34,13 +34,24 @@ func Decode(data []byte) []byte {
 	}
 	// DOS ends a file with Ctrl-Z, and some C programs write their string's NUL.
 	data = bytes.TrimRight(data, "\x1a\x00")
-	if i := bytes.IndexByte(data, '\r'); i >= 0 && i+1 < len(data) && data[i+1] != '\n' && data[i+1] != '\r' {
+	if hasBareCR(data) {
 		data = bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n"))
-		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
-	} else if i >= 0 && bytes.IndexByte(data, '\n') < 0 {
 		data = bytes.ReplaceAll(data, []byte("\r"), []byte("\n"))
 	}
 	return data
+}
+
+// hasBareCR reports whether any line ends in CR with no LF.
+func hasBareCR(data []byte) bool {
+	for {
+		i := bytes.IndexByte(data, '\r')
+		if i < 0 {
+			return false
+		}
+		if data = bytes.TrimLeft(data[i:], "\r"); len(data) == 0 || data[0] != '\n' {
+			return true
+		}
+	}
 }
 
 func fromUTF16(data []byte, order binary.ByteOrder) []byte {

@@ -11,6 +11,9 @@ import (
 func TestDecode(t *testing.T) {
 	for in, want := range map[string]string{
 		"\ufeffa\r\nb":                  "a\r\nb",
+		"a\r\nb\rc\n":                   "a\nb\nc\n",
+		"a\r\rb\n":                      "a\n\nb\n",
+		"a\r\r\nb":                      "a\r\r\nb",
 		"a\rb\r":                        "a\nb\n",
 		"caf\xe9 \x80 é":                "café € é",
 		"\xff\xfea\x00\x3d\xd8\x00\xde": "a😀",
