@@ -28,6 +28,22 @@ func (h *hierarchy) children(n *node) [2]*node {
 	return [2]*node{&h.nodes[n.first], &h.nodes[n.first+1]}
 }
 
+// countBelow returns, for each node, how many of those below it are not leaves.
+func (h *hierarchy) countBelow() []uint32 {
+	below := make([]uint32, len(h.nodes))
+	var count func(at uint32) uint32
+	count = func(at uint32) uint32 {
+		n := &h.nodes[at]
+		if n.count > 0 {
+			return 0
+		}
+		below[at] = count(n.first) + count(n.first+1)
+		return 1 + below[at]
+	}
+	count(0)
+	return below
+}
+
 // A policy says what leaves cost.
 type policy struct {
 	maxLeaf  int

@@ -206,14 +206,25 @@ func TestDepthIsBounded(t *testing.T) {
 	checkWalks(t, rand.New(rand.NewPCG(7, 8)), &s, written(binary), written(wide), 50)
 }
 
+// The soup is large enough for every stage of a build to fork.
 func TestBytesDoNotDependOnThreads(t *testing.T) {
-	s := randomSoup(rand.New(rand.NewPCG(9, 10)), 5*forkAbove, false)
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
-	alone := written(NewPlan(Binary, s.positions, s.triangles))
-	runtime.GOMAXPROCS(8)
-	if many := written(NewPlan(Binary, s.positions, s.triangles)); !slices.Equal(alone.cells, many.cells) {
-		t.Error("one thread and eight build different trees")
+	r := rand.New(rand.NewPCG(9, 10))
+	s := randomSoup(r, 12*forkAbove, false)
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
+	var trees [2]Tree
+	for _, layout := range []Layout{Binary, Wide} {
+		var memory [2][]byte
+		for i, threads := range []int{1, 8} {
+			runtime.GOMAXPROCS(threads)
+			p := NewPlan(layout, s.positions, s.triangles)
+			memory[i] = make([]byte, p.Size())
+			trees[layout] = p.Write(memory[i])
+		}
+		if !slices.Equal(memory[0], memory[1]) {
+			t.Errorf("one thread and eight build different trees in layout %d", layout)
+		}
 	}
+	checkWalks(t, r, s, trees[Binary], trees[Wide], 50)
 }
 
 func TestBuildLoopsEqualTheirPortableForms(t *testing.T) {

@@ -1,6 +1,9 @@
 package bvh
 
-import "math"
+import (
+	"math"
+	"sync"
+)
 
 // A widePlan says which nodes of a hierarchy the wide layout keeps.
 type widePlan struct {
@@ -21,14 +24,15 @@ type group struct {
 // A collapser finds the wide nodes of least total area, by the dynamic
 // programme of Ylitie, Karras and Laine.
 type collapser struct {
-	h *hierarchy
+	h     *hierarchy
+	below []uint32 // see countBelow
 	widePlan
 	// costs[n][i] is the least cost of node n as up to i+1 children.
 	costs [][8]float32
 }
 
-func collapse(h *hierarchy) widePlan {
-	c := collapser{h: h, costs: make([][8]float32, len(h.nodes))}
+func collapse(h *hierarchy, below []uint32) widePlan {
+	c := collapser{h: h, below: below, costs: make([][8]float32, len(h.nodes))}
 	c.price(0)
 	c.emit(0)
 	return c.widePlan
@@ -39,8 +43,15 @@ func (c *collapser) price(at uint32) {
 	if n.count > 0 {
 		return
 	}
-	c.price(n.first)
-	c.price(n.first + 1)
+	if min(c.below[n.first], c.below[n.first+1]) < forkAbove {
+		c.price(n.first)
+		c.price(n.first + 1)
+	} else {
+		var group sync.WaitGroup
+		group.Go(func() { c.price(n.first) })
+		c.price(n.first + 1)
+		group.Wait()
+	}
 	_, whole := c.share(n, 8)
 	costs := &c.costs[at]
 	costs[0] = whole + n.bounds.area()

@@ -2,6 +2,7 @@ package bvh
 
 import (
 	"math"
+	"sync"
 	"unsafe"
 )
 
@@ -18,8 +19,9 @@ type Plan struct {
 	positions [][3]float32
 	triangles []Triangle
 	h         hierarchy
-	cost      float64 // when it was built; zero unless it can be refitted
-	inner     int     // nodes of the binary layout
+	cost      float64  // when it was built; zero unless it can be refitted
+	inner     int      // nodes of the binary layout
+	below     []uint32 // for the binary layout; see countBelow
 	wide      widePlan
 }
 
@@ -84,18 +86,12 @@ func (p *Plan) refs() []ref {
 
 // arrange works out what the layout will hold.
 func (p *Plan) arrange() {
+	below := p.h.countBelow()
 	if p.layout == Wide {
-		p.wide = collapse(&p.h)
+		p.wide = collapse(&p.h, below)
 		return
 	}
-	var count func(n *node) int
-	count = func(n *node) int {
-		if n.count > 0 {
-			return 0
-		}
-		return 1 + count(&p.h.nodes[n.first]) + count(&p.h.nodes[n.first+1])
-	}
-	p.inner = max(count(&p.h.nodes[0]), 1)
+	p.below, p.inner = below, 1+int(below[0])
 }
 
 // Size returns the bytes that Write needs.
@@ -130,13 +126,11 @@ func carve[T any](memory []byte, n int) (values []T, rest []byte) {
 }
 
 func (p *Plan) writeBinary(cells []cell) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		next := uint32(1)
-		p.writeNode(cells, &p.h.nodes[0], 0, &next)
+	var group sync.WaitGroup
+	group.Go(func() {
+		p.writeNode(&group, cells, &p.h.nodes[0], 0, 1)
 		cells[0][2].word = uint32(p.inner)
-	}()
+	})
 	inParallel(len(p.h.order), func(from, to int) {
 		for i := from; i < to; i++ {
 			t := &p.triangles[p.h.order[i]]
@@ -144,18 +138,20 @@ func (p *Plan) writeBinary(cells []cell) {
 			cells[p.inner+i] = cell{{a[0], b[0], c[0], t.Slot}, {a[1], b[1], c[1], t.Index}, {a[2], b[2], c[2], 0}}
 		}
 	})
-	<-done
+	group.Wait()
 }
 
-// writeNode writes a subtree, depth first with siblings side by side.
-func (p *Plan) writeNode(cells []cell, n *node, at uint32, next *uint32) {
+// writeNode writes a subtree, depth first with siblings side by side. Its root
+// goes in one cell and the nodes below it in those from next on. Large parts are
+// left to goroutines of the group.
+func (p *Plan) writeNode(group *sync.WaitGroup, cells []cell, n *node, at, next uint32) {
 	out, children := &cells[at], p.h.children(n)
 	var half [2][3]float32
 	for i, c := range children {
 		word := leafBit | (uint32(p.inner)+c.first)<<countBits | (c.count - 1)
 		if c.count == 0 {
-			word = *next
-			*next++
+			word = next
+			next++
 		}
 		var centre [3]float32
 		centre, half[i] = c.bounds.centred()
@@ -163,8 +159,14 @@ func (p *Plan) writeNode(cells []cell, n *node, at uint32, next *uint32) {
 	}
 	out[2] = row{a: packHalves(half[0][0], half[1][0]), b: packHalves(half[0][1], half[1][1]), c: packHalves(half[0][2], half[1][2])}
 	for i, c := range children {
-		if c.count == 0 {
-			p.writeNode(cells, c, out[i].word, next)
+		if c.count > 0 {
+			continue
+		}
+		at, from, below := out[i].word, next, p.below[n.first+uint32(i)]
+		if next += below; below < forkAbove {
+			p.writeNode(group, cells, c, at, from)
+		} else {
+			group.Go(func() { p.writeNode(group, cells, c, at, from) })
 		}
 	}
 }
