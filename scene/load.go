@@ -2,9 +2,7 @@ package scene
 
 import (
 	"fmt"
-	"maps"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/atrium-gpu/atrium/internal/format/model"
@@ -85,66 +83,4 @@ func (w *World) addModel(m *model.Model, options LoadOptions) (InstanceID, error
 		}
 	}
 	return frame, nil
-}
-
-// Find returns the instances, in order, whose own name matches a pattern, or
-// whose parent's does, or that of any ancestor in the file that they came from.
-// In the pattern, * stands for any text and ? for any one character.
-func (w *World) Find(pattern string) []InstanceID {
-	glob := []rune(pattern)
-	matches := func(name string) bool { return match(glob, []rune(name)) }
-	var ids []InstanceID
-	for _, id := range slices.Sorted(maps.Keys(w.instances)) {
-		in := w.instances[id]
-		if matches(in.Name) || in.parent != nil && matches(in.parent.Name) || slices.ContainsFunc(in.aliases, matches) {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
-func match(glob, name []rune) bool {
-	g, n := 0, 0
-	star, resume := -1, 0
-	for n < len(name) {
-		switch {
-		case g < len(glob) && glob[g] == '*':
-			star, resume = g, n
-			g++
-		case g < len(glob) && (glob[g] == '?' || glob[g] == name[n]):
-			g, n = g+1, n+1
-		case star >= 0:
-			resume++
-			g, n = star+1, resume
-		default:
-			return false
-		}
-	}
-	return !slices.ContainsFunc(glob[g:], func(r rune) bool { return r != '*' })
-}
-
-// Assign stages a change of material for the instances that [World.Find] gives
-// for a pattern, and returns their number. It calls edit with a copy of each
-// material that they have, so other instances keep theirs, and what edit leaves
-// alone, such as a texture, stays. The copies are removed with the last instance
-// that has them.
-func (w *World) Assign(pattern string, edit func(*Material)) int {
-	defer w.edited()
-	ids := w.Find(pattern)
-	copies := map[*material]MaterialID{}
-	for _, id := range ids {
-		in := w.instances[id]
-		old := w.materials[in.Material]
-		if copies[old] == 0 {
-			m := old.Material
-			edit(&m)
-			var err error
-			if copies[old], err = w.addMaterial(m, true); err != nil {
-				w.refuse(fmt.Sprintf("the material for %q", pattern), err)
-				break
-			}
-		}
-		w.setMaterial(w.touch(in), copies[old])
-	}
-	return len(ids)
 }
