@@ -15,21 +15,18 @@ func (v *Version) Info() Info {
 	var s survey
 	for i := range v.root.traced {
 		l := &v.root.layers[i]
-		// starts[slot] numbers the slot's first triangle among those of a tree.
-		starts := make([]int, l.placed+1)
-		for slot := range l.placed {
-			count := 0
-			if l.filters[slot].Mask != 0 {
-				count = int(l.details[slot].triangles)
-				s.Instances++
+		visible := func(slot uint32) bool { return l.filters[slot].Mask != 0 }
+		for slot := range uint32(l.placed) {
+			if !visible(slot) {
+				continue
 			}
-			starts[slot+1] = starts[slot] + count
-			if tree := l.records[slot].tree; tree != nil && count > 0 {
-				s.measure(tree, []int{0, count}, l.details[slot].motion.Transform)
+			s.Instances++
+			if tree := l.records[slot].tree; tree != nil {
+				s.measure(tree, l.details[slot].motion.Transform, func(uint32) bool { return true })
 			}
 		}
-		if len(l.top) == 0 {
-			s.measure(&l.tree, starts, Identity().at(l.origin))
+		if i < v.root.merged {
+			s.measure(&l.tree, Identity().at(l.origin), visible)
 		}
 	}
 	s.Min, s.Max = s.bounds.lo.array(), s.bounds.hi.array()
@@ -41,14 +38,12 @@ type survey struct {
 	bounds extent
 }
 
-func (s *survey) measure(tree *bvh.Tree, starts []int, t Transform) {
-	seen := make([]bool, starts[len(starts)-1])
-	tree.Each(func(slot, index, place uint32) {
-		at := starts[slot] + int(index)
-		if at >= starts[slot+1] || seen[at] {
+// measure adds the triangles of a tree whose slots are visible.
+func (s *survey) measure(tree *bvh.Tree, t Transform, visible func(slot uint32) bool) {
+	tree.Each(func(slot, place uint32) {
+		if !visible(slot) {
 			return
 		}
-		seen[at] = true
 		a, b, c := tree.Vertices(place)
 		corners := [3]triple{t.apply(double(a)), t.apply(double(b)), t.apply(double(c))}
 		for _, p := range corners {

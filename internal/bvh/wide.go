@@ -75,19 +75,18 @@ func (p *packet) vertices(lane uint32) (a, b, c kernel.Vec3) {
 	return kernel.Vec3{X: x.a, Y: y.a, Z: z.a}, kernel.Vec3{X: x.b, Y: y.b, Z: z.b}, kernel.Vec3{X: x.c, Y: y.c, Z: z.c}
 }
 
-// Each calls visit with the slot, index and place of every triangle. One that
-// lies in several leaves is visited once for each.
-func (t *Tree) Each(visit func(slot, index, place uint32)) {
+// Each calls visit with the slot and the place of every triangle.
+func (t *Tree) Each(visit func(slot, place uint32)) {
 	for i := range t.packets {
 		p := &t.packets[i]
 		for lane := uint32(0); lane < 4 && p.holds(lane); lane++ {
-			visit(p.slot[lane], p.index[lane], uint32(i)*4+lane)
+			visit(p.slot[lane], uint32(i)*4+lane)
 		}
 	}
 	if len(t.cells) > 0 {
 		// The root's spare word is the number of nodes.
 		for i := t.cells[0][2].word; i < uint32(len(t.cells)); i++ {
-			visit(t.cells[i][0].word, t.cells[i][1].word, i)
+			visit(t.cells[i][0].word, i)
 		}
 	}
 }

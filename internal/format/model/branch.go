@@ -150,8 +150,7 @@ func (l *loader) bake(node *Node) error {
 	linear[3], linear[7], linear[11] = 0, 0, 0
 	mesh.Positions, mesh.Normals = slices.Clone(mesh.Positions), nil
 	for i, p := range mesh.Positions {
-		q := linear.apply(p)
-		mesh.Positions[i] = [3]float32{float32(q[0]), float32(q[1]), float32(q[2])}
+		mesh.Positions[i] = narrow(linear.apply(p))
 	}
 	node.Mesh = len(l.model.Meshes)
 	_, err := l.addMesh(nil, mesh)

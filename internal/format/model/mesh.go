@@ -111,8 +111,8 @@ func (l *loader) addMaterial(m Material) int {
 }
 
 var (
-	white = [4]float32{1, 1, 1, 1}
-	grey  = [4]float32{0.6, 0.6, 0.6, 1}
+	white = [3]float32{1, 1, 1}
+	grey  = [3]float32{0.6, 0.6, 0.6}
 )
 
 // appendStrip adds the triangles of a strip, all wound as its first is.

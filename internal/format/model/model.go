@@ -41,7 +41,7 @@ type Node struct {
 // A Material is how a mesh looks: its colour times its texture.
 type Material struct {
 	Name    string
-	Color   [4]float32   // linear RGBA, from 0 to 1
+	Color   [3]float32   // linear RGB, from 0 to 1
 	Texture *image.NRGBA // sRGB, with its origin at (0, 0); nil if none; may be shared
 }
 

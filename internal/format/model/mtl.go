@@ -20,7 +20,7 @@ type materialLibrary struct {
 
 type mtlMaterial struct {
 	file, texture string
-	color         [4]float32
+	color         [3]float32
 	colored       bool
 }
 
@@ -75,11 +75,7 @@ func (lib *materialLibrary) parse(file string) {
 			if len(bytes.Fields(rest)) == 1 {
 				c[1], c[2] = c[0], c[0]
 			}
-			m.color, m.colored = [4]float32{float32(c[0]), float32(c[1]), float32(c[2]), m.color[3]}, c != [3]float64{}
-		case "d":
-			if c, err := objNumbers(rest, 1); err == nil {
-				m.color[3] = float32(c[0])
-			}
+			m.color, m.colored = narrow(c), c != [3]float64{}
 		case "map_kd":
 			m.texture = objName(skipMapOptions(rest))
 		}
@@ -126,7 +122,7 @@ func (lib *materialLibrary) index(name string) int {
 			material.Texture = lib.texture(m.file, m.texture)
 		}
 		if material.Texture != nil && !m.colored {
-			material.Color = [4]float32{1, 1, 1, m.color[3]}
+			material.Color = white
 		}
 	} else if !lib.missing {
 		lib.warn(lib.path, "material %s is not defined", text.Quote(name))

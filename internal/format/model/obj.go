@@ -103,7 +103,7 @@ func (r *objReader) statement(line []byte) error {
 		return err
 	case "vn":
 		p, err := objNumbers(rest, 3)
-		r.normals = push(r.normals, relativeTo([3]float64{}, p))
+		r.normals = push(r.normals, narrow(p))
 		return err
 	case "f", "fo":
 		return r.face(rest)

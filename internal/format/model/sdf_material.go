@@ -11,7 +11,7 @@ import (
 // An sdfMaterial is what tells the material of one visual from another's.
 type sdfMaterial struct {
 	name, texture string
-	color         [4]float32
+	color         [3]float32
 }
 
 // stockColors are the commonest of the materials that come with Gazebo.
@@ -33,7 +33,7 @@ func (r *sdfReader) material(file string, e *element) int {
 		m.color, known = e.find("ambient").color()
 	}
 	if c, ok := stockColors[strings.ToLower(strings.TrimPrefix(m.name, "Gazebo/"))]; ok {
-		m.color, known = [4]float32{c[0], c[1], c[2], 1}, true
+		m.color, known = c, true
 	}
 	if uri := cmp.Or(e.find("pbr", "metal"), e.find("pbr", "specular")).find("albedo_map").text(); uri != "" {
 		var ok bool

@@ -236,14 +236,13 @@ func (e *element) numbers(defaults ...float64) ([]float64, error) {
 	return values, nil
 }
 
-// color returns three or four numbers as a colour.
-func (e *element) color() (color [4]float32, ok bool) {
+// color returns three or four numbers as a colour, without its alpha.
+func (e *element) color() (color [3]float32, ok bool) {
 	v, err := e.numbers(-1, 0, 0, 1)
 	if err != nil {
 		v, err = e.numbers(-1, 0, 0)
-		v = append(v, 1)
 	}
-	return [4]float32{float32(v[0]), float32(v[1]), float32(v[2]), float32(v[3])}, err == nil && v[0] >= 0
+	return narrow([3]float64(v)), err == nil && v[0] >= 0
 }
 
 // count returns an attribute that is a whole number, not negative.
