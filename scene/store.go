@@ -23,70 +23,74 @@ type parcel struct {
 	write func(*block)
 }
 
-// storeMeshes gives shared memory to the parts of meshes that the changed
-// instances need and that have none.
-func (c *commit) storeMeshes() error {
-	const needsTree, needsShading = 1, 2
-	var order []*mesh
-	needs := map[*mesh]int{}
+// A lack is the parts of a mesh that are needed and not yet in shared memory.
+type lack struct {
+	mesh          *mesh
+	tree, shading bool
+}
+
+// lacks lists what the meshes of the changed instances lack.
+func (c *commit) lacks() (list []lack) {
+	index := map[*mesh]int{}
 	for _, in := range c.touched {
 		if in.removed || in.triangles() == 0 {
 			continue
 		}
-		m, need := in.mesh, 0
-		if !in.Static && m.tree.block == nil {
-			need |= needsTree
+		m := in.mesh
+		tree, shading := !in.Static && m.tree.block == nil, m.shaded() && m.shading.block == nil
+		if !tree && !shading {
+			continue
 		}
-		if m.shaded() && m.shading.block == nil {
-			need |= needsShading
-		}
-		if need != 0 {
-			if needs[m] == 0 {
-				order = append(order, m)
-			}
-			needs[m] |= need
+		if i, listed := index[m]; listed {
+			list[i].tree = list[i].tree || tree
+		} else {
+			index[m], list = len(list), append(list, lack{m, tree, shading})
 		}
 	}
-	if len(order) == 0 {
-		return nil
-	}
+	return list
+}
 
-	// A plan is several times the size of its tree, so only a batch of them
-	// exists at a time.
-	for len(order) > 0 {
+// storeMeshes gives shared memory to the parts of meshes that lack it. A plan is
+// several times the size of its tree, so only a batch of them exists at a time.
+func (c *commit) storeMeshes() error {
+	const batchTriangles = 1 << 20
+	for lacks := c.lacks(); len(lacks) > 0; {
 		n := 0
-		for triangles := 0; n < len(order) && triangles < 1<<20; n++ {
-			triangles += len(order[n].Triangles)
+		for triangles := 0; n < len(lacks) && triangles < batchTriangles; n++ {
+			triangles += len(lacks[n].mesh.Triangles)
 		}
-		plans := make([]*bvh.Plan, n)
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for i, m := range order[:n] {
-			if needs[m]&needsTree != 0 {
-				group.Go(func() error {
-					plans[i] = m.planTree(c.layout)
-					return nil
-				})
-			}
-		}
-		if err := group.Wait(); err != nil {
+		if err := c.pack(c.parcels(lacks[:n])); err != nil {
 			return err
 		}
-		var parcels []parcel
-		for i, m := range order[:n] {
-			if plans[i] != nil {
-				parcels = append(parcels, c.treeParcel(m, plans[i]))
-			}
-			if needs[m]&needsShading != 0 {
-				parcels = append(parcels, c.shadingParcel(m))
-			}
-		}
-		if err := c.pack(parcels); err != nil {
-			return err
-		}
-		order = order[n:]
+		lacks = lacks[n:]
 	}
 	return nil
+}
+
+// parcels plans the trees that are lacking, on every core, and returns a parcel
+// for each part.
+func (c *commit) parcels(lacks []lack) (parcels []parcel) {
+	plans := make([]*bvh.Plan, len(lacks))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, l := range lacks {
+		if l.tree {
+			group.Go(func() error {
+				plans[i] = l.mesh.planTree(c.layout)
+				return nil
+			})
+		}
+	}
+	_ = group.Wait() // none fails
+	for i, l := range lacks {
+		if l.tree {
+			parcels = append(parcels, c.treeParcel(l.mesh, plans[i]))
+		}
+		if l.shading {
+			parcels = append(parcels, c.shadingParcel(l.mesh))
+		}
+	}
+	return parcels
 }
 
 func (c *commit) pack(parcels []parcel) error {

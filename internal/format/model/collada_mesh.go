@@ -82,7 +82,20 @@ func (p *colladaPrimitives) read(vertices *element) (mesh Mesh, err error) {
 	if err := p.readInputs(vertices); err != nil {
 		return mesh, err
 	}
-	var shapes [][][]uint32 // each an outline and its holes
+	shapes, err := p.shapes()
+	if err != nil {
+		return mesh, err
+	}
+	p.welder.finish(&mesh, p.positions, p.coords, p.normals)
+	found, err := p.triangulate(&mesh, shapes)
+	if err == nil && count > found {
+		err = p.list.errorf("a count of %d is more than the file can back; it holds %d", count, found)
+	}
+	return mesh, err
+}
+
+// shapes returns the vertices of each <p>, or of each <ph>: an outline and its holes.
+func (p *colladaPrimitives) shapes() (shapes [][][]uint32, err error) {
 	for _, child := range p.list.children {
 		loops := []*element{child}
 		if child.name == "ph" {
@@ -93,46 +106,44 @@ func (p *colladaPrimitives) read(vertices *element) (mesh Mesh, err error) {
 		shape := make([][]uint32, len(loops))
 		for i, loop := range loops {
 			if shape[i], err = p.vertices(loop); err != nil {
-				return mesh, err
+				return nil, err
 			}
 		}
 		shapes = append(shapes, shape)
 	}
-	p.welder.finish(&mesh, p.positions, p.coords, p.normals)
+	return shapes, nil
+}
 
-	found := len(shapes)
+// triangulate gives mesh the triangles of shapes, and returns the most that the
+// list's count may be.
+func (p *colladaPrimitives) triangulate(mesh *Mesh, shapes [][][]uint32) (count int, err error) {
 	switch p.list.name {
-	case "triangles", "polylist":
-		var all []uint32
+	case "polygons":
 		for _, shape := range shapes {
-			if all == nil {
-				all = shape[0]
-			} else {
-				all = append(all, shape[0]...)
+			if mesh.Triangles, err = p.splitter.split(mesh.Triangles, mesh.Positions, shape[0], shape[1:]...); err != nil {
+				return 0, p.list.errorf("%w", err)
 			}
 		}
-		found, err = p.cut(&mesh, all)
-	default:
-		for i := 0; i < len(shapes) && err == nil; i++ {
-			switch shape := shapes[i]; p.list.name {
-			case "tristrips":
-				mesh.Triangles = appendStrip(mesh.Triangles, shape[0])
-			case "trifans":
-				mesh.Triangles = appendFan(mesh.Triangles, shape[0])
-			default:
-				if mesh.Triangles, err = p.splitter.split(mesh.Triangles, mesh.Positions, shape[0], shape[1:]...); err != nil {
-					err = p.list.errorf("%w", err)
-				}
-			}
+		return len(shapes), nil
+	case "tristrips", "trifans":
+		add := appendStrip
+		if p.list.name == "trifans" {
+			add = appendFan
 		}
-		if p.list.name != "polygons" { // some count strips, and some their triangles
-			found = max(found, len(mesh.Triangles))
+		for _, shape := range shapes {
+			mesh.Triangles = add(mesh.Triangles, shape[0])
+		}
+		return max(len(shapes), len(mesh.Triangles)), nil // some count strips, and some their triangles
+	}
+	var all []uint32
+	for _, shape := range shapes {
+		if all == nil {
+			all = shape[0] // with no copy, as there is nearly always one
+		} else {
+			all = append(all, shape[0]...)
 		}
 	}
-	if err == nil && count > found {
-		err = p.list.errorf("a count of %d is more than the file can back; it holds %d", count, found)
-	}
-	return mesh, err
+	return p.cut(mesh, all)
 }
 
 // cut makes triangles of one long list of vertices, and returns how many primitives it held.

@@ -97,12 +97,7 @@ func skipMapOptions(rest []byte) []byte {
 			return rest
 		}
 		_, rest = text.CutField(after)
-		for range most - 1 {
-			field, after := text.CutField(rest)
-			if _, ok := text.Float(field); ok {
-				rest = after
-			}
-		}
+		rest = skipNumbers(rest, most-1)
 	}
 }
 

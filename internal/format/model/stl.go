@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -63,86 +64,111 @@ func separateTriangles(name string, positions [][3]float32) Mesh {
 	return mesh
 }
 
+// stlReader reads a text STL word by word, since writers break its lines anywhere.
+type stlReader struct {
+	*loader
+	path       string
+	word, rest []byte
+
+	open    bool // between "solid" and "endsolid"
+	solid   Mesh
+	polygon []uint32
+	meshes  []int
+}
+
 func readTextSTL(l *loader, path string, data []byte) (*branch, error) {
-	root := newBranch("", identity)
-	var (
-		mesh    Mesh
-		polygon []uint32
-		open    bool
-		word    []byte
-		rest    = data
-		err     error
-	)
-	errorf := func(format string, args ...any) error {
-		return fmt.Errorf("line %d: %w", text.LineAt(data, len(data)-len(rest)), fmt.Errorf(format, args...))
+	r := &stlReader{loader: l, path: path, rest: data}
+	var err error
+	for err == nil && r.next() {
+		err = r.statement()
 	}
-	is := func(keyword string) bool {
-		return len(word) == len(keyword) && (string(word) == keyword || bytes.EqualFold(word, []byte(keyword)))
+	if err == nil && r.open {
+		err = errors.New(`the file is truncated: "endsolid" is missing`)
 	}
-	begins := func(keyword string) bool {
-		return len(word) >= len(keyword) && bytes.EqualFold(word[:len(keyword)], []byte(keyword))
+	if err != nil {
+		return nil, fmt.Errorf("line %d: %w", text.LineAt(data, len(data)-len(r.rest)), err)
 	}
-	// name takes the rest of the line, unless the whole file is on it.
-	name := func() string {
-		start := rest
-		for {
-			field, after := text.CutField(rest)
-			if len(field) == 0 || bytes.IndexByte(rest[:len(rest)-len(after)], '\n') >= 0 {
-				break
-			}
-			if next, _ := text.CutField(after); string(field) == "facet" && string(next) == "normal" {
-				break
-			}
+	return &branch{transform: identity, meshes: r.meshes}, nil
+}
+
+func (r *stlReader) next() bool {
+	r.word, r.rest = text.CutField(r.rest)
+	return len(r.word) > 0
+}
+
+func (r *stlReader) is(keyword string) bool {
+	return len(r.word) == len(keyword) && (string(r.word) == keyword || r.begins(keyword))
+}
+
+func (r *stlReader) begins(keyword string) bool {
+	return len(r.word) >= len(keyword) && bytes.EqualFold(r.word[:len(keyword)], []byte(keyword))
+}
+
+func (r *stlReader) statement() (err error) {
+	switch {
+	case r.is("vertex") && r.open:
+		return r.vertex()
+	case r.is("normal"), r.is("color"):
+		r.rest = skipNumbers(r.rest, 3)
+	case r.is("facet"), r.is("outer"), r.is("loop"):
+	case r.is("endloop"), r.is("endfacet"):
+		if n := len(r.polygon); n == 1 || n == 2 {
+			return fmt.Errorf("a facet has %d vertices", n)
+		}
+		r.solid.Triangles, err = r.splitter.split(r.solid.Triangles, r.solid.Positions, r.polygon)
+		r.polygon = r.polygon[:0]
+	case r.begins("solid") && !r.open:
+		r.solid, r.open = Mesh{Name: cmp.Or(r.name(), stem(r.path)), Material: -1}, true
+	case (r.begins("endsolid") || r.is("end") && bytes.HasPrefix(r.rest, []byte(" solid"))) && r.open && len(r.polygon) == 0:
+		r.name()
+		r.meshes, err = r.addMesh(r.meshes, r.solid)
+		r.open = false
+	case len(r.rest) > 0 || !r.open: // otherwise the file was cut within this word
+		return fmt.Errorf("%s does not belong here in an STL file", text.Quote(r.word))
+	}
+	return err
+}
+
+func (r *stlReader) vertex() error {
+	var p [3]float32
+	for c := range p {
+		if !r.next() {
+			return errors.New("the file is truncated within a vertex")
+		}
+		v, ok := text.Finite(r.word)
+		if !ok {
+			return fmt.Errorf("%s is not a finite number", text.Quote(r.word))
+		}
+		p[c] = float32(v)
+	}
+	r.polygon = append(r.polygon, uint32(len(r.solid.Positions)))
+	r.solid.Positions = push(r.solid.Positions, p)
+	return nil
+}
+
+// name takes the rest of the line, unless the whole file is on it.
+func (r *stlReader) name() string {
+	start := r.rest
+	for {
+		field, after := text.CutField(r.rest)
+		if len(field) == 0 || bytes.IndexByte(r.rest[:len(r.rest)-len(after)], '\n') >= 0 {
+			break
+		}
+		if next, _ := text.CutField(after); string(field) == "facet" && string(next) == "normal" {
+			break
+		}
+		r.rest = after
+	}
+	return string(bytes.TrimSpace(start[:len(start)-len(r.rest)]))
+}
+
+// skipNumbers returns rest without the numbers that begin it, up to most of them.
+func skipNumbers(rest []byte, most int) []byte {
+	for range most {
+		field, after := text.CutField(rest)
+		if _, ok := text.Float(field); ok {
 			rest = after
 		}
-		return string(bytes.TrimSpace(start[:len(start)-len(rest)]))
 	}
-	for word, rest = text.CutField(rest); len(word) > 0; word, rest = text.CutField(rest) {
-		switch {
-		case is("vertex") && open:
-			var p [3]float32
-			for c := range p {
-				word, rest = text.CutField(rest)
-				v, ok := text.Finite(word)
-				if len(word) == 0 {
-					return nil, errorf("the file is truncated within a vertex")
-				} else if !ok {
-					return nil, errorf("%s is not a finite number", text.Quote(word))
-				}
-				p[c] = float32(v)
-			}
-			polygon = append(polygon, uint32(len(mesh.Positions)))
-			mesh.Positions = push(mesh.Positions, p)
-		case is("normal"), is("color"):
-			for range 3 {
-				field, after := text.CutField(rest)
-				if _, ok := text.Float(field); ok {
-					rest = after
-				}
-			}
-		case is("facet"), is("outer"), is("loop"):
-		case is("endloop"), is("endfacet"):
-			if n := len(polygon); n == 1 || n == 2 {
-				return nil, errorf("a facet has %d vertices", n)
-			}
-			if mesh.Triangles, err = l.splitter.split(mesh.Triangles, mesh.Positions, polygon); err != nil {
-				return nil, errorf("%w", err)
-			}
-			polygon = polygon[:0]
-		case begins("solid") && !open:
-			mesh, open = Mesh{Name: cmp.Or(name(), stem(path)), Material: -1}, true
-		case (begins("endsolid") || is("end") && bytes.HasPrefix(rest, []byte(" solid"))) && open && len(polygon) == 0:
-			name()
-			if root.meshes, err = l.addMesh(root.meshes, mesh); err != nil {
-				return nil, errorf("%w", err)
-			}
-			open = false
-		case len(rest) > 0 || !open:
-			return nil, errorf("%s does not belong here in an STL file", text.Quote(word))
-		}
-	}
-	if open {
-		return nil, errorf(`the file is truncated: "endsolid" is missing`)
-	}
-	return root, nil
+	return rest
 }
