@@ -23,8 +23,9 @@ type Version struct {
 }
 
 // Open returns the newest version of a scene, ready for the client's device.
-// The caller releases it. To wait for a newer one, use [atrium.Client.Watch]
-// with the same name.
+// The caller releases it. The error matches [atrium.ErrNotFound] if nothing has
+// the name; one that holds other data is refused too. To wait for a newer
+// version, use [atrium.Client.Watch] with the same name.
 func Open(ctx context.Context, c *atrium.Client, name string) (*Version, error) {
 	buffer, err := atrium.Lookup[byte](c, name)
 	if err != nil {
@@ -127,7 +128,8 @@ func (v *Version) Name(id InstanceID) string {
 }
 
 // Motion returns where rays see an instance at a time in nanoseconds, and how it
-// moves then. The transform of a part includes that of its parent.
+// moves then. The transform of a part includes that of its parent. It reports
+// false if the version lacks the instance.
 func (v *Version) Motion(id InstanceID, time int64) (Motion, bool) {
 	l, slot := v.locate(id)
 	if l == nil {

@@ -61,6 +61,7 @@ type ItemError struct {
 	Err   error
 }
 
+// Error names the item and the cause.
 func (e *ItemError) Error() string { return e.Item + ": " + e.Err.Error() }
 
 // Unwrap returns the cause.
