@@ -91,6 +91,10 @@ func split(line []byte) (fields [][]byte) {
 		separator = ","
 	case separates("\t") && !bytes.ContainsRune(bytes.Trim(line, " "), ' '):
 		separator = "\t"
+	case len(fields) == 1 && bytes.Contains(line, []byte(";")): // too few, but the error counts them
+		return bytes.Split(fields[0], []byte(";"))
+	case len(fields) == 1:
+		return bytes.Split(fields[0], []byte(","))
 	default:
 		return fields
 	}

@@ -35,6 +35,8 @@ func TestSpellings(t *testing.T) {
 func TestErrorsNameTheLine(t *testing.T) {
 	for content, want := range map[string]string{
 		"0 0 0 1 0\n":                "line 1: 5 values",
+		"0,0,0,1,0\n":                "line 1: 5 values",
+		"0,5;0;0;1\n":                "line 1: 4 values",
 		"#\n0 0 0 0 0 0\n":           "line 2: the direction is zero",
 		"0 nan 0 1 0 0\n":            `line 1: oy is "nan"`,
 		"0,,0,1,0,0,9\n":             `line 1: oy is ""`,
