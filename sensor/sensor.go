@@ -10,6 +10,7 @@ package sensor
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/atrium-gpu/atrium/scene"
 )
@@ -39,10 +40,14 @@ type Shot struct {
 	Housing string
 }
 
-// A ConfigError reports a setting that cannot be used.
+// A ConfigError reports a setting that cannot be used, or a file that a setting
+// names and that cannot be read.
 type ConfigError struct {
-	Key   string // as in a rig; a nested key is written "water.salinity"
-	Cause string
+	Key string // as in a rig; a nested key is written "water.salinity"
+	Err error
 }
 
-func (e *ConfigError) Error() string { return e.Key + ": " + e.Cause }
+func (e *ConfigError) Error() string { return fmt.Sprintf("%s: %v", e.Key, e.Err) }
+
+// Unwrap returns the cause.
+func (e *ConfigError) Unwrap() error { return e.Err }

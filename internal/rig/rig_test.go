@@ -83,15 +83,16 @@ seed: 18446744073709551615
 output: {clouds: [PLY, npy], mcap: no}
 sensors:
   - {name: 1st-lidar, type: Lidar, rate: 13, mount: cart, publish: true, output: {files: false}}
-  - {name: mine, command: ./prog -v, publish: frames/mine, settings: {table: data\t.csv, gain: 2}}
+  - {name: mine, command: ./prog -v, publish: frames/mine, settings: {table: data\t.csv, gain: 2, command: go}}
 `))
 	if err != nil {
 		t.Fatal(err)
 	}
 	lidar, mine := r.Sensors[0], r.Sensors[1]
 	var settings struct {
-		Table string `rig:"file"`
-		Gain  float32
+		Table   string `rig:"file"`
+		Gain    float32
+		Command string
 	}
 	if err := mine.Decode(&settings); err != nil {
 		t.Fatal(err)
@@ -99,7 +100,7 @@ sensors:
 	got := fmt.Sprintln(r.Start, r.Seed, r.Parts[0].Name, r.Parts[1].Name, r.Parts[2].Path.At(time.Second).Position,
 		lidar.Type, lidar.FrameID(), r.Frames(lidar), lidar.Publish, lidar.Output, mine.Type, mine.Command, mine.Publish, mine.Output, settings)
 	const want = "1700000000000000000 18446744073709551615 a a_2 [2 0 1] lidar sensor_1st_lidar 26 1st-lidar {false false [ply npy]} " +
-		"custom [./prog -v] frames/mine {true false [ply npy]} {rigs/data/t.csv 2}\n"
+		"custom [./prog -v] frames/mine {true false [ply npy]} {rigs/data/t.csv 2 go}\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
 	}

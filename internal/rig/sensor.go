@@ -31,10 +31,9 @@ type Sensor struct {
 	Output  Output
 	Publish string // the name of its latest frame, or ""
 
-	config     config       // of a built-in sensor
-	place      strict.Value // where its settings stand
-	mountPlace strict.Value
-	decoder    strict.Decoder
+	config  config       // of a built-in sensor
+	place   strict.Value // its entry
+	decoder strict.Decoder
 }
 
 // kindKeys are all that a remote caller may give, beside the type's own keys.
@@ -122,7 +121,6 @@ func (r *Rig) parseSensor(item strict.Value, output Output) (*Sensor, error) {
 		return nil, err
 	}
 	s.Name, s.Mount, s.Publish = keys.Name, keys.Mount, keys.Publish
-	s.mountPlace = item.Near("mount")
 	switch {
 	case s.Name == "":
 		return nil, item.Errorf(`a sensor needs a "name"`)
@@ -177,7 +175,7 @@ func (s *Sensor) parseKind(more ...any) error {
 		return err
 	}
 	if keys.Rate < minRate || keys.Rate > maxRate {
-		return s.place.Near("rate").Errorf("%g is not from %g to %g frames a second", keys.Rate, minRate, maxRate)
+		return s.Errorf("rate", "%g is not from %g to %g frames a second", keys.Rate, minRate, maxRate)
 	}
 	s.Type, s.Rate = keys.Type, keys.Rate
 	return nil
@@ -189,7 +187,7 @@ func (s *Sensor) parseCommand(common *rigKeys) error {
 		return err
 	}
 	if !safeName.MatchString(s.Type) {
-		return s.place.Near("type").Errorf("use up to 64 of A-Z, a-z, 0-9, _ and -")
+		return s.Errorf("type", "use up to 64 of A-Z, a-z, 0-9, _ and -")
 	}
 	if keys.Command.IsList() {
 		if err := keys.Command.Decode(&s.Command); err != nil {
@@ -203,7 +201,6 @@ func (s *Sensor) parseCommand(common *rigKeys) error {
 	if len(s.Command) == 0 || s.Command[0] == "" {
 		return keys.Command.Errorf("expected a program and its arguments")
 	}
-	s.place = s.place.Near("settings")
 	return nil
 }
 
@@ -224,19 +221,27 @@ func (s *Sensor) FrameID() string {
 
 // Decode stores the "settings" of a user's program in what target points to.
 func (s *Sensor) Decode(target any) error {
-	if _, ok := s.place.Get("command"); ok {
-		return nil // the rig gives no settings
-	}
-	return s.decoder.Decode(s.place, target)
+	settings, _ := s.place.Get("settings")
+	return s.decoder.Decode(settings, target)
+}
+
+// Errorf returns an error at the place of one of the sensor's keys.
+func (s *Sensor) Errorf(key, format string, args ...any) error {
+	return s.place.Near(key).Errorf(format, args...)
 }
 
 // Blame places a [*sensor.ConfigError] at the key that it names. It returns any
 // other error as it is.
 func (s *Sensor) Blame(err error) error {
-	if bad, ok := errors.AsType[*sensor.ConfigError](err); ok {
-		return s.place.Near(bad.Key).Errorf("%s", bad.Cause)
+	bad, ok := errors.AsType[*sensor.ConfigError](err)
+	if !ok {
+		return err
 	}
-	return err
+	settings := s.place
+	if s.Command != nil {
+		settings = settings.Near("settings")
+	}
+	return settings.Near(bad.Key).Errorf("%w", bad.Err)
 }
 
 // Open builds a built-in sensor. The caller closes it.

@@ -46,7 +46,8 @@ func (w *World) fill(ctx context.Context, r *Rig) error {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
-		if err := w.add(p); err != nil {
+		carries := slices.ContainsFunc(r.Sensors, func(s *Sensor) bool { return s.Mount == p.Name })
+		if err := w.add(p, carries); err != nil {
 			return err
 		}
 	}
@@ -67,20 +68,29 @@ func (w *World) fill(ctx context.Context, r *Rig) error {
 	names := w.names()
 	for _, s := range r.Sensors {
 		if s.Mount != "" && !slices.Contains(names, s.Mount) {
-			return w.noObject(s.mountPlace)
+			return w.noObject(s.place.Near("mount"))
 		}
 	}
 	return w.scene.Err()
 }
 
-func (w *World) add(p Part) error {
+// add loads an entry, which may carry a sensor.
+func (w *World) add(p Part, carries bool) error {
 	id, warnings, err := p.Add(w.scene, scene.Instance{
 		Name: p.Name, Transform: sceneMotion(p.Path.At(0)).Transform, Label: p.Label, Static: !p.Path.Moves(),
 	})
 	if err != nil {
 		return err
 	}
-	if added, _ := w.scene.Instance(id); p.material != nil && added.Mesh != 0 {
+	added, _ := w.scene.Instance(id)
+	isShape := added.Mesh != 0
+	// A mount and the material of a file go by name, and must not fall on another entry's object.
+	if carries || p.material != nil && !isShape {
+		if slices.ContainsFunc(w.scene.Find(p.Name), func(other scene.InstanceID) bool { return other < id }) {
+			return p.place.Near("name").Errorf("%q also names an object of an earlier entry; give this one another name", p.Name)
+		}
+	}
+	if p.material != nil && isShape {
 		material := scene.DefaultMaterial()
 		p.material.apply(&material)
 		w.scene.SetMaterial(id, w.scene.AddMaterial(material))

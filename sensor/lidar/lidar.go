@@ -52,7 +52,7 @@ func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error
 	spread := beamRays(cfg)
 	n := len(table.Beams) * table.Columns
 	if n*len(spread) > maxRays {
-		return nil, &sensor.ConfigError{Key: "columns", Cause: fmt.Sprintf(
+		return nil, &sensor.ConfigError{Key: "columns", Err: fmt.Errorf(
 			"%d rings by %d columns by %d rays a beam is over the limit of %d rays", len(table.Beams), table.Columns, len(spread), maxRays)}
 	}
 	b := sensor.NewBase(c, name, seed)

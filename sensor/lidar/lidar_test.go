@@ -2,6 +2,8 @@ package lidar
 
 import (
 	"bytes"
+	"errors"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -215,14 +217,14 @@ func rangeNoise(t *testing.T, c *atrium.Client) {
 	cfg.Columns = 500
 	exact := sweep(t, c, cfg, sensor.Shot{}, room())
 	cfg.RangeNoise, cfg.Dropout = 0.03, 0.2
-	var errors []float64
+	var offsets []float64
 	for i, p := range sweep(t, c, cfg, sensor.Shot{}, room()) {
 		if p.finite() {
-			errors = append(errors, p.distance()-exact[i].distance())
+			offsets = append(offsets, p.distance()-exact[i].distance())
 		}
 	}
-	st.Gaussian(t, errors, 0, 0.03)
-	st.Near(t, "the share dropped", 1-float64(len(errors))/float64(len(exact)), 0.2, 0.015)
+	st.Gaussian(t, offsets, 0, 0.03)
+	st.Near(t, "the share dropped", 1-float64(len(offsets))/float64(len(exact)), 0.2, 0.015)
 }
 
 func mixedRates(t *testing.T, c *atrium.Client) {
@@ -318,6 +320,15 @@ func extremeSettings(t *testing.T, c *atrium.Client) {
 		func(c *Config) { c.MinRange, c.MaxRange, c.Rate, c.RangeNoise = 0, 1e6, 1e6, 1e3 },
 		func(c *Config) { c.MinRange, c.Divergence, c.BeamRays, c.Separation, c.Rate = 0, 200, 2, 1e-3, 1e-3 },
 	)
+}
+
+func TestAMissingFileIsBlamedOnItsKey(t *testing.T) {
+	cfg := Defaults()
+	cfg.Calibration = filepath.Join(t.TempDir(), "absent.csv")
+	_, err := New(nil, "bad", 0, cfg)
+	if st.Refused(t, err, "calibration"); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("%v hides its cause", err)
+	}
 }
 
 func TestBadSettings(t *testing.T) {

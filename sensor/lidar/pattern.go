@@ -7,6 +7,7 @@ import (
 
 	"github.com/atrium-gpu/atrium/internal/format/beams"
 	"github.com/atrium-gpu/atrium/kernel"
+	"github.com/atrium-gpu/atrium/sensor"
 )
 
 const (
@@ -21,11 +22,11 @@ func pattern(cfg Config) (*beams.Table, error) {
 	case cfg.Calibration != "":
 		var err error
 		if table, err = beams.Load(cfg.Calibration); err != nil {
-			return nil, err
+			return nil, &sensor.ConfigError{Key: "calibration", Err: err}
 		}
 		if cfg.FiringTimes != "" {
 			if err := table.LoadTimes(cfg.FiringTimes); err != nil {
-				return nil, err
+				return nil, &sensor.ConfigError{Key: "firing_times", Err: err}
 			}
 		}
 	case len(cfg.Elevations) > 0:

@@ -1,6 +1,8 @@
 package run_test
 
 import (
+	"errors"
+
 	"github.com/atrium-gpu/atrium/sensor"
 	"github.com/atrium-gpu/atrium/sensor/lidar"
 	"github.com/atrium-gpu/atrium/sensor/run"
@@ -16,7 +18,7 @@ func ExampleMain() {
 			return nil, err
 		}
 		if settings.Step < 0.01 || settings.Step > 90 {
-			return nil, &sensor.ConfigError{Key: "step_deg", Cause: "must be from 0.01 to 90"}
+			return nil, &sensor.ConfigError{Key: "step_deg", Err: errors.New("must be from 0.01 to 90")}
 		}
 		config := lidar.Defaults()
 		config.Elevations, config.Columns, config.Rate = []float64{0}, int(360/settings.Step), s.Rate

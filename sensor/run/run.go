@@ -42,7 +42,8 @@ func (s Setup) Decode(target any) error {
 
 // Main builds the sensor, takes the frames that the run asks for, closes the
 // sensor and ends the process. An error fails the run; a [*sensor.ConfigError]
-// from build is reported at the place of its key in the rig.
+// from build is reported at the place of its key in the rig, so return one too
+// for a file that a setting names and that cannot be read.
 //
 // The run talks to the program through its standard input, and shows what the
 // program prints.

@@ -20,18 +20,27 @@ func TestAMistakeLeavesEarlierOutputAlone(t *testing.T) {
 	c := s.Open(t)
 	dir := complete(t, c, rigText("duration: 0.1s", smallLidar))
 	before := contents(t, dir)
+	beams := write(t, "elevation\n0\n", t.TempDir(), "beams.csv")
+	cart := write(t, "o Cart\nv 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n", t.TempDir(), "model.obj")
 	for text, want := range map[string]string{
-		"scene: {file: absent.glb}\nsensors: " + smallCamera:           "rig.yaml:1:15: scene.file: ",
-		"sensors: " + smallCamera:                                      "a run needs a scene",
-		rigText("materials: {wal: steel}", smallLidar):                 `rig.yaml:11:13: materials: the scene has no object "wal"; did you mean "wall"?`,
-		rigText("", "{name: a, type: lidar, mount: kart}"):             `sensors[0].mount: the scene has no object "kart"; did you mean "cart"?`,
-		rigText("", "{name: a, type: lidar, calibration: absent.csv}"): "absent.csv",
-		rigText("", smallLidar, probeWith("a", "settings: {gian: 1}")): `sensors[1].settings: unknown key "gian"; did you mean "gain"?`,
-		rigText("", probeWith("a", "settings: {gain: -1}")):            `sensors[0].settings.gain: must not be negative`,
-		rigText("", "{name: a, command: ./absent}"):                    `sensor "a": fork/exec ./absent`,
-		rigText("", "{name: a, command: absent-program}"):              `is not on the PATH`,
-		rigText("", "{name: a, command: [sh, -c, 'exit 0']}"):          `exited without calling Main`,
-		rigText("", "{name: a, command: [sh, -c, 'echo no; exit 3']}"): `(exit status 3) after printing "no"`,
+		"scene: {file: absent.glb}\nsensors: " + smallCamera:                                                "rig.yaml:1:15: scene.file: ",
+		"sensors: " + smallCamera:                                                                           "a run needs a scene",
+		rigText("materials: {wal: steel}", smallLidar):                                                      `rig.yaml:11:13: materials: the scene has no object "wal"; did you mean "wall"?`,
+		rigText("", "{name: a, type: lidar, mount: kart}"):                                                  `sensors[0].mount: the scene has no object "kart"; did you mean "cart"?`,
+		rigText("", "{name: a, type: lidar, calibration: absent.csv}"):                                      "rig.yaml:13:41: sensors[0].calibration: absent.csv: no such file",
+		rigText("", "{name: a, type: camera, camera_info: absent.yaml}"):                                    "rig.yaml:13:42: sensors[0].camera_info: absent.yaml: no such file",
+		rigText("", "{name: a, type: thermal, camera_info: "+beams+"}"):                                     "sensors[0].camera_info: " + beams + ": line 1: image_width: ",
+		rigText("", "{name: a, type: lidar, calibration: "+beams+", firing_times: absent.csv}"):             "sensors[0].firing_times: absent.csv: no such file",
+		rigText("", "{name: a, type: lidar, publish: "+strings.Repeat("n", 5000)+"}"):                       "sensors[0].publish: a name has at most",
+		"scene: [" + cart + ", {name: Cart, box: [1, 1, 1]}]\nsensors: {name: a, type: lidar, mount: Cart}": `scene[1].name: "Cart" also names an object`,
+		"scene: [" + cart + ", {name: Cart, file: " + cart + ", material: steel}]\nsensors: " + smallCamera: `scene[1].name: "Cart" also names an object`,
+		rigText("", probeWith("a", "settings: {gain: 0}")):                                                  "returned no sensor and no error",
+		rigText("", smallLidar, probeWith("a", "settings: {gian: 1}")):                                      `sensors[1].settings: unknown key "gian"; did you mean "gain"?`,
+		rigText("", probeWith("a", "settings: {gain: -1}")):                                                 `sensors[0].settings.gain: must not be negative`,
+		rigText("", "{name: a, command: ./absent}"):                                                         `rig.yaml:13:24: sensors[0].command: fork/exec ./absent`,
+		rigText("", "{name: a, command: absent-program}"):                                                   `sensors[0].command: "absent-program" is not on the PATH`,
+		rigText("", "{name: a, command: [sh, -c, 'exit 0']}"):                                               `exited without calling Main`,
+		rigText("", "{name: a, command: [sh, -c, 'echo no; exit 3']}"):                                      `(exit status 3) after printing "no"`,
 	} {
 		summary, err := Run(t.Context(), c, parse(t, text), Options{Dir: dir})
 		if wantError(t, err, want); summary != nil || !maps.Equal(before, contents(t, dir)) || !exists(filepath.Join(dir, "lidar/000000.pcd")) {
@@ -70,13 +79,7 @@ func TestARunReplacesOnlyWhatRunsWrote(t *testing.T) {
 	dir := complete(t, c, rigText("duration: 0.3s", smallLidar, smallCamera, probeWith("gone", "")))
 	mine := []string{"notes.txt", "lidar/notes.txt", "lidar/000001.labels.png", "camera/cover.png", "other/000000.png"}
 	for _, name := range mine {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte("mine"), 0o666); err != nil {
-			t.Fatal(err)
-		}
+		write(t, "mine", dir, name)
 	}
 	if _, err := Run(t.Context(), c, parse(t, rigText("duration: 0.1s\noutput: {mcap: false, clouds: [ply]}", smallLidar)), Options{Dir: dir}); err != nil {
 		t.Fatal(err)

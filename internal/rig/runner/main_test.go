@@ -79,7 +79,10 @@ func newProbe(s sensorrun.Setup) (sensor.Sensor, error) {
 		return nil, err
 	}
 	if p.Gain < 0 {
-		return nil, &sensor.ConfigError{Key: "gain", Cause: "must not be negative"}
+		return nil, &sensor.ConfigError{Key: "gain", Err: errors.New("must not be negative")}
+	}
+	if p.Gain == 0 {
+		return nil, nil
 	}
 	fmt.Printf("hello \x1b[2J from %s\n", s.Name)
 	return p, nil
@@ -174,6 +177,16 @@ func read(t *testing.T, path ...string) []byte {
 	return data
 }
 
+// write makes a file and its folder, and returns its path.
+func write(t *testing.T, text string, path ...string) string {
+	t.Helper()
+	file := filepath.Join(path...)
+	if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, []byte(text), 0o666)); err != nil {
+		t.Fatal(err)
+	}
+	return file
+}
+
 func summaryIn(t *testing.T, dir string) (s Summary) {
 	t.Helper()
 	if err := json.Unmarshal(read(t, dir, "run.json"), &s); err != nil {
@@ -209,10 +222,7 @@ func alive(pid int) bool {
 // startRun starts a run in a process of its own.
 func startRun(t *testing.T, s *servertest.Server, text string, largestFile int) (cmd *exec.Cmd, dir string, stderr *strings.Builder) {
 	t.Helper()
-	file, dir := filepath.Join(t.TempDir(), "rig.yaml"), t.TempDir()
-	if err := os.WriteFile(file, []byte(text), 0o666); err != nil {
-		t.Fatal(err)
-	}
+	file, dir := write(t, text, t.TempDir(), "rig.yaml"), t.TempDir()
 	self, _ := os.Executable()
 	cmd, stderr = exec.CommandContext(t.Context(), self, "run", file, dir, strconv.Itoa(largestFile)), new(strings.Builder)
 	cmd.Env, cmd.Stderr = append(os.Environ(), "ATRIUM_SOCKET="+s.Socket), stderr

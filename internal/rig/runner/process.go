@@ -77,6 +77,9 @@ func start(spec *rig.Sensor, job worker.Job, env []string, log *console) (*proce
 	go p.live(started)
 	if err := <-started; err != nil {
 		ours.Close()
+		if spec.Command != nil {
+			err = spec.Errorf("command", "%w", err)
+		}
 		return nil, err
 	}
 	go func() {
@@ -107,7 +110,7 @@ func command(spec *rig.Sensor, job *worker.Job) (*exec.Cmd, error) {
 	cmd := exec.Command(spec.Command[0], spec.Command[1:]...)
 	job.RigFile, cmd.Dir = file, filepath.Dir(file)
 	if errors.Is(cmd.Err, exec.ErrNotFound) {
-		return nil, fmt.Errorf("%q is not on the PATH; write %q for a program beside the rig", spec.Command[0], "./"+spec.Command[0])
+		return nil, spec.Errorf("command", "%q is not on the PATH; write %q for a program beside the rig", spec.Command[0], "./"+spec.Command[0])
 	}
 	return cmd, nil
 }

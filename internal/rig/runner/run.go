@@ -168,8 +168,12 @@ func (r *run) checkNames() error {
 		if err == nil {
 			b.Release()
 		}
-		if !errors.Is(err, atrium.ErrNotFound) {
-			return fmt.Errorf("sensor %q cannot publish as %q: the name is in use; choose another, or remove it with \"atrium rm\"", s.Name, s.Publish)
+		switch {
+		case errors.Is(err, atrium.ErrNotFound):
+		case err == nil, errors.Is(err, atrium.ErrArgument): // what has the name may be no plain buffer
+			return s.Errorf("publish", `the name %q is in use; choose another, or remove it with "atrium rm"`, s.Publish)
+		default:
+			return s.Errorf("publish", "%w", err)
 		}
 	}
 	return nil
@@ -203,6 +207,11 @@ func (r *run) describeScene(ctx context.Context) error {
 		return err
 	}
 	defer v.Release()
+	for _, s := range r.sensors {
+		if _, ok := v.Find(s.Mount); s.Mount != "" && !ok {
+			return s.Errorf("mount", "scene %q has no object %.80q", r.scene, s.Mount)
+		}
+	}
 	for _, m := range r.members {
 		m.order(worker.Order{Verb: worker.Hold})
 	}

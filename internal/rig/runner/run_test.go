@@ -211,6 +211,10 @@ func TestSenseGivesTheFramesOfARun(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	_, err = Sense(t.Context(), c, parse(t, rigText("", "{name: lidar, type: lidar, mount: kart}")), "lidar", "room", Options{Dir: dir})
+	wantError(t, err, `rig.yaml:13:39: sensors[0].mount: scene "room" has no object "kart"`)
+	_, err = Run(t.Context(), c, parse(t, rigText("", "{name: room, type: lidar, publish: true}")), Options{Dir: dir})
+	wantError(t, err, `the name "room" is in use`)
 	for _, name := range []string{"lidar", "camera"} {
 		if !maps.Equal(contents(t, filepath.Join(dir, name)), contents(t, filepath.Join(whole, name))) || !exists(filepath.Join(dir, name+".sense.mcap")) {
 			t.Errorf("the %s's output differs", name)
@@ -230,7 +234,7 @@ func TestTheLatestFrameIsPublished(t *testing.T) {
 			if kept == nil {
 				kept, _ = atrium.Lookup[byte](reader, "eye")
 				_, err := Run(t.Context(), reader, r, Options{Dir: t.TempDir()})
-				if err == nil || !strings.Contains(err.Error(), `cannot publish as "eye"`) {
+				if err == nil || !strings.Contains(err.Error(), `sensors[0].publish: the name "eye" is in use`) {
 					t.Errorf("a second publisher got %v", err)
 				}
 			}

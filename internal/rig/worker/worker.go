@@ -101,6 +101,8 @@ func (w *worker) serve(orders *gob.Decoder, build Builder) (err error) {
 	s, err := build(w.spec, w.client, w.rig.Seed)
 	if err != nil {
 		return err
+	} else if s == nil {
+		return errors.New("the function given to Main returned no sensor and no error")
 	}
 	defer s.Close()
 	w.report(Report{Event: Ready, PID: os.Getpid(), Device: w.client.Device().Name})

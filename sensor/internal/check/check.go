@@ -18,7 +18,7 @@ func (s *Settings) Err() error { return s.err }
 // That requires ok.
 func (s *Settings) That(ok bool, key, format string, args ...any) {
 	if !ok && s.err == nil {
-		s.err = &sensor.ConfigError{Key: key, Cause: fmt.Sprintf(format, args...)}
+		s.err = &sensor.ConfigError{Key: key, Err: fmt.Errorf(format, args...)}
 	}
 }
 

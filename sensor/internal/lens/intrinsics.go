@@ -12,16 +12,10 @@ import (
 // Intrinsics works out the calibration of a lens that has passed [Check], and
 // reads its file if it names one.
 func Intrinsics(l sensor.Lens) (*sensor.Intrinsics, error) {
-	if path := l.CameraInfo; path != "" {
-		info, err := camerainfo.Load(path)
-		if err != nil {
-			return nil, err
-		}
-		l.Width, l.Height, l.Model, l.Distortion = info.Width, info.Height, info.Model, info.D
-		l.Focal, l.Center, l.HFOV = []float64{info.K[0], info.K[4]}, []float64{info.K[2], info.K[5]}, 90
-		var s check.Settings
-		if Check(&s, l); s.Err() != nil {
-			return nil, fmt.Errorf("%s: %s", path, s.Err().Error())
+	if l.CameraInfo != "" {
+		var err error
+		if l, err = load(l.CameraInfo); err != nil {
+			return nil, &sensor.ConfigError{Key: "camera_info", Err: err}
 		}
 	}
 	half := l.HFOV * math.Pi / 360
@@ -42,4 +36,20 @@ func Intrinsics(l sensor.Lens) (*sensor.Intrinsics, error) {
 	}
 	copy(in.Distortion, l.Distortion)
 	return in, nil
+}
+
+// load returns the checked lens that a camera_info file describes.
+func load(path string) (sensor.Lens, error) {
+	info, err := camerainfo.Load(path)
+	if err != nil {
+		return sensor.Lens{}, err
+	}
+	l := Default(info.Width, info.Height, 90) // the focal lengths replace the angle
+	l.Focal, l.Center = []float64{info.K[0], info.K[4]}, []float64{info.K[2], info.K[5]}
+	l.Model, l.Distortion = info.Model, info.D
+	var s check.Settings
+	if Check(&s, l); s.Err() != nil {
+		return l, fmt.Errorf("%s: %w", path, s.Err())
+	}
+	return l, nil
 }
