@@ -15,7 +15,8 @@ import (
 
 // A run's folder may hold its user's files too. So that a later run removes only
 // what an earlier one wrote, the folder ledgers has a file for each sensor, which
-// lists the suffixes of its frames' files. It also holds the locks.
+// lists the suffixes of its frames' files, and an empty namesake of each other
+// file. Only the names of sensors have no dot. It also holds the locks.
 const ledgers = ".atrium"
 
 // The names of a run's files, and the suffixes of those beside a sensor's folder.
@@ -69,7 +70,7 @@ func (f *Folder) claimAll() error {
 			}
 		}
 	}
-	return errors.Join(remove(filepath.Join(f.dir, SummaryFile)), remove(filepath.Join(f.dir, RecordingFile)))
+	return errors.Join(f.discard(SummaryFile), f.discard(RecordingFile))
 }
 
 func (f *Folder) claimOne(sensor string) error {
@@ -91,7 +92,7 @@ func (f *Folder) hold(name string, how int) error {
 }
 
 func (f *Folder) lock(name string, how int) (*os.File, error) {
-	file, err := os.OpenFile(filepath.Join(f.dir, ledgers, name), os.O_RDWR|os.O_CREATE, 0o666)
+	file, err := os.OpenFile(f.ledger(name), os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +123,7 @@ func framesIn(dir string, suffixes []string) ([]string, error) {
 
 // clear removes what a sensor's ledger says that it wrote, and then the ledger.
 func (f *Folder) clear(sensor string) error {
-	ledger, dir := filepath.Join(f.dir, ledgers, sensor), filepath.Join(f.dir, sensor)
+	ledger, dir := f.ledger(sensor), filepath.Join(f.dir, sensor)
 	suffixes, err := os.ReadFile(ledger)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -139,10 +140,28 @@ func (f *Folder) clear(sensor string) error {
 		}
 	}
 	_ = unix.Rmdir(dir) // it stays if the user keeps files in it
-	if err := errors.Join(remove(dir+PosesSuffix), remove(dir+RecordingSuffix)); err != nil {
+	if err := errors.Join(f.discard(sensor+PosesSuffix), f.discard(sensor+RecordingSuffix)); err != nil {
 		return err
 	}
 	return remove(ledger)
+}
+
+// discard removes a file beside the sensors' folders, if a run has reserved it.
+func (f *Folder) discard(name string) error {
+	if !exists(f.ledger(name)) {
+		return nil
+	}
+	if err := remove(filepath.Join(f.dir, name)); err != nil {
+		return err
+	}
+	return remove(f.ledger(name))
+}
+
+func (f *Folder) ledger(name string) string { return filepath.Join(f.dir, ledgers, name) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
 }
 
 func remove(path string) error {
@@ -154,14 +173,14 @@ func remove(path string) error {
 
 // Begin enters a sensor in the ledgers, before anything of it is written.
 func (f *Folder) Begin(sensor string) error {
-	return os.WriteFile(filepath.Join(f.dir, ledgers, sensor), nil, 0o666)
+	return os.WriteFile(f.ledger(sensor), nil, 0o666)
 }
 
 // End removes what a sensor that failed has left of the frame after its last,
 // unless that frame has all its files.
 func (f *Folder) End(sensor string, frames uint64) {
 	_ = os.Remove(filepath.Join(f.dir, sensor, partial))
-	ledger, _ := os.ReadFile(filepath.Join(f.dir, ledgers, sensor))
+	ledger, _ := os.ReadFile(f.ledger(sensor))
 	suffixes := strings.Fields(string(ledger))
 	var found []string
 	for _, suffix := range suffixes {
@@ -177,23 +196,38 @@ func (f *Folder) End(sensor string, frames uint64) {
 	}
 }
 
-// Path returns the path of a file in the folder.
-func (f *Folder) Path(name string) string { return filepath.Join(f.dir, name) }
+// Reserve enters a file beside the sensors' folders in the ledgers, unless the
+// user has one of that name, and returns its path.
+func (f *Folder) Reserve(name string) (string, error) {
+	path := filepath.Join(f.dir, name)
+	if exists(path) && !exists(f.ledger(name)) {
+		return "", foreignError(f.dir, name)
+	}
+	return path, os.WriteFile(f.ledger(name), nil, 0o666)
+}
 
-// Replace gives a file of the folder new contents, all at once. The function
+func foreignError(dir, name string) error {
+	return fmt.Errorf("%s holds %s, which no run into this folder wrote; move such files away or choose another folder", dir, name)
+}
+
+// Replace reserves a file and gives it new contents, all at once. The function
 // makes them from the old ones, while no other process can change those.
 func (f *Folder) Replace(name string, contents func(old []byte) ([]byte, error)) error {
+	path, err := f.Reserve(name)
+	if err != nil {
+		return err
+	}
 	lock, err := f.lock("replace.lock", unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
 	defer lock.Close()
-	old, _ := os.ReadFile(f.Path(name))
+	old, _ := os.ReadFile(path)
 	data, err := contents(old)
 	if err != nil {
 		return err
 	}
-	return writeWhole(f.Path(name), filepath.Join(f.dir, ledgers, partial), data)
+	return writeWhole(path, f.ledger(partial), data)
 }
 
 // Close gives up the claim. It may be repeated.

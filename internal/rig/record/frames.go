@@ -57,7 +57,7 @@ func (f *Frames) enter(suffix string) error {
 		return err
 	}
 	if len(foreign) > 0 {
-		return fmt.Errorf("%s holds %s, which no run into this folder wrote; move such files away or choose another folder", f.dir, foreign[0])
+		return foreignError(f.dir, foreign[0])
 	}
 	ledger, err := os.OpenFile(f.ledger, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {

@@ -35,21 +35,35 @@ func openArchive(r *run) (a *archive, err error) {
 	if a.folder, err = record.Claim(r.Dir, alone); err != nil {
 		return nil, err
 	}
-	for _, s := range r.sensors {
-		if err == nil {
-			err = a.folder.Begin(s.Name)
-		}
-		if err == nil && s.Output.MCAP && a.recording == nil {
-			a.recording, err = mcap.Create(a.folder.Path(recording))
-		}
-	}
-	if err == nil {
+	if err = a.begin(r.sensors, recording); err == nil {
 		err = a.summarize(&r.summary)
 	}
 	if err != nil {
 		return nil, a.finish(&r.summary, err)
 	}
 	return a, nil
+}
+
+// begin enters the sensors in the folder, and starts the recording if one asks for it.
+func (a *archive) begin(sensors []*rig.Sensor, recording string) error {
+	for _, s := range sensors {
+		if err := a.folder.Begin(s.Name); err != nil {
+			return err
+		}
+		if s.Output.Files {
+			if _, err := a.folder.Reserve(s.Name + record.PosesSuffix); err != nil {
+				return err
+			}
+		}
+	}
+	if !slices.ContainsFunc(sensors, func(s *rig.Sensor) bool { return s.Output.MCAP }) {
+		return nil
+	}
+	path, err := a.folder.Reserve(recording)
+	if err == nil {
+		a.recording, err = mcap.Create(path)
+	}
+	return err
 }
 
 func (a *archive) add(s *rig.Sensor, report worker.Report) error {

@@ -102,6 +102,21 @@ func TestARunReplacesOnlyWhatRunsWrote(t *testing.T) {
 	}
 }
 
+func TestARunDoesNotTakeAUsersFileForItsOwn(t *testing.T) {
+	c := servertest.Start(t, "cpu").Open(t)
+	r := parse(t, rigText("duration: 0.1s", smallLidar))
+	for _, name := range []string{"run.json", "run.mcap", "lidar.poses.csv"} {
+		dir := t.TempDir()
+		path := write(t, "mine", dir, name)
+		for range 2 { // what the first try leaves must not make the file the second's
+			_, err := Run(t.Context(), c, r, Options{Dir: dir})
+			if wantError(t, err, "holds "+name+", which no run"); string(read(t, path)) != "mine" {
+				t.Errorf("the user's %s is gone", name)
+			}
+		}
+	}
+}
+
 const mcapMagic = "\x89MCAP0\r\n"
 
 func wholeRecording(t *testing.T, dir string) {
