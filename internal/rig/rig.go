@@ -11,12 +11,15 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/atrium-gpu/atrium/internal/rig/strict"
 )
+
+// version is that of the format, and of every rig that gives none. A key may be
+// added within a version; a change to the meaning or the default of one needs the next.
+const version = 1
 
 // The limits of a rig.
 const (
@@ -72,7 +75,11 @@ func Parse(path string, data []byte) (*Rig, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkVersion(root); err != nil {
+		return nil, err
+	}
 	keys := struct {
+		Version   int           `yaml:"version"`
 		Scene     strict.Value  `yaml:"scene"`
 		Materials strict.Value  `yaml:"materials"`
 		Labels    strict.Value  `yaml:"labels"`
@@ -123,6 +130,19 @@ func Parse(path string, data []byte) (*Rig, error) {
 	return r, nil
 }
 
+// checkVersion comes before the other keys, which another version may spell otherwise.
+func checkVersion(root strict.Value) error {
+	given, _ := root.Get("version")
+	n := version
+	if err := given.Decode(&n); err != nil {
+		return err
+	}
+	if n != version {
+		return given.Errorf("this release reads rigs of version %d, not %d", version, n)
+	}
+	return nil
+}
+
 // Sensor returns the sensor with a name.
 func (r *Rig) Sensor(name string) (*Sensor, error) {
 	var names []string
@@ -165,29 +185,4 @@ func oneOf(place strict.Value, word string, choices ...string) (string, error) {
 		}
 	}
 	return "", place.Errorf("unknown value %.60q; %s", word, strict.Suggest(word, choices))
-}
-
-// Output says what is kept of a sensor's frames.
-type Output struct {
-	Files  bool     `yaml:"files"`  // a file for each output of each frame
-	MCAP   bool     `yaml:"mcap"`   // messages in the recording
-	Clouds []string `yaml:"clouds"` // the formats of point clouds' files
-}
-
-func (o Output) with(v strict.Value) (Output, error) {
-	if err := v.Decode(&o); err != nil {
-		return o, err
-	}
-	formats := make([]string, 0, len(o.Clouds))
-	for _, word := range o.Clouds {
-		format, err := oneOf(v.Near("clouds"), word, "pcd", "ply", "npy")
-		if err != nil {
-			return o, err
-		}
-		if !slices.Contains(formats, format) {
-			formats = append(formats, format)
-		}
-	}
-	o.Clouds = formats
-	return o, nil
 }

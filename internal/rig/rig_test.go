@@ -25,6 +25,7 @@ func TestMistakesInARig(t *testing.T) {
 	for text, want := range map[string]string{
 		"scene: a.glb":                        `sensors: a rig needs at least one sensor`,
 		top("duraton: 1s"):                    `rig.yaml:1:1: unknown key "duraton"; did you mean "duration"?`,
+		top("version: 2\nweather: fog"):       `rig.yaml:1:10: version: this release reads rigs of version 1, not 2`,
 		top("duration: 0"):                    `rig.yaml:1:11: duration: 0s is not above 0`,
 		top("duration: 1000h"):                `make 36000000 frames; the limit is 1000000`,
 		top("start: 3e9"):                     `start: must be from 0 to`,
@@ -106,6 +107,28 @@ sensors:
 	}
 	if _, err := r.Sensor("mien"); err == nil || !strings.Contains(err.Error(), `did you mean "mine"?`) {
 		t.Error(err)
+	}
+}
+
+func TestVersion1KeepsItsKeysAndDefaults(t *testing.T) {
+	stored, err := Load("testdata/version1.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	meaning := func(r *Rig, s *Sensor) string {
+		return fmt.Sprintf("%v %v %v %v %v %+v %+v", r.Start, r.Duration, r.Seed, r.Free, s.Rate, s.Output, s.config.target())
+	}
+	for _, s := range stored.Sensors {
+		if s.Command != nil {
+			continue
+		}
+		bare, err := Parse("rig.yaml", []byte("sensors: {name: a, type: "+s.Type+"}"))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, want := meaning(bare, bare.Sensors[0]), meaning(stored, s); got != want {
+			t.Errorf("the defaults of a %s are\n%s, and were\n%s", s.Type, got, want)
+		}
 	}
 }
 

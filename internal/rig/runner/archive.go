@@ -115,7 +115,7 @@ func (a *archive) finish(s *Summary, err error) error {
 func (a *archive) summarize(s *Summary) error {
 	return a.folder.Replace(record.SummaryFile, func(old []byte) ([]byte, error) {
 		whole, before := *s, Summary{}
-		if a.shared && json.Unmarshal(old, &before) == nil {
+		if a.shared && json.Unmarshal(old, &before) == nil && before.Version == s.Version {
 			others := slices.DeleteFunc(before.Sensors, func(o *SensorSummary) bool { return o == nil || o.Name == s.Sensors[0].Name })
 			whole.Sensors = append(others, s.Sensors...)
 		}

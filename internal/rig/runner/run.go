@@ -223,7 +223,7 @@ func (r *run) describeScene(ctx context.Context) error {
 		m.summary.SceneAddress = fmt.Sprintf("%#x", held.Address)
 	}
 	s := &r.summary
-	s.Status, s.Device, s.Timing = running, r.client.Device().Name, "lockstep"
+	s.Version, s.Status, s.Device, s.Timing = summaryVersion, "running", r.client.Device().Name, "lockstep"
 	s.Seed, s.Start, s.Duration = r.rig.Seed, r.rig.Start, r.rig.Duration.Seconds()
 	s.SceneBytes, s.Triangles = v.Bytes(), v.Info().Triangles
 	if r.rig.Free {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -100,6 +101,27 @@ func TestTwoRunsShareAServerAndGiveTheSameBytes(t *testing.T) {
 		if slices.Equal(read(t, other, "lidar/000004.pcd"), read(t, dirs[0], "lidar/000004.pcd")) != same {
 			t.Errorf("with %q, a sweep is the same: %v", keys, !same)
 		}
+	}
+}
+
+// Users' scripts read these names, so they are only added to.
+func TestVersion1OfTheSummaryKeepsItsFields(t *testing.T) {
+	dir := complete(t, servertest.Start(t, "cpu").Open(t), rigText("duration: 0.1s", smallLidar))
+	var run map[string]any
+	if err := json.Unmarshal(read(t, dir, "run.json"), &run); err != nil || run["version"] != 1.0 {
+		t.Fatal(run, err)
+	}
+	has := func(object map[string]any, fields string) {
+		for field := range strings.FieldsSeq(fields) {
+			if object[field] == nil {
+				t.Errorf("%v lacks %s", object, field)
+			}
+		}
+	}
+	has(run, "status device timing seed start_ns simulated_seconds wall_seconds triangles scene_bytes")
+	has(run["sensors"].([]any)[0].(map[string]any), "name type rate device pid frames skipped rays capture_seconds rays_per_second scene_address")
+	if poses := string(read(t, dir, "lidar.poses.csv")); !strings.HasPrefix(poses, "frame,time_ns,x,y,z,qx,qy,qz,qw") {
+		t.Error(poses)
 	}
 }
 

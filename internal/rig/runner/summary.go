@@ -9,10 +9,12 @@ import (
 	"github.com/atrium-gpu/atrium/internal/bytesize"
 )
 
-const running = "running"
+// summaryVersion is that of run.json. A field may be added within a version.
+const summaryVersion = 1
 
 // A Summary is what run.json holds.
 type Summary struct {
+	Version    int              `json:"version"`
 	Status     string           `json:"status"` // "running", "complete", "failed" or "interrupted"
 	Error      string           `json:"error,omitempty"`
 	Device     string           `json:"device"`
