@@ -98,8 +98,9 @@ func TestHesaiAsPeopleSaveIt(t *testing.T) {
 
 func TestConventions(t *testing.T) {
 	for content, want := range map[string]Beam{
-		hesai:                          {ID: 2, Elevation: -3 * degree, Azimuth: -0.5 * degree},
-		velodyne:                       {Elevation: 0.5, Azimuth: math.Pi / 2, Origin: [3]float64{-0.1, -0.2 * math.Sin(0.5), 0.2 * math.Cos(0.5)}},
+		hesai:    {ID: 2, Elevation: -3 * degree, Azimuth: -0.5 * degree},
+		velodyne: {Elevation: 0.5, Azimuth: math.Pi / 2, Origin: [3]float64{-0.1, -0.2 * math.Sin(0.5), 0.2 * math.Cos(0.5)}},
+		"elevation_mrad,azimuth (mdeg),time (microseconds)\n200,0,0\n100,500,2": {ID: 2, Elevation: 0.1, Azimuth: 0.5 * degree, Time: 2e-6},
 		"x,y,z\n0,2,2":                 {ID: 1, Elevation: 45 * degree, Azimuth: 90 * degree},
 		"Zenith/deg,Azimuth/deg\n80,5": {ID: 1, Elevation: 10 * degree, Azimuth: 5 * degree},
 		"elevation_rad,azimuth_deg,time_us\n0.2,0,-1\n0.1,5,2": {ID: 2, Elevation: 0.1, Azimuth: 5 * degree, Time: 3e-6},

@@ -64,8 +64,16 @@ var (
 		"time": firing, "fire": firing, "firing": firing, "firetime": firing,
 		"x": x, "y": y, "z": z, "dx": x, "dy": y, "dz": z,
 	}
-	angleUnits = map[string]float64{"rad": 1, "radians": 1}
-	timeUnits  = map[string]float64{"s": 1, "sec": 1, "seconds": 1, "ms": 1e-3, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ns": 1e-9}
+	angleUnits = map[string]float64{
+		"rad": 1, "rads": 1, "radian": 1, "radians": 1,
+		"mrad": 1e-3, "milliradians": 1e-3, "mdeg": degree / 1000, "millidegrees": degree / 1000,
+	}
+	timeUnits = map[string]float64{
+		"s": 1, "sec": 1, "secs": 1, "second": 1, "seconds": 1,
+		"ms": 1e-3, "msec": 1e-3, "millisecond": 1e-3, "milliseconds": 1e-3,
+		"us": 1e-6, "µs": 1e-6, "μs": 1e-6, "usec": 1e-6, "µsec": 1e-6, "μsec": 1e-6, "microsecond": 1e-6, "microseconds": 1e-6,
+		"ns": 1e-9, "nsec": 1e-9, "nanosecond": 1e-9, "nanoseconds": 1e-9,
+	}
 
 	// errorCell is what a spreadsheet saves for a failed formula. It is not a comment.
 	errorCell = regexp.MustCompile(`^#[A-Z/0]+[!?]|^#N/A`)

@@ -1,6 +1,7 @@
 package strict
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -80,20 +81,38 @@ func plainText(data []byte) (string, error) {
 	if strings.ContainsRune(s, 0) {
 		return "", errors.New("this is not a text file")
 	}
-	return blankTabs.ReplaceAllString(pasted.Replace(s), "$1"), nil
+	s = blankTabs.ReplaceAllString(pasted.Replace(s), "$1")
+	if json.Valid([]byte(s)) {
+		s = jsonEscape.ReplaceAllStringFunc(s, joinSurrogates)
+	}
+	return s, nil
+}
+
+// joinSurrogates respells JSON's escape of a character beyond 16 bits, which YAML lacks.
+func joinSurrogates(escape string) string {
+	var character string
+	if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+		return escape
+	}
+	return fmt.Sprintf(`\U%08x`, []rune(character)[0])
 }
 
 var (
 	blankTabs  = regexp.MustCompile(`(?m)^[ \t]+(#|$)`)
 	yamlPlace  = regexp.MustCompile(`^yaml: (?:line (\d+): )?(?:column (\d+): )?`)
 	leadingTab = regexp.MustCompile(`(?m)^ *\t`)
+	jsonEscape = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`)
+	notYAML    = regexp.MustCompile("(?m)^[ \t]*(```|//)")
 )
 
 func syntaxError(file, source string, err error) error {
-	e := &Error{File: file, Err: err}
+	e := &placeError{File: file, Err: err}
 	if tab := leadingTab.FindStringIndex(source); tab != nil && !strings.HasPrefix(strings.TrimSpace(source), "{") {
 		e.Line, e.Column = 1+strings.Count(source[:tab[0]], "\n"), tab[1]-tab[0]
 		e.Err = errors.New("this line is indented with a tab; YAML needs spaces")
+	} else if mark := notYAML.FindStringSubmatchIndex(source); mark != nil {
+		e.Line = 1 + strings.Count(source[:mark[0]], "\n")
+		e.Err = fmt.Errorf("a line cannot begin with %s; remove it, or begin it with #", source[mark[2]:mark[3]])
 	} else if m := yamlPlace.FindStringSubmatch(err.Error()); m != nil {
 		e.Line, _ = strconv.Atoi(m[1])
 		if e.Line == 0 && !strings.Contains(err.Error(), "anchor") {

@@ -31,36 +31,38 @@ func decode(text string) (s settings, err error) {
 
 func TestMistakesNameTheirPlaceAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"name: a\ncuont: 3":         `f.yaml:2:1: unknown key "cuont"; did you mean "count"?`,
-		"hfov: 3":                   `did you mean "hfov_deg"?`,
-		"Name: a":                   `did you mean "name"?`,
-		"zebra: 1":                  `choose from name, count, hfov_deg`,
-		"water:\n  dept: 3":         `f.yaml:2:3: water: unknown key "dept"; did you mean "depth"?`,
-		"count: 1\ncount: 2":        `f.yaml:2:1: key "count" is given twice; the first is on line 1`,
-		"count: 1.5":                `f.yaml:1:8: count: expected a whole number, found "1.5"`,
-		"count: 256":                `256 is out of range`,
-		"count: -1":                 `must not be negative`,
-		"count:":                    `expected a whole number, found nothing`,
-		"hfov_deg: .nan":            `expected a finite number`,
-		"hfov_deg: inf":             `expected a finite number`,
-		"hfov_deg: 1,5":             `write decimals with a point`,
-		"water: {depth: 1e39}":      `water.depth: expected a finite number`,
-		"position: [1,5, 2, 3]":     `expected 3 values, found 4 (write decimals with a point`,
-		"position: 1 2 3":           `expected a list of 3 values`,
-		"position: [1, x, 3]":       `f.yaml:1:15: position[1]: expected a finite number`,
-		"on: maybe":                 `expected true or false`,
-		"name: [a]":                 `expected text, found a list`,
-		"wait: soon":                `expected a time such as`,
-		"wait: 1e30":                `out of range`,
-		"water:\n\tdepth: 1":        `f.yaml:2:1: this line is indented with a tab`,
-		"name: a\ntags: [a\nb: [":   `not valid YAML`,
-		"```yaml\nname: a":          `f.yaml:1: not valid YAML`,
-		"# nothing\n":               `f.yaml: the file is empty`,
-		"name: a\n---\nname: b":     `f.yaml:3:1: a second document`,
-		"- a":                       `expected keys with values, found a list`,
-		"water: &w {<<: *w}":        `the aliases refer to themselves`,
-		"glTF\x02\x00\x00\x00abcde": `not a text file`,
-		`"\e[2J": 1`:                `unknown key "\x1b[2J"`,
+		"name: a\ncuont: 3":            `f.yaml:2:1: unknown key "cuont"; did you mean "count"?`,
+		"hfov: 3":                      `did you mean "hfov_deg"?`,
+		"Name: a":                      `did you mean "name"?`,
+		"zebra: 1":                     `choose from name, count, hfov_deg`,
+		"water:\n  dept: 3":            `f.yaml:2:3: water: unknown key "dept"; did you mean "depth"?`,
+		"count: 1\ncount: 2":           `f.yaml:2:1: key "count" is given twice; the first is on line 1`,
+		"count: 1.5":                   `f.yaml:1:8: count: expected a whole number, found "1.5"`,
+		"count: 256":                   `256 is out of range`,
+		"count: -1":                    `must not be negative`,
+		"count:":                       `expected a whole number, found nothing`,
+		"hfov_deg: .nan":               `expected a finite number`,
+		"hfov_deg: inf":                `expected a finite number`,
+		"hfov_deg: 1,5":                `write decimals with a point`,
+		"water: {depth: 1e39}":         `water.depth: expected a finite number`,
+		"position: [1,5, 2, 3]":        `expected 3 values, found 4 (write decimals with a point`,
+		"position: 1 2 3":              `expected a list of 3 values`,
+		"position: [1, x, 3]":          `f.yaml:1:15: position[1]: expected a finite number`,
+		"on: maybe":                    `expected true or false`,
+		"name: [a]":                    `expected text, found a list`,
+		"wait: soon":                   `expected a time such as`,
+		"wait: 1e30":                   `out of range`,
+		"water:\n\tdepth: 1":           `f.yaml:2:1: this line is indented with a tab`,
+		"name: a\ntags: [a\nb: [":      `not valid YAML`,
+		"```yaml\nname: a":             "f.yaml:1: a line cannot begin with ```",
+		"// mine\n{\n\"name\": \"a\"}": `f.yaml:1: a line cannot begin with //`,
+		"@a":                           `f.yaml:1: not valid YAML`,
+		"# nothing\n":                  `f.yaml: the file is empty`,
+		"name: a\n---\nname: b":        `f.yaml:3:1: a second document`,
+		"- a":                          `expected keys with values, found a list`,
+		"water: &w {<<: *w}":           `the aliases refer to themselves`,
+		"glTF\x02\x00\x00\x00abcde":    `not a text file`,
+		`"\e[2J": 1`:                   `unknown key "\x1b[2J"`,
 	} {
 		if _, err := decode(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q gave %v, want %s", text, err, want)
@@ -101,6 +103,28 @@ func TestSpellingsOfOneFile(t *testing.T) {
 		if got, err := decode(text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%q gave %+v, %v", text, got, err)
 		}
+	}
+}
+
+func TestJSONEscapesAsPythonWritesThem(t *testing.T) {
+	if s, err := decode(`{"name": "\ud83d\udc69 \u00e9 \\ud83d\\udc69"}`); err != nil || s.Name != `👩 é \ud83d\udc69` {
+		t.Errorf("%q, %v", s.Name, err)
+	}
+}
+
+// A rig's later patterns win, and so must its own over those that it merges.
+func TestMergedKeysComeFirst(t *testing.T) {
+	v, err := Parse("f.yaml", []byte(`{<<: {"*": a, b: c}, wall: d, b: e}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	pairs, err := v.Pairs()
+	var got string
+	for _, p := range pairs {
+		got += p.Key.Text() + "=" + p.Value.Text() + " "
+	}
+	if err != nil || got != "*=a wall=d b=e " {
+		t.Error(got, err)
 	}
 }
 

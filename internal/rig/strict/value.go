@@ -11,15 +11,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// An Error is a mistake at one place in a file.
-type Error struct {
+// A placeError is a mistake at one place in a file.
+type placeError struct {
 	File         string
 	Line, Column int    // from 1; 0 if unknown
 	Path         string // such as "sensors[2].rate"
 	Err          error
 }
 
-func (e *Error) Error() string {
+func (e *placeError) Error() string {
 	place := e.File
 	if e.Line > 0 {
 		place += fmt.Sprintf(":%d", e.Line)
@@ -33,7 +33,7 @@ func (e *Error) Error() string {
 	return place + ": " + e.Err.Error()
 }
 
-func (e *Error) Unwrap() error { return e.Err }
+func (e *placeError) Unwrap() error { return e.Err }
 
 // A Value is a part of a file that is yet to be decoded. A struct field of this
 // type takes whatever stands under its key. The zero Value is an absent one.
@@ -43,9 +43,9 @@ type Value struct {
 	path string
 }
 
-// Errorf returns an [*Error] at the place of v.
+// Errorf returns an error at the place of v.
 func (v Value) Errorf(format string, args ...any) error {
-	e := &Error{File: v.file, Path: v.path, Err: fmt.Errorf(format, args...)}
+	e := &placeError{File: v.file, Path: v.path, Err: fmt.Errorf(format, args...)}
 	if v.node != nil {
 		e.Line, e.Column = v.node.Line, v.node.Column
 	}
@@ -94,8 +94,8 @@ func (v Value) Items() []Value {
 // A Pair is a key with its value.
 type Pair struct{ Key, Value Value }
 
-// Pairs returns the entries of a map in the file's order, followed by those
-// that it merges with "<<".
+// Pairs returns the entries of a map in the file's order, after those that it
+// merges with "<<" and does not give itself.
 func (v Value) Pairs() ([]Pair, error) {
 	if !v.Present() {
 		return nil, nil
@@ -127,13 +127,14 @@ func (v Value) Pairs() ([]Pair, error) {
 		lines[name] = key.node.Line
 		pairs = append(pairs, Pair{key, v.child(entry[1], joinPath(v.path, name))})
 	}
+	var inherited []Pair
 	for _, p := range merged {
 		if _, ok := lines[p.Key.node.Value]; !ok {
 			lines[p.Key.node.Value] = p.Key.node.Line
-			pairs = append(pairs, p)
+			inherited = append(inherited, p)
 		}
 	}
-	return pairs, nil
+	return append(inherited, pairs...), nil
 }
 
 func joinPath(path, key string) string {
