@@ -23,8 +23,8 @@ import (
 
 const chunkSize = 1 << 20 // before compression; a chunk ends with the message that fills it
 
-// A File is where a recording goes. An *os.File is one.
-type File interface {
+// A storage is where a recording goes. An *os.File is one.
+type storage interface {
 	io.WriterAt
 	io.Closer
 	Truncate(size int64) error
@@ -40,31 +40,12 @@ type Schema struct {
 type Topic struct {
 	Name   string
 	Schema Schema
-	// Latched has a player give its messages to subscribers that come late, as /tf_static needs.
-	Latched bool
 }
-
-// latchedQoS is a reliable, transient-local publisher, as rosbag2 records one.
-const latchedQoS = `- history: 3
-  depth: 0
-  reliability: 1
-  durability: 1
-  deadline:
-    sec: 9223372036
-    nsec: 854775807
-  lifespan:
-    sec: 9223372036
-    nsec: 854775807
-  liveliness: 1
-  liveliness_lease_duration:
-    sec: 9223372036
-    nsec: 854775807
-  avoid_ros_namespace_conventions: false`
 
 // A Writer writes one recording. It may be used from several goroutines.
 type Writer struct {
 	mu          sync.Mutex
-	file        File
+	file        storage
 	encoder     *zstd.Encoder
 	err         error // why nothing more can be written
 	closed      bool
@@ -106,16 +87,16 @@ func Create(path string) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := NewWriter(file)
+	w, err := newWriter(file)
 	if err != nil {
 		_ = os.Remove(path) // not even its header fits
 	}
 	return w, err
 }
 
-// NewWriter begins a recording in an empty file, which it owns from then on,
+// newWriter begins a recording in an empty file, which it owns from then on,
 // even if it fails.
-func NewWriter(file File) (*Writer, error) {
+func newWriter(file storage) (*Writer, error) {
 	w := &Writer{file: file, schemas: map[Schema]uint16{}, channels: map[string]*channel{}, entries: map[uint16][]entry{}}
 	var err error
 	w.encoder, err = zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false))
@@ -156,7 +137,7 @@ func (w *Writer) Write(topic Topic, time int64, data []byte) error {
 
 func (w *Writer) channelOf(topic Topic) (*channel, error) {
 	if c := w.channels[topic.Name]; c != nil && c.Topic != topic {
-		return nil, fmt.Errorf("topic %q is already recorded with another type or latching, as %s", topic.Name, c.Schema.Name)
+		return nil, fmt.Errorf("topic %q is already recorded with another type, as %s", topic.Name, c.Schema.Name)
 	} else if c != nil {
 		return c, nil
 	}
@@ -170,11 +151,7 @@ func (w *Writer) channelOf(topic Topic) (*channel, error) {
 		w.schemas[topic.Schema] = schema
 		d.schema = buffer{}.record(opSchema, buffer{}.u16(schema).str(topic.Schema.Name).str("ros2msg").str(topic.Schema.Definition))
 	}
-	qos := ""
-	if topic.Latched {
-		qos = latchedQoS
-	}
-	metadata := buffer{}.str("offered_qos_profiles").str(qos)
+	metadata := buffer{}.str("offered_qos_profiles").str("") // the default, for rosbag2
 	d.channel = buffer{}.record(opChannel, buffer{}.u16(c.id).u16(schema).str(topic.Name).str("cdr").str(string(metadata)))
 	if err := w.extend(slices.Concat(d.schema, d.channel)); err != nil {
 		return nil, w.finish(err)

@@ -127,7 +127,7 @@ func readBack(t *testing.T, data []byte) (messages []message, indexed bool) {
 // record writes about three chunks, of which little can be compressed, until it fails.
 func record(t *testing.T, d *disk) (w *Writer, sent []message, err error) {
 	t.Helper()
-	if w, err = NewWriter(d); err != nil {
+	if w, err = newWriter(d); err != nil {
 		t.Fatal(err)
 	}
 	random, data := rand.NewChaCha8([32]byte{}), make([]byte, chunkSize/10)

@@ -15,7 +15,7 @@ func wheels(p pen, radius, track float64, axles ...float64) {
 	}
 }
 
-// truck is the driverless flatbed that carries the lidar and the radar.
+// truck is the driverless flatbed that carries the lidar.
 func truck(p pen, random *rand.Rand) {
 	wheels(p, 0.48, 1.8, 1.7, -0.8, -1.85)
 	p.at(0, 0, 0.45).box(darkSteel, 5.2, 1.3, 0.5)

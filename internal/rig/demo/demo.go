@@ -83,16 +83,15 @@ func WritePage(dir string, summary *runner.Summary) (string, error) {
 	if err := page.Execute(&out, map[string]any{"Run": summary, "Panels": panels}); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, PageFile)
+	path := filepath.Join(dir, pageFile)
 	return path, os.WriteFile(path, out.Bytes(), 0o666)
 }
 
-// PageFile is the name of the page.
-const PageFile = "index.html"
+const pageFile = "index.html"
 
 // CheckFolder refuses a folder in which the page would replace a user's own.
 func CheckFolder(dir string) error {
-	path := filepath.Join(dir, PageFile)
+	path := filepath.Join(dir, pageFile)
 	if old, _ := os.ReadFile(path); len(old) > 0 && !bytes.Contains(old, []byte(`content="atrium demo"`)) {
 		return fmt.Errorf("%s is not the demo's page; move it away or choose another folder", path)
 	}

@@ -4,6 +4,7 @@ package record
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"image"
 	"image/png"
@@ -31,7 +32,7 @@ var outputName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]{0,63}$`)
 // its data truly and can be stored. The rest of the package relies on it.
 func Check(f *sensor.Frame) error {
 	if f == nil {
-		return fmt.Errorf("its Capture returned no frame and no error")
+		return errors.New("its Capture returned no frame and no error")
 	}
 	for i, o := range f.Outputs {
 		if !outputName.MatchString(o.Name) {
@@ -83,7 +84,7 @@ func Files(f *sensor.Frame, clouds []string) ([]File, error) {
 	for i := range f.Outputs {
 		o := &f.Outputs[i]
 		formats := []string{"npy"}
-		picture, isPicture := Picture(o)
+		picture, isPicture := pictureOf(o)
 		if isPicture {
 			formats = []string{"png"}
 		} else if o.Kind == sensor.Cloud {
@@ -143,9 +144,9 @@ func writeArray(out *bytes.Buffer, o *sensor.Output) error {
 	return npy.Write(out, npy.Header{DType: name, Shape: append(Shape(o), int64(len(o.Fields)))}, data)
 }
 
-// Picture returns an image of 8 or 16 bits a channel as a Go image of its own,
+// pictureOf returns an image of 8 or 16 bits a channel as a Go image of its own,
 // and false for any other output.
-func Picture(o *sensor.Output) (image.Image, bool) {
+func pictureOf(o *sensor.Output) (image.Image, bool) {
 	if o.Kind != sensor.Image {
 		return nil, false
 	}

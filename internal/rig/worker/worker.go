@@ -109,7 +109,7 @@ func (w *worker) serve(orders *gob.Decoder, build Builder) (err error) {
 
 	group, ctx := errgroup.WithContext(ctx)
 	out := newOutlet(w)
-	group.Go(func() error { return out.drain() })
+	group.Go(out.drain)
 	group.Go(func() error {
 		defer out.close()
 		return (&station{worker: w, sensor: s, outlet: out}).follow(ctx, steps)
