@@ -27,6 +27,7 @@ type Base struct {
 }
 
 // NewBase returns the base of a sensor whose noise follows from name and seed.
+// The caller closes it, before the client.
 func NewBase(c *atrium.Client, name string, seed uint64) *Base {
 	h := fnv.New64a()
 	h.Write([]byte(name))
@@ -36,7 +37,7 @@ func NewBase(c *atrium.Client, name string, seed uint64) *Base {
 	return b
 }
 
-// Flow returns the flow on which the sensor launches its kernels.
+// Flow returns the flow on which the sensor launches its kernels. It belongs to b.
 func (b *Base) Flow() *atrium.Flow { return b.flow }
 
 // Err returns the first error met in making the flow or a buffer. After one,

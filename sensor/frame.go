@@ -11,7 +11,7 @@ import (
 type Frame struct {
 	Outputs    []Output
 	Rays       int64       // rays followed to their closest hit; shadow rays are not counted
-	Intrinsics *Intrinsics // of the images that are not previews; nil if there is no lens
+	Intrinsics *Intrinsics // of its images; nil if there is no lens
 	Warnings   []string    // what this frame lacks, such as detections beyond a limit
 }
 
@@ -49,15 +49,13 @@ type Output struct {
 	Fields   []Field // of a record
 	ItemSize int     // bytes in an element or a record, with any padding
 
-	// Data lies in one of the sensor's buffers, so the CPU can read it and so
-	// can a kernel or a copy on the sensor's client.
+	// Data belongs to the sensor, as the frame does. It lies in one of the sensor's
+	// [Results], so the CPU can read it and so can a kernel or a copy on its client.
 	Data []byte
 
 	// Primary marks the output whose file is named NNNNNN.EXT. The others are
 	// named NNNNNN.NAME.EXT.
 	Primary bool
-	Preview bool // a picture for people, not a measurement
-	Dense   bool // a cloud in which every coordinate is finite
 }
 
 // A Field is one number of a record.
@@ -67,7 +65,7 @@ type Field struct {
 	Offset int
 }
 
-// NewOutput describes data without copying it. With no shape, it is one row.
+// NewOutput describes data without copying it. With no shape, it has one dimension.
 //
 // T is a sized number, or a struct of them. A field takes its name from a
 // `field:"name"` tag, or else is named in lower case; blank fields are padding.

@@ -1,8 +1,8 @@
 // Package sensor defines what all sensors have in common: a [Sensor] is given
 // a version of a scene and a [Shot], and returns a [Frame].
 //
-// The packages below this one hold the built-in sensors. They use nothing that
-// a sensor of your own cannot.
+// The packages below this one hold the built-in sensors. They reach the device
+// and the scene only in ways that a sensor of your own can.
 //
 // Axes follow ROS REP-103: a sensor looks along +X, with +Y to its left and +Z
 // up. No return is +Inf and too close is -Inf (REP-117).

@@ -67,10 +67,10 @@ var atriumProgram = abi.Program{
 	C:       atriumC,
 	PTX:     atriumPTX,
 	Sites: []abi.Site{
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 57, Cause: "integer divide by zero"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 58, Cause: "integer divide by zero"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 72, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 61, Cause: "integer divide by zero"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 62, Cause: "integer divide by zero"},
 		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 76, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 80, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/camera/kernels.go", Line: 87, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/camera/kernels.go", Line: 90, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/camera/kernels.go", Line: 93, Cause: "index out of range [{a}] with length {b}"},

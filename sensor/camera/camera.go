@@ -31,7 +31,7 @@ type Sensor struct {
 
 	// A large image is made in two bands, and the first comes down on this flow
 	// while the second is traced.
-	early   *atrium.Flow
+	early   *atrium.Flow                               // nil if there are no bands
 	fetches []func(f *atrium.Flow, from, to int) error // rows of each image
 }
 
@@ -161,4 +161,9 @@ func (s *Sensor) launchBands(f *atrium.Flow, p sensor.Viewpoint) error {
 }
 
 // Close implements [sensor.Sensor].
-func (s *Sensor) Close() error { return errors.Join(s.early.Close(), s.base.Close()) }
+func (s *Sensor) Close() error {
+	if s.early == nil {
+		return s.base.Close()
+	}
+	return errors.Join(s.early.Close(), s.base.Close())
+}

@@ -244,13 +244,13 @@ struct lidar_head { lidar_ring_slice rings; lidar_column_slice columns; float_x2
 struct lidar_touch { float distance; float albedo; };
 struct lidar_touch_slice { lidar_touch *p; i64 len, cap; };
 struct lidar_Point_slice { lidar_Point *p; i64 len, cap; };
-struct u32_slice { u32 *p; i64 len, cap; };
-struct lidar_clouds { lidar_Point_slice first; lidar_Point_slice strongest; lidar_Point_slice last; u32_slice holes; };
+struct lidar_clouds { lidar_Point_slice first; lidar_Point_slice strongest; lidar_Point_slice last; };
 struct lidar_Point { float X; float Y; float Z; float Intensity; u16 Ring; u16 _5; float Time; };
 struct lidar_census { i64 count; i64 reach; i64 z; i64 zSquared; i64 deepest; };
 struct lidar_census_slice { lidar_census *p; i64 len, cap; };
 struct lidar_framing { float pixels; float spacing; float low; float high; };
 struct lidar_framing_slice { lidar_framing *p; i64 len, cap; };
+struct u32_slice { u32 *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
 struct scene_layer_slice { scene_layer *p; i64 len, cap; };
 struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_layer_slice layers; u32 merged; u32 traced; scene_materialTable* materials; };
@@ -949,7 +949,7 @@ return v1._1;}
 AT_FUNC float go_kernel_Rand_Normal(at_context*c,kernel_Rand* v0){float v1,v2,v3,v4,v5;
 v1=go_kernel_Rand_Float32(c,v0);v2=go_kernel_Log(c,(1.f-v1));v3=go_kernel_Sqrt(c,((-2.f)*v2));
 v4=go_kernel_Rand_Float32(c,v0);v5=go_kernel_Cos(c,(6.2831855f*v4));return (v3*v5);}
-#line 172 "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go"
+#line 170 "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go"
 AT_FUNC lidar_Point go_lidar_head_place(at_context*c,lidar_head* v0,lidar_Point v1,lidar_pulse v2,kernel_Vec3 v3,kernel_Vec3 v4,float v5){lidar_Point v6;lidar_pulse v7;kernel_Vec3 v8,v9,v10;float v11,v12,v13;v6=v1;
 v7=v2;if(!(v7.power<0.f)){goto b2;}
 return v6;b2:;
@@ -960,61 +960,57 @@ v11=v8.Y;v12=v8.Z;v13=v7.power;v6.X=v8.X;v6.Y=v11;v6.Z=v12;v6.Intensity=v13;if(!
 v6.Intensity=v7.albedo;b4:;
 
 return v6;}
-#line 119 "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go"
-AT_FUNC void go_lidar_receive(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,lidar_head v2,lidar_touch_slice v3,lidar_clouds v4){sensor_Viewpoint v5;lidar_head v6;lidar_clouds v7;i64 v8,v18;lidar_pulse v9,v11,v12,v13,v14,v17,v30,v35,v37;float v10,v16,v20,v27,v31,v34,v36,v38,v39,v40;bool v15,v21;at_results8 v19;lidar_ring v22;at_results v23;lidar_column v24;lidar_Point v25,v26,v47,v49,v51;u32 v28,v29,v45;kernel_Rand v32,v33;u32_slice v41,v44;kernel_Vec3 v42,v43;lidar_Point_slice v46,v48,v50;v5=v1;v6=v2;
+#line 120 "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go"
+AT_FUNC void go_lidar_receive(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,lidar_head v2,lidar_touch_slice v3,lidar_clouds v4){sensor_Viewpoint v5;lidar_head v6;lidar_clouds v7;i64 v8,v18;lidar_pulse v9,v11,v12,v13,v14,v17,v30,v35,v39;float v10,v16,v20,v27,v31,v34,v36,v40,v41,v42;bool v15,v21;at_results8 v19;lidar_ring v22;at_results v23;lidar_column v24;lidar_Point v25,v26,v44,v46,v48;u32 v28,v29;kernel_Rand v32,v33;kernel_Vec3 v37,v38;lidar_Point_slice v43,v45,v47;v5=v1;v6=v2;
 v7=v4;v8=go_kernel_Thread_Index(c,v0);
 v9=AT_ZERO(lidar_pulse);v10=go_kernel_Inf(c);v9.distance=v10;v9.power=(-1.f);v11=v9;
 v12=v11;v13=v11;v14=v11;v15=false;v16=0.f;b1:;
-#line 126
+#line 127
 v18=go_kernel_Thread_Count(c,v0);v19=go_lidar_head_pulseFrom(c,(&v6),v3,v8,v18,v16);v17=v19._0;v20=v19._1;v21=go_kernel_IsFinite(c,v20);if(v21){goto b3;}
-#line 142
+#line 143
 v23=go_lidar_head_firing(c,(&v6),(u32)v8);v22=v23._0;
 v24=v23._1;v26=AT_ZERO(lidar_Point);v27=go_kernel_Inf(c);v26.X=v27;v28=(u32)v8;v29=(u32)v6.columns.len;AT_CHECK(v29!=0,68,0,0)v26.Ring=(u16)(v28/v29);v26.Time=v23._2;v25=v26;if(v15){goto b13;}goto b12;b3:;if(!(v17.distance<v6.minRange)){goto b5;}v15=true;v16=v20;goto b1;b5:;if(!(v17.power>=v6.minPower)){v16=v20;goto b1;}if(!(v12.power<0.f)){goto b8;}
-#line 133
+#line 134
 v12=v17;b8:;if(!(v17.power>v13.power)){goto b10;}
 
 
 v13=v17;b10:;
 
 v30=v17;v14=v30;v16=v20;goto b1;b11:;
-#line 145
+#line 146
 v25.X=(-v25.X);b12:;
 
 v31=v25.X;v25.Y=v25.X;v25.Z=v31;if((v6.dropout>0.f)){goto b14;}goto b16;b13:;if((v12.power<0.f)){goto b11;}goto b12;b14:;
 
 
 v33=go_sensor_Viewpoint_Rand(c,(&v5),v8);v32=v33;
-v34=go_kernel_Rand_Float32(c,(&v32));if((v34<v6.dropout)){goto b17;}v37=v14;goto b18;b15:;if((v12.power<0.f)){goto b21;}goto b20;b16:;if((v6.rangeNoise>0.f)){goto b14;}v35=v14;v36=0.f;goto b15;b17:;
-v12=v11;v13=v11;v37=v11;b18:;
+v34=go_kernel_Rand_Float32(c,(&v32));if((v34<v6.dropout)){goto b17;}v39=v14;goto b18;b15:;
+#line 157
+v37=go_lidar_column_turn(c,v24,v22.origin);v38=go_lidar_column_turn(c,v24,v22.direction);if((v7.first.len>0ll)){goto b19;}goto b20;b16:;if((v6.rangeNoise>0.f)){goto b14;}v35=v14;v36=0.f;goto b15;b17:;
+#line 153
+v12=v11;v13=v11;v39=v11;b18:;
 
-v38=v6.rangeNoise;v39=go_kernel_Rand_Normal(c,(&v32));v40=(v38*v39);v35=v37;v36=v40;goto b15;b19:;
-
-
-v41=v7.holes;AT_INDEX(0ll,v41.len,69)at_swap((u32*)(&v41.p[0ll]),(u32)1u);b20:;
-
-v42=go_lidar_column_turn(c,v24,v22.origin);v43=go_lidar_column_turn(c,v24,v22.direction);if((v7.first.len>0ll)){goto b22;}goto b23;b21:;
-#line 156
-v44=v7.holes;AT_INDEX(0ll,v44.len,70)v45=at_get((u32*)(&v44.p[0ll]));if((v45==0u)){goto b19;}goto b20;b22:;
-#line 161
-v46=v7.first;v47=go_lidar_head_place(c,(&v6),v25,v12,v42,v43,v36);AT_INDEX(v8,v46.len,71)v46.p[v8]=v47;b23:;if(!(v7.strongest.len>0ll)){goto b25;}
+v40=v6.rangeNoise;v41=go_kernel_Rand_Normal(c,(&v32));v42=(v40*v41);v35=v39;v36=v42;goto b15;b19:;
+#line 159
+v43=v7.first;v44=go_lidar_head_place(c,(&v6),v25,v12,v37,v38,v36);AT_INDEX(v8,v43.len,69)v43.p[v8]=v44;b20:;if(!(v7.strongest.len>0ll)){goto b22;}
 
 
-v48=v7.strongest;v49=go_lidar_head_place(c,(&v6),v25,v13,v42,v43,v36);AT_INDEX(v8,v48.len,72)v48.p[v8]=v49;b25:;if(!(v7.last.len>0ll)){goto b27;}
+v45=v7.strongest;v46=go_lidar_head_place(c,(&v6),v25,v13,v37,v38,v36);AT_INDEX(v8,v45.len,70)v45.p[v8]=v46;b22:;if(!(v7.last.len>0ll)){goto b24;}
 
 
-v50=v7.last;v51=go_lidar_head_place(c,(&v6),v25,v35,v42,v43,v36);AT_INDEX(v8,v50.len,73)v50.p[v8]=v51;b27:;
-#line 119
+v47=v7.last;v48=go_lidar_head_place(c,(&v6),v25,v35,v37,v38,v36);AT_INDEX(v8,v47.len,71)v47.p[v8]=v48;b24:;
+#line 120
 return ;}
 #line 66 "github.com/atrium-gpu/atrium/kernel/float.go"
 AT_FUNC float go_kernel_Clamp(at_context*c,float v0,float v1,float v2){return at_fminf(at_fmaxf(v0,v1),v2);}
 #line 63 "github.com/atrium-gpu/atrium/sensor/lidar/preview.go"
 AT_FUNC void go_lidar_survey(at_context*c,kernel_Thread v0,lidar_Point_slice v1,lidar_census_slice v2){lidar_Point v3;i64 v4,v8,v10,v11,v12;u64 v5;bool v6;float v7,v9;
-v4=go_kernel_Thread_Index(c,v0);v5=(((u64)((u32)v4*2654435769u)*(u64)v1.len)>>32ull);AT_INDEX(v5,v1.len,74)v3=v1.p[v5];
+v4=go_kernel_Thread_Index(c,v0);v5=(((u64)((u32)v4*2654435769u)*(u64)v1.len)>>32ull);AT_INDEX(v5,v1.len,72)v3=v1.p[v5];
 v6=go_kernel_IsFinite(c,v3.X);if(v6){goto b2;}
 return ;b2:;
 
 v7=go_kernel_Clamp(c,v3.Z,(-10000.f),10000.f);v8=(i64)(v7*1000.f);
-AT_INDEX(0ll,v2.len,75)
+AT_INDEX(0ll,v2.len,73)
 at_add((u64*)(&v2.p[0ll].count),(u64)1ll);
 v9=go_kernel_Sqrt(c,((v3.X*v3.X)+(v3.Y*v3.Y)));v10=(i64)(v9*1000.f);at_add((u64*)(&v2.p[0ll].reach),(u64)v10);
 at_add((u64*)(&v2.p[0ll].z),(u64)v8);
@@ -1041,8 +1037,8 @@ v11=((i32)v2>>1ull);
 v12=go_kernel_powerOfTwo(c,v11);v13=go_kernel_powerOfTwo(c,(i32)((u32)(i32)v2-v11));return (((v10+1.f)*v12)*v13);}
 #line 80 "github.com/atrium-gpu/atrium/sensor/lidar/preview.go"
 AT_FUNC void go_lidar_fit(at_context*c,kernel_Thread v0,lidar_census_slice v1,lidar_framing_slice v2){lidar_census v3;float v4,v5,v6,v7,v8,v10,v11,v12,v13,v15,v16;i64 v9,v17;lidar_framing v14;
-AT_INDEX(0ll,v1.len,76)v3=v1.p[0ll];
-AT_INDEX(0ll,v1.len,77)v1.p[0ll]=AT_ZERO(lidar_census);
+AT_INDEX(0ll,v1.len,74)v3=v1.p[0ll];
+AT_INDEX(0ll,v1.len,75)v1.p[0ll]=AT_ZERO(lidar_census);
 v4=(float)at_max_i64(v3.count,1ll);
 
 
@@ -1054,14 +1050,14 @@ v10=(v8*2.f);if(((v9%3ll)==1ll)){goto b4;}v16=v10;goto b5;b3:;
 v11=((float)v3.z/v4);
 v12=go_kernel_Sqrt(c,at_fmaxf((((float)v3.zSquared/v4)-(v11*v11)),0.f));
 v13=((-(float)v3.deepest)/1000.f);
-v14=AT_ZERO(lidar_framing);v14.pixels=(360.f/v7);v14.spacing=v8;v14.low=v13;v14.high=at_fmaxf(((v11+(2.2f*v12))/1000.f),(v13+0.5f));AT_INDEX(0ll,v2.len,78)v2.p[0ll]=v14;return ;b4:;
+v14=AT_ZERO(lidar_framing);v14.pixels=(360.f/v7);v14.spacing=v8;v14.low=v13;v14.high=at_fmaxf(((v11+(2.2f*v12))/1000.f),(v13+0.5f));AT_INDEX(0ll,v2.len,76)v2.p[0ll]=v14;return ;b4:;
 #line 90
 v15=(v10*1.25f);v16=v15;b5:;
 #line 88
 v17=(i64)((u64)v9+1ll);v8=v16;v9=v17;goto b1;}
 #line 100 "github.com/atrium-gpu/atrium/sensor/lidar/preview.go"
 AT_FUNC void go_lidar_scatter(at_context*c,kernel_Thread v0,lidar_Point_slice v1,lidar_framing_slice v2,u32_slice v3){lidar_Point v4;lidar_framing v5,v7;i64 v6;float v8,v9,v10,v11,v12;u32 v13;i32 v14,v15,v16,v17;
-v6=go_kernel_Thread_Index(c,v0);AT_INDEX(v6,v1.len,79)AT_INDEX(0ll,v2.len,79)v7=v2.p[0ll];v4=v1.p[v6];v5=v7;
+v6=go_kernel_Thread_Index(c,v0);AT_INDEX(v6,v1.len,77)AT_INDEX(0ll,v2.len,77)v7=v2.p[0ll];v4=v1.p[v6];v5=v7;
 v8=(v4.Z-v5.low);
 v9=(360.f-(v4.Y*v5.pixels));
 v10=(259.84f-(((v4.X*0.76604444f)+(v8*0.64278764f))*v5.pixels));if((v9>=0.f)){goto b5;}b1:;
@@ -1071,11 +1067,11 @@ return ;b2:;
 v11=go_kernel_Clamp(c,(524288.f+((((v8*0.76604444f)-(v4.X*0.64278764f))*v5.pixels)*64.f)),1.f,1.048576e+06f);
 v12=go_kernel_Clamp(c,(v8/(v5.high-v5.low)),0.f,1.f);v13=(((u32)v11<<8ull)|(u32)(255.f*v12));
 v14=(i32)((u32)(i32)((u32)(i32)v10*720)+(i32)v9);
-AT_INDEX(v14,v3.len,80)at_raise_u32((u32*)(&v3.p[v14]),(u32)v13);if((v1.len<100000ll)){goto b6;}goto b7;b3:;if((v10<463.f)){goto b2;}goto b1;b4:;if((v10>=0.f)){goto b3;}goto b1;b5:;if((v9<719.f)){goto b4;}goto b1;b6:;
+AT_INDEX(v14,v3.len,78)at_raise_u32((u32*)(&v3.p[v14]),(u32)v13);if((v1.len<100000ll)){goto b6;}goto b7;b3:;if((v10<463.f)){goto b2;}goto b1;b4:;if((v10>=0.f)){goto b3;}goto b1;b5:;if((v9<719.f)){goto b4;}goto b1;b6:;
 
-v15=(i32)((u32)v14+1);AT_INDEX(v15,v3.len,81)at_raise_u32((u32*)(&v3.p[v15]),(u32)v13);
-v16=(i32)((u32)v14+720);AT_INDEX(v16,v3.len,82)at_raise_u32((u32*)(&v3.p[v16]),(u32)v13);
-v17=(i32)((u32)(i32)((u32)v14+720)+1);AT_INDEX(v17,v3.len,83)at_raise_u32((u32*)(&v3.p[v17]),(u32)v13);b7:;
+v15=(i32)((u32)v14+1);AT_INDEX(v15,v3.len,79)at_raise_u32((u32*)(&v3.p[v15]),(u32)v13);
+v16=(i32)((u32)v14+720);AT_INDEX(v16,v3.len,80)at_raise_u32((u32*)(&v3.p[v16]),(u32)v13);
+v17=(i32)((u32)(i32)((u32)v14+720)+1);AT_INDEX(v17,v3.len,81)at_raise_u32((u32*)(&v3.p[v17]),(u32)v13);b7:;
 #line 100
 return ;}
 #line 48 "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go"
@@ -1088,10 +1084,10 @@ return ((((((v0&16711935u)*v4)+((v1&16711935u)*v5))>>8ull)&16711935u)|(((((v0&65
 #line 32 "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go"
 AT_FUNC u32 go_plot_Palette_At(at_context*c,plot_Palette v0,float v1){plot_Palette v2;float v3;u32 v4,v5,v6,v7;
 v2=v0;v3=go_kernel_Clamp(c,v1,0.f,1.f);v4=(u32)(v3*1791.f);
-v5=(v4>>8ull);AT_INDEX(v5,8,84)v6=((v4>>8ull)+1u);AT_INDEX(v6,8,84)v7=go_plot_Color_Mix(c,AT_SELECT(v5==0,v2.e[0],AT_SELECT(v5==1,v2.e[1],AT_SELECT(v5==2,v2.e[2],AT_SELECT(v5==3,v2.e[3],AT_SELECT(v5==4,v2.e[4],AT_SELECT(v5==5,v2.e[5],AT_SELECT(v5==6,v2.e[6],v2.e[7]))))))),AT_SELECT(v6==0,v2.e[0],AT_SELECT(v6==1,v2.e[1],AT_SELECT(v6==2,v2.e[2],AT_SELECT(v6==3,v2.e[3],AT_SELECT(v6==4,v2.e[4],AT_SELECT(v6==5,v2.e[5],AT_SELECT(v6==6,v2.e[6],v2.e[7]))))))),(v4&255u));return v7;}
+v5=(v4>>8ull);AT_INDEX(v5,8,82)v6=((v4>>8ull)+1u);AT_INDEX(v6,8,82)v7=go_plot_Color_Mix(c,AT_SELECT(v5==0,v2.e[0],AT_SELECT(v5==1,v2.e[1],AT_SELECT(v5==2,v2.e[2],AT_SELECT(v5==3,v2.e[3],AT_SELECT(v5==4,v2.e[4],AT_SELECT(v5==5,v2.e[5],AT_SELECT(v5==6,v2.e[6],v2.e[7]))))))),AT_SELECT(v6==0,v2.e[0],AT_SELECT(v6==1,v2.e[1],AT_SELECT(v6==2,v2.e[2],AT_SELECT(v6==3,v2.e[3],AT_SELECT(v6==4,v2.e[4],AT_SELECT(v6==5,v2.e[5],AT_SELECT(v6==6,v2.e[6],v2.e[7]))))))),(v4&255u));return v7;}
 #line 18 "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go"
 AT_FUNC void go_plot_Color_Store(at_context*c,u32 v0,u8_slice v1,i64 v2){i64 v3,v4,v5;
-v3=(i64)((u64)3ll*v2);v4=(i64)((u64)(i64)((u64)3ll*v2)+1ll);v5=(i64)((u64)(i64)((u64)3ll*v2)+2ll);AT_INDEX(v3,v1.len,85)v1.p[v3]=(u8)(v0>>16ull);AT_INDEX(v4,v1.len,85)v1.p[v4]=(u8)(v0>>8ull);AT_INDEX(v5,v1.len,85)v1.p[v5]=(u8)v0;return ;}
+v3=(i64)((u64)3ll*v2);v4=(i64)((u64)(i64)((u64)3ll*v2)+1ll);v5=(i64)((u64)(i64)((u64)3ll*v2)+2ll);AT_INDEX(v3,v1.len,83)v1.p[v3]=(u8)(v0>>16ull);AT_INDEX(v4,v1.len,83)v1.p[v4]=(u8)(v0>>8ull);AT_INDEX(v5,v1.len,83)v1.p[v5]=(u8)v0;return ;}
 #line 38 "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go"
 AT_FUNC plot_Palette go_plot_Rainbow(at_context*c){plot_Palette v0;
 v0=AT_ZERO(plot_Palette);v0.e[0ll]=4874208u;v0.e[1ll]=3120629u;v0.e[2ll]=2086351u;v0.e[3ll]=5107836u;v0.e[4ll]=11857980u;v0.e[5ll]=16239414u;v0.e[6ll]=16482594u;v0.e[7ll]=15218970u;return v0;}
@@ -1155,11 +1151,11 @@ v5=((v3/6u)*8u);v6=go_plot_glyph(c,(u8)(v5<64?(v0>>v5):(u64)0));if((v4>0u)){goto
 v7=((((6u-((u32)v2/2u))*5u)+v4)-1u);v8=(!(((v7<64?(v6>>v7):(u64)0)&1ull)==0ull));v9=v8;b7:;return v9;}
 #line 122 "github.com/atrium-gpu/atrium/sensor/lidar/preview.go"
 AT_FUNC void go_lidar_draw(at_context*c,kernel_Thread v0,lidar_Point_slice v1,i64 v2,lidar_framing_slice v3,u32_slice v4,u8_slice v5){lidar_framing v6;i64 v7,v11,v13,v27,v38;i32 v8,v9,v10;lidar_Point v12;kernel_Vec3 v14;float v15,v17,v18,v19,v20,v21,v22,v24,v36;bool v16,v34,v35,v40;plot_Palette v23,v31;u32 v25,v26,v28,v29,v30,v32,v33,v37;u64 v39;
-v7=go_kernel_Thread_Index(c,v0);v8=(i32)v7;AT_INDEX(0ll,v3.len,86)v6=v3.p[0ll];
+v7=go_kernel_Thread_Index(c,v0);v8=(i32)v7;AT_INDEX(0ll,v3.len,84)v6=v3.p[0ll];
 v9=(v8%720);v10=(v8/720);if(!(v10>=464)){goto b2;}
 #line 128
-v11=v1.len;AT_CHECK(v2!=0,87,0,0)
-v13=(i64)((u64)(i64)((u64)((i64)((u64)(i64)(i32)((u32)527-v10)*(i64)(v2==-1?(i64)((u64)0-v11):v11/v2))/64ll)*v2)+((i64)((u64)(i64)((i32)((u32)v9+360)%720)*v2)/720ll));AT_INDEX(v13,v1.len,88)v12=v1.p[v13];
+v11=v1.len;AT_CHECK(v2!=0,85,0,0)
+v13=(i64)((u64)(i64)((u64)((i64)((u64)(i64)(i32)((u32)527-v10)*(i64)(v2==-1?(i64)((u64)0-v11):v11/v2))/64ll)*v2)+((i64)((u64)(i64)((i32)((u32)v9+360)%720)*v2)/720ll));AT_INDEX(v13,v1.len,86)v12=v1.p[v13];
 v14=AT_ZERO(kernel_Vec3);v14.X=v12.X;v14.Y=v12.Y;v14.Z=v12.Z;v15=go_kernel_Vec3_Length(c,v14);v16=go_kernel_IsFinite(c,v15);if(v16){goto b3;}v26=856343u;goto b4;b2:;
 #line 136
 v17=(((float)v9+0.5f)-360.f);v18=(((259.84f-(float)v10)-0.5f)/0.76604444f);
@@ -1174,8 +1170,8 @@ return ;b5:;
 #line 140
 v28=go_plot_Color_Mix(c,856343u,2831426u,(u32)(256.f*(1.f-(v22/1.2f))));v29=v28;b6:;
 
-AT_INDEX(v8,v4.len,89)v30=v4.p[v8];if(!(!(v30==0u))){v33=v29;goto b8;}
-v31=go_plot_Rainbow(c);v32=go_plot_Palette_At(c,v31,((float)(v30&255u)/255.f));AT_INDEX(v8,v4.len,90)v4.p[v8]=0u;v33=v32;b8:;if(!(v18>(-6.f))){v35=false;goto b10;}
+AT_INDEX(v8,v4.len,87)v30=v4.p[v8];if(!(!(v30==0u))){v33=v29;goto b8;}
+v31=go_plot_Rainbow(c);v32=go_plot_Palette_At(c,v31,((float)(v30&255u)/255.f));AT_INDEX(v8,v4.len,88)v4.p[v8]=0u;v33=v32;b8:;if(!(v18>(-6.f))){v35=false;goto b10;}
 
 v34=(AT_MATH(fabsf)(v17)<((10.f-v18)/3.f));v35=v34;b10:;
 v36=go_kernel_Ceil(c,(v17/v20));if(!v35){goto b13;}b11:;v37=11845580u;b12:;

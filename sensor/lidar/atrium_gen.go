@@ -54,7 +54,7 @@ var atriumKernelFire = abi.Kernel{
 // launchReceive queues n threads of [receive] on f, and returns without waiting for them.
 func launchReceive(f *atrium.Flow, n int, p sensor.Viewpoint, h head, touches []touch, out clouds) error {
 	args := atriumArgsReceive{p, h, touches, out}
-	if unsafe.Sizeof(args) != 360 {
+	if unsafe.Sizeof(args) != 336 {
 		return errors.New("the arguments of kernel lidar.receive have changed; run go generate")
 	}
 	return atrium.Dispatch(f, &atriumKernelReceive, n, unsafe.Pointer(&args))
@@ -72,7 +72,7 @@ var atriumKernelReceive = abi.Kernel{
 	Name:    "receive",
 	Symbol:  "atrium_receive",
 	Block:   128,
-	Size:    360,
+	Size:    336,
 	Refs: []abi.Ref{
 		{Name: "p.Scene.root", Offset: 0, Elem: 72, Follows: true},
 		{Name: "h.rings", Offset: 128, Elem: 52, Slice: true},
@@ -82,7 +82,6 @@ var atriumKernelReceive = abi.Kernel{
 		{Name: "out.first", Offset: 264, Elem: 24, Slice: true, Writes: true},
 		{Name: "out.strongest", Offset: 288, Elem: 24, Slice: true, Writes: true},
 		{Name: "out.last", Offset: 312, Elem: 24, Slice: true, Writes: true},
-		{Name: "out.holes", Offset: 336, Elem: 4, Slice: true, Writes: true},
 	},
 	Run: func(args unsafe.Pointer, next *int, end, n int) {
 		a := (*atriumArgsReceive)(args)
@@ -317,12 +316,10 @@ var atriumProgram = abi.Program{
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 80, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 91, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 98, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 143, Cause: "integer divide by zero"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 157, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 156, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 161, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 164, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 167, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 144, Cause: "integer divide by zero"},
+		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 159, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 162, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/lidar/kernels.go", Line: 165, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/preview.go", Line: 64, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/preview.go", Line: 69, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/lidar/preview.go", Line: 81, Cause: "index out of range [{a}] with length {b}"},

@@ -1,6 +1,9 @@
 package lidar
 
-import "github.com/atrium-gpu/atrium/sensor/internal/check"
+import (
+	"github.com/atrium-gpu/atrium/internal/format/beams"
+	"github.com/atrium-gpu/atrium/sensor/internal/check"
+)
 
 // Config holds a lidar's settings. Start from [Defaults].
 type Config struct {
@@ -57,7 +60,6 @@ func Defaults() Config {
 }
 
 const (
-	maxRings    = 1 << 16
 	maxRays     = 1 << 24
 	maxBeamRays = 32
 )
@@ -72,7 +74,7 @@ func (c Config) Validate() error {
 	s.That(c.Model == "" || c.Calibration == "", "calibration", "give either this or model, not both")
 	s.That(len(c.Elevations) == 0 || c.Model+c.Calibration == "", "elevations_deg", "give only one of this, model and calibration")
 	s.That(c.FiringTimes == "" || c.Calibration != "", "firing_times", "this needs a calibration file")
-	s.That(len(c.Elevations) <= maxRings, "elevations_deg", "%d beams are more than the limit of %d", len(c.Elevations), maxRings)
+	s.That(len(c.Elevations) <= beams.MaxBeams, "elevations_deg", "%d beams are more than the limit of %d", len(c.Elevations), beams.MaxBeams)
 	for _, e := range c.Elevations {
 		s.Float("elevations_deg", e, -90, 90)
 	}

@@ -112,9 +112,10 @@ func (h *head) pulseFrom(touches []touch, point, points int, from float32) (p pu
 // clouds holds a cloud for each kind of return. Those not asked for are empty.
 type clouds struct {
 	first, strongest, last []Point
-	holes                  []uint32 // its element becomes 1 if any point is not finite
 }
 
+// receive turns the touches of each beam into its returns.
+//
 //atrium:kernel
 func receive(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch, out clouds) {
 	point := t.Index()
@@ -152,9 +153,6 @@ func receive(t kernel.Thread, p sensor.Viewpoint, h head, touches []touch, out c
 			nearest, loudest, farthest = none, none, none
 		}
 		noise = h.rangeNoise * random.Normal()
-	}
-	if nearest.power < 0 && kernel.AtomicLoad(&out.holes[0]) == 0 {
-		kernel.AtomicExchange(&out.holes[0], 1)
 	}
 	origin, direction := c.turn(r.origin), c.turn(r.direction)
 	if len(out.first) > 0 {

@@ -57,14 +57,13 @@ func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error
 	}
 	b := sensor.NewBase(c, name, seed)
 	s := &Sensor{base: b, touches: sensor.Scratch[touch](b, n*len(spread)), head: head{
-		rings: sensor.Table(b, rings(table)), columns: sensor.Table(b, columns(table)),
+		rings: sensor.Table(b, rings(table, cfg.Rate)), columns: sensor.Table(b, columns(table, cfg.Rate)),
 		spread: sensor.Table(b, spread), period: float32(1 / cfg.Rate), distort: cfg.MotionDistortion,
 		minRange: float32(cfg.MinRange), maxRange: float32(cfg.MaxRange), separation: float32(cfg.Separation),
 		collect: float32(cfg.Aperture * cfg.Aperture / 4), minPower: float32(cfg.MinPower),
 		reflectivity: cfg.Intensity == "reflectivity",
 		rangeNoise:   float32(cfg.RangeNoise), dropout: float32(cfg.Dropout),
 	}}
-	s.clouds.holes = sensor.Results[uint32](b, 1)
 	byKind := map[string]*[]Point{"first": &s.clouds.first, "strongest": &s.clouds.strongest, "last": &s.clouds.last}
 	var delivered []string
 	if slices.Contains(cfg.Produce, "points") {
@@ -107,19 +106,12 @@ func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot
 	if err := s.base.Finish(ctx, s.launch(p)); err != nil {
 		return nil, err
 	}
-	for i := range s.frame.Outputs {
-		out := &s.frame.Outputs[i]
-		out.Dense = out.Kind == sensor.Cloud && s.clouds.holes[0] == 0
-	}
 	return &s.frame, nil
 }
 
 func (s *Sensor) launch(p sensor.Viewpoint) error {
 	f := s.base.Flow()
 	if err := launchFire(f, len(s.touches), p, s.head, s.touches); err != nil {
-		return err
-	}
-	if err := atrium.Fill(f, s.clouds.holes, 0); err != nil {
 		return err
 	}
 	if err := launchReceive(f, len(s.points), p, s.head, s.touches, s.clouds); err != nil || s.preview == nil {

@@ -21,7 +21,7 @@ import (
 
 func TestLidar(t *testing.T) {
 	st.Each(t, conforms, vlp16OverGround, lambertTarget, tiltedPlane, farFromOrigin, poseOrder, missesStayMisses,
-		denseFlag, motionDistortion, turningSensor, threeReturns, rangeNoise, mixedRates, sweepsUnderJitter,
+		motionDistortion, turningSensor, threeReturns, rangeNoise, mixedRates, sweepsUnderJitter,
 		vendorFiles, plainDirections, extremeSettings)
 }
 
@@ -160,18 +160,6 @@ func missesStayMisses(t *testing.T, c *atrium.Client) {
 	}
 }
 
-func denseFlag(t *testing.T, c *atrium.Client) {
-	s := st.Open(t, c, New, plain())
-	closed, open := st.Scene(t, c, room()), st.Scene(t, c, st.Ground(-1))
-	for _, v := range []*scene.Version{closed, open, closed} {
-		out := st.Capture(t, s, v, sensor.Shot{}).Output("points")
-		holes := slices.ContainsFunc(sensor.Values[Point](out), func(p Point) bool { return !p.finite() })
-		if out.Dense == holes || holes != (v == open) {
-			t.Errorf("Dense is %v, and holes %v", out.Dense, holes)
-		}
-	}
-}
-
 func motionDistortion(t *testing.T, c *atrium.Client) {
 	cfg := pencil()
 	cfg.Columns = 20000
@@ -264,7 +252,7 @@ func sweepsUnderJitter(t *testing.T, c *atrium.Client) {
 	s, v := st.Open(t, c, New, plain()), st.Scene(t, c, room())
 	want := bytes.Clone(st.Capture(t, s, v, sensor.Shot{}).Outputs[0].Data)
 	for i, time := range []int64{3e6, 171e6, 172e6, 9e9} {
-		if out := st.Capture(t, s, v, sensor.Shot{Frame: uint64(i + 1), Time: time}).Outputs[0]; !out.Dense || !bytes.Equal(out.Data, want) {
+		if out := st.Capture(t, s, v, sensor.Shot{Frame: uint64(i + 1), Time: time}).Outputs[0]; !bytes.Equal(out.Data, want) {
 			t.Errorf("the sweep at %d ns differs", time)
 		}
 	}

@@ -15,7 +15,7 @@ const (
 	defaultColumns = 1800
 )
 
-// pattern returns the beams that the settings ask for, with Columns and Rate set.
+// pattern returns the beams that the settings ask for, with Columns set.
 func pattern(cfg Config) (*beams.Table, error) {
 	table := &beams.Table{}
 	switch {
@@ -46,7 +46,7 @@ func pattern(cfg Config) (*beams.Table, error) {
 		table = evenly(16, -15, 15, 2.304e-6)
 		table.Columns = firings(18000, cfg.Rate)
 	}
-	table.Columns, table.Rate = cmp.Or(cfg.Columns, table.Columns, defaultColumns), cfg.Rate
+	table.Columns = cmp.Or(cfg.Columns, table.Columns, defaultColumns)
 	return table, nil
 }
 
@@ -69,13 +69,13 @@ func firings(perSecond, rate float64) int { return max(1, int(math.Round(perSeco
 
 // rings returns the lasers with the head at azimuth 0. The head turns on while
 // a column fires, unless there is only one column: then it stands still.
-func rings(table *beams.Table) []ring {
+func rings(table *beams.Table, rate float64) []ring {
 	out := make([]ring, len(table.Beams))
 	for i, beam := range table.Beams {
-		delay := math.Mod(beam.Time, 1/table.Rate)
+		delay := math.Mod(beam.Time, 1/rate)
 		var turned float64
 		if table.Columns > 1 {
-			turned = -2 * math.Pi * table.Rate * delay
+			turned = -2 * math.Pi * rate * delay
 		}
 		sinEl, cosEl := math.Sincos(beam.Elevation)
 		sinAz, cosAz := math.Sincos(beam.Azimuth + turned)
@@ -91,11 +91,11 @@ func rings(table *beams.Table) []ring {
 }
 
 // columns returns one clockwise turn of the head.
-func columns(table *beams.Table) []column {
+func columns(table *beams.Table, rate float64) []column {
 	out := make([]column, table.Columns)
 	for i := range out {
 		share := float64(i) / float64(table.Columns)
-		out[i] = columnAt(table.Start-2*math.Pi*share, share/table.Rate)
+		out[i] = columnAt(table.Start-2*math.Pi*share, share/rate)
 	}
 	return out
 }

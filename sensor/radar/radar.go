@@ -83,7 +83,7 @@ func New(c *atrium.Client, name string, seed uint64, cfg Config) (*Sensor, error
 		switch output {
 		case "detections":
 			out = sensor.NewOutput(output, sensor.Cloud, s.detections)
-			out.Primary, out.Dense = true, true
+			out.Primary = true
 		case "range_doppler":
 			out = sensor.NewOutput(output, sensor.Array, s.levels, cfg.RangeBins, cfg.DopplerBins)
 		case "preview":

@@ -138,9 +138,6 @@ func (s *Sensor) Capture(ctx context.Context, v *scene.Version, shot sensor.Shot
 	if s.frame.Rays, err = s.queue.Rays(); err != nil {
 		return nil, err
 	}
-	if out := s.frame.Output("points"); out != nil {
-		out.Dense = !slices.ContainsFunc(s.points, func(p Point) bool { return !kernel.IsFinite(p.X) })
-	}
 	return &s.frame, nil
 }
 

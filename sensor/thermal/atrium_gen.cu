@@ -303,7 +303,7 @@ struct plot_Palette { u32 e[8]; };
 
 #line 20 "github.com/atrium-gpu/atrium/kernel/thread.go"
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}
-#line 54 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
+#line 58 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
 AT_FUNC at_results go_lens_Grid_Pixel(at_context*c,lens_Grid* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5,v7;i32 v6,v8;bool v9,v10;
 v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
 v4=(v3/32u);
@@ -327,13 +327,13 @@ v1=go_kernel_Vec3_Length(c,v0);if(!(v1==0.f)){goto b2;}
 return v0;b2:;
 
 v2=go_kernel_Vec3_Scale(c,v0,(1.f/v1));return v2;}
-#line 83 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
+#line 87 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
 AT_FUNC bool go_lens_dark(at_context*c,kernel_Vec3 v0){float v1;v1=go_kernel_Vec3_Dot(c,v0,v0);return (v1==0.f);}
 #line 15 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
 #line 12 "github.com/atrium-gpu/atrium/kernel/vec3.go"
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
-#line 64 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
+#line 68 "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go"
 AT_FUNC at_results2 go_lens_Grid_Direction(at_context*c,lens_Grid* v0,i32 v1,i32 v2,i32 v3){float v4,v5;kernel_Vec3 v6,v7,v10,v14,v17,v20,v21,v22,v23,v24,v25,v26;i32 v8,v13,v16;kernel_Vec3_slice v9,v12,v15;bool v11,v18,v19,v27;
 
 v4=((float)(i32)((u32)v3*3242174889u)*2.3283064e-10f);
@@ -348,13 +348,13 @@ v11=go_lens_dark(c,v10);{at_results2 t;t._0=v10;t._1=(!v11);return t;}b4:;
 
 v12=(*v0).directions;v13=(i32)((u32)v8+1);AT_INDEX(v13,v12.len,3)v14=v12.p[v13];v15=(*v0).directions;v16=(i32)((u32)(i32)((u32)v8+(*v0).Width)+1);AT_INDEX(v16,v15.len,3)v17=v15.p[v16];
 v18=go_lens_dark(c,v14);if(v18){goto b6;}goto b8;b5:;
-#line 73
+#line 77
 v19=go_lens_dark(c,v10);if(v19){goto b3;}goto b4;b6:;
-#line 78
+#line 82
 {at_results2 t;t._0=v10;t._1=true;return t;}b7:;
 
 v20=go_kernel_Vec3_Sub(c,v14,v10);v21=go_kernel_Vec3_Scale(c,v20,v4);v22=go_kernel_Vec3_Add(c,v10,v21);v23=go_kernel_Vec3_Sub(c,v17,v10);v24=go_kernel_Vec3_Scale(c,v23,v5);v25=go_kernel_Vec3_Add(c,v22,v24);v26=go_kernel_Vec3_Normalize(c,v25);{at_results2 t;t._0=v26;t._1=true;return t;}b8:;
-#line 77
+#line 81
 v27=go_lens_dark(c,v17);if(v27){goto b6;}goto b7;}
 #line 39 "github.com/atrium-gpu/atrium/kernel/transcendental.go"
 AT_FUNC float go_kernel_step(at_context*c,float v0,float v1,float v2){return ((v0*v1)+v2);}

@@ -102,10 +102,10 @@ var atriumProgram = abi.Program{
 	C:       atriumC,
 	PTX:     atriumPTX,
 	Sites: []abi.Site{
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 57, Cause: "integer divide by zero"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 58, Cause: "integer divide by zero"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 72, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 61, Cause: "integer divide by zero"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 62, Cause: "integer divide by zero"},
 		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 76, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/lens/lens.go", Line: 80, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 129, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 130, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/internal/bvh/triangle.go", Line: 136, Cause: "index out of range [{a}] with length {b}"},

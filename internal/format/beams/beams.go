@@ -36,14 +36,11 @@ type Beam struct {
 type Table struct {
 	// Beams is by rising elevation, so a beam's index is its ring.
 	Beams []Beam
-	// Clockwise is whether the head turns that way seen from above, as it does
-	// for all three makers. It is false for a plain CSV, which does not say.
-	Clockwise bool
-	// Start is the azimuth of the head at the first column.
+	// Start is the azimuth of the head at the first column. All three makers'
+	// heads turn clockwise from there, seen from above.
 	Start float64
-	// Columns in a sweep and the Rate in sweeps a second are zero unless the file gives them.
+	// Columns in a sweep is zero unless the file gives it.
 	Columns int
-	Rate    float64
 }
 
 // Load reads a calibration file, whose kind is told by its content. An error

@@ -33,28 +33,28 @@ func mustParse(t *testing.T, content string) *Table {
 
 func TestRealFiles(t *testing.T) {
 	for _, c := range []struct {
-		file          string
-		count, ring   int
-		want          Beam
-		columns, rate int
+		file        string
+		count, ring int
+		want        Beam
+		columns     int
 	}{
-		{"velodyne_VLP16db.yaml", 16, 0, Beam{ID: 0, Elevation: -15 * degree}, 0, 0},
-		{"velodyne_VLP16db.yaml", 16, 8, Beam{ID: 1, Elevation: 1 * degree, Time: 2.304e-6}, 0, 0},
-		{"velodyne_32db.yaml", 32, 31, Beam{ID: 31, Elevation: 10.67 * degree, Time: 31 * 1.152e-6}, 0, 0},
-		{"velodyne_64e_utexas.yaml", 64, 36, Beam{ID: 0, Elevation: -0.12493275, Azimuth: -4 * degree}, 0, 0},
-		{"ouster_2_1_2_os1-991913000010-64.json", 64, 63, Beam{0, 16.729 * degree, -3.073 * degree, 0, [3]float64{0.012163, 0, 0.03618}}, 1024, 10},
-		{"ouster_2_5_0_os-992146000760-128.json", 128, 127, Beam{0, 21.34 * degree, -4.27 * degree, 0, [3]float64{0.015806, 0, 0.03618}}, 1024, 10},
-		{"ouster_1_14_6cccd_os-882002000138-128_legacy.json", 128, 127, Beam{0, 46.2 * degree, -11.15 * degree, 0, [3]float64{0.02767, 0, 0.03618}}, 1024, 10},
-		{"hesai_PandarXT_Angle.csv", 32, 0, Beam{ID: 32, Elevation: -16 * degree}, 0, 0},
-		{"hesai_Pandar64_Angle.csv", 64, 0, Beam{ID: 64, Elevation: -25.071 * degree, Azimuth: 1.042 * degree}, 0, 0},
-		{"hesai_QT128C2X_Angle.csv", 128, 0, Beam{ID: 1, Elevation: -52.62676282 * degree, Azimuth: -10.10830596 * degree}, 0, 0},
+		{"velodyne_VLP16db.yaml", 16, 0, Beam{ID: 0, Elevation: -15 * degree}, 0},
+		{"velodyne_VLP16db.yaml", 16, 8, Beam{ID: 1, Elevation: 1 * degree, Time: 2.304e-6}, 0},
+		{"velodyne_32db.yaml", 32, 31, Beam{ID: 31, Elevation: 10.67 * degree, Time: 31 * 1.152e-6}, 0},
+		{"velodyne_64e_utexas.yaml", 64, 36, Beam{ID: 0, Elevation: -0.12493275, Azimuth: -4 * degree}, 0},
+		{"ouster_2_1_2_os1-991913000010-64.json", 64, 63, Beam{0, 16.729 * degree, -3.073 * degree, 0, [3]float64{0.012163, 0, 0.03618}}, 1024},
+		{"ouster_2_5_0_os-992146000760-128.json", 128, 127, Beam{0, 21.34 * degree, -4.27 * degree, 0, [3]float64{0.015806, 0, 0.03618}}, 1024},
+		{"ouster_1_14_6cccd_os-882002000138-128_legacy.json", 128, 127, Beam{0, 46.2 * degree, -11.15 * degree, 0, [3]float64{0.02767, 0, 0.03618}}, 1024},
+		{"hesai_PandarXT_Angle.csv", 32, 0, Beam{ID: 32, Elevation: -16 * degree}, 0},
+		{"hesai_Pandar64_Angle.csv", 64, 0, Beam{ID: 64, Elevation: -25.071 * degree, Azimuth: 1.042 * degree}, 0},
+		{"hesai_QT128C2X_Angle.csv", 128, 0, Beam{ID: 1, Elevation: -52.62676282 * degree, Azimuth: -10.10830596 * degree}, 0},
 	} {
 		table, err := Load(testenv.Data(t, "lidar/"+c.file))
 		if err != nil {
 			t.Fatal(err)
 		}
 		rising := slices.IsSortedFunc(table.Beams, func(a, b Beam) int { return cmp.Compare(a.Elevation, b.Elevation) })
-		if len(table.Beams) != c.count || !rising || !table.Clockwise || table.Columns != c.columns || table.Rate != float64(c.rate) {
+		if len(table.Beams) != c.count || !rising || table.Columns != c.columns {
 			t.Errorf("%s: got %+v", c.file, table)
 		} else if got := table.Beams[c.ring]; !near(got, c.want) {
 			t.Errorf("%s: ring %d is %+v, want %+v", c.file, c.ring, got, c.want)
@@ -109,7 +109,7 @@ func TestConventions(t *testing.T) {
 			t.Errorf("%q: got %+v, want %+v", content, got, want)
 		}
 	}
-	if got := mustParse(t, ouster); got.Start != math.Pi || got.Columns != 512 || got.Rate != 20 || got.Beams[1].Azimuth != -3*degree {
+	if got := mustParse(t, ouster); got.Start != math.Pi || got.Columns != 512 || got.Beams[1].Azimuth != -3*degree {
 		t.Errorf("Ouster: got %+v", got)
 	}
 }

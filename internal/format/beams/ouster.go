@@ -36,7 +36,7 @@ func parseOuster(data []byte) (*Table, error) {
 	}
 
 	// The lidar's own frame, where the encoder reads zero, is half a turn from the sensor's.
-	table := &Table{Clockwise: true, Start: math.Pi}
+	table := &Table{Start: math.Pi}
 	var origin [3]float64
 	if v := find("beam_intrinsics", "beam_to_lidar_transform"); v.Present() {
 		m, err := v.Numbers(16)
@@ -71,7 +71,6 @@ func parseOuster(data []byte) (*Table, error) {
 		if err != nil || table.Columns < 1 || table.Columns > maxColumns || rate < 1 {
 			return nil, mode.Errorf(`%s is not columns and a rate, such as "1024x10"`, text.Quote(mode.Text()))
 		}
-		table.Rate = float64(rate)
 	}
 	if columns := root.Get("lidar_data_format", "data_format").Get("columns_per_frame"); columns.Present() {
 		if table.Columns, err = columns.Whole(1, maxColumns); err != nil {

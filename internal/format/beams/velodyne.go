@@ -29,7 +29,7 @@ func parseVelodyne(data []byte) (*Table, error) {
 			return nil, count.Errorf("it is %d, but %d lasers are listed", n, len(lasers))
 		}
 	}
-	table, seen := &Table{Clockwise: true}, map[int]bool{}
+	table, seen := &Table{}, map[int]bool{}
 	for i, laser := range lasers {
 		beam, err := velodyneBeam(laser, i)
 		if err != nil {

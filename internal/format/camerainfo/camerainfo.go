@@ -21,17 +21,17 @@ const (
 	maxSide = 1 << 16
 )
 
-var coefficients = map[string]int{PlumbBob: 5, RationalPolynomial: 8, Equidistant: 4}
+// Coefficients returns how many a distortion model has, or 0 if it is unknown.
+func Coefficients(model string) int {
+	return map[string]int{PlumbBob: 5, RationalPolynomial: 8, Equidistant: 4}[model]
+}
 
-// Info is a calibration. Matrices are row-major, and the centre of the top left pixel is (0, 0).
+// Info is the calibration of an unrectified image. The centre of the top left pixel is (0, 0).
 type Info struct {
-	Name          string
 	Width, Height int
 	Model         string
-	D             []float64   // exactly as many as Model has
-	K             [9]float64  // fx skew cx, 0 fy cy, 0 0 1
-	R             [9]float64  // the identity if the file has none
-	P             [12]float64 // K and a zero column if the file has none
+	D             []float64  // exactly as many as Model has
+	K             [9]float64 // row-major: fx skew cx, 0 fy cy, 0 0 1
 }
 
 // Load reads a calibration. An error names the file, the line and the field.
@@ -48,7 +48,7 @@ func parse(data []byte) (*Info, error) {
 	if err != nil {
 		return nil, err
 	}
-	info := &Info{Name: root.Get("camera_name").Text(), R: [9]float64{0: 1, 4: 1, 8: 1}}
+	info := &Info{}
 	if info.Width, err = root.Get("image_width", "width").Whole(1, maxSide); err != nil {
 		return nil, err
 	}
@@ -65,19 +65,7 @@ func parse(data []byte) (*Info, error) {
 	case k[3] != 0 || k[6] != 0 || k[7] != 0 || k[8] != 1:
 		return nil, camera.Errorf("want the rows fx 0 cx, 0 fy cy, 0 0 1, found %v", k)
 	}
-	info.K, info.P = [9]float64(k), [12]float64{k[0], k[1], k[2], 0, 0, k[4], k[5], 0, 0, 0, 1, 0}
-	for _, optional := range []struct {
-		value text.Value
-		into  []float64
-	}{{root.Get("rectification_matrix", "r"), info.R[:]}, {root.Get("projection_matrix", "p"), info.P[:]}} {
-		if optional.value.Present() {
-			numbers, err := matrix(optional.value).Numbers(len(optional.into))
-			if err != nil {
-				return nil, err
-			}
-			copy(optional.into, numbers)
-		}
-	}
+	info.K = [9]float64(k)
 	if err := info.readDistortion(root); err != nil {
 		return nil, err
 	}
@@ -110,7 +98,7 @@ func (info *Info) readDistortion(root text.Value) (err error) {
 	case "fisheye":
 		info.Model = Equidistant
 	}
-	count := coefficients[info.Model]
+	count := Coefficients(info.Model)
 	switch {
 	case count == 0:
 		return model.Errorf("%s is not supported; use %s, %s or %s", text.Quote(model.Text()), PlumbBob, RationalPolynomial, Equidistant)

@@ -30,8 +30,7 @@ func load(t *testing.T, content string) (*Info, error) {
 func TestEveryWayOfSavingGivesOneCalibration(t *testing.T) {
 	want := &Info{
 		Width: 640, Height: 480, Model: PlumbBob, D: []float64{-0.3, 0.1, 0.001, -0.002, 0},
-		K: [9]float64{500, 0, 320, 0, 501, 240, 0, 0, 1}, R: [9]float64{1, 0, 0, 0, 1, 0, 0, 0, 1},
-		P: [12]float64{500, 0, 320, 0, 0, 501, 240, 0, 0, 0, 1, 0},
+		K: [9]float64{500, 0, 320, 0, 501, 240, 0, 0, 1},
 	}
 	for _, content := range []string{
 		saved,
@@ -67,7 +66,7 @@ func TestBadValuesNameFileLineAndField(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(saved))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if info, err := parse(data); err == nil && (info.Width < 1 || !(info.K[0] > 0) || len(info.D) != coefficients[info.Model]) {
+		if info, err := parse(data); err == nil && (info.Width < 1 || !(info.K[0] > 0) || len(info.D) != Coefficients(info.Model)) {
 			t.Errorf("got %+v", info)
 		}
 	})

@@ -7,17 +7,15 @@ import (
 )
 
 // An encoder appends little-endian CDR, in which a number is aligned to its
-// size from the end of a four-byte preamble. It keeps the first error.
+// size from the end of the preamble. It keeps the first error.
 type encoder struct {
-	out   []byte
-	start int
-	err   error
+	out []byte
+	err error
 }
 
-func newEncoder(out []byte) *encoder {
-	out = append(out, 0, 1, 0, 0)
-	return &encoder{out: out, start: len(out)}
-}
+const preamble = "\x00\x01\x00\x00"
+
+func newEncoder() *encoder { return &encoder{out: []byte(preamble)} }
 
 func (e *encoder) failf(format string, args ...any) {
 	if e.err == nil {
@@ -26,7 +24,7 @@ func (e *encoder) failf(format string, args ...any) {
 }
 
 func (e *encoder) align(size int) {
-	for (len(e.out)-e.start)%size != 0 {
+	for (len(e.out)-len(preamble))%size != 0 {
 		e.out = append(e.out, 0)
 	}
 }

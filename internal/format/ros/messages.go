@@ -1,5 +1,5 @@
 // Package ros encodes the ROS 2 messages that sensors publish, in CDR, for
-// package mcap. Each Append function appends one message to out.
+// package mcap.
 package ros
 
 import (
@@ -18,12 +18,12 @@ type Header struct {
 
 var pointTypes = map[string]byte{"int8": 1, "uint8": 2, "int16": 3, "uint16": 4, "int32": 5, "uint32": 6, "float32": 7, "float64": 8}
 
-// AppendPointCloud2 encodes a cloud, which is marked dense only if it is.
-func AppendPointCloud2(out []byte, h Header, c cloud.Cloud) ([]byte, error) {
+// EncodePointCloud2 encodes a cloud, which is marked dense only if it is.
+func EncodePointCloud2(h Header, c cloud.Cloud) ([]byte, error) {
 	if err := c.Check(); err != nil {
-		return out, err
+		return nil, err
 	}
-	e := newEncoder(out)
+	e := newEncoder()
 	e.header(h)
 	e.uint32(c.Height, c.Width, len(c.Fields))
 	for _, f := range c.Fields {
@@ -39,17 +39,17 @@ func AppendPointCloud2(out []byte, h Header, c cloud.Cloud) ([]byte, error) {
 	return e.out, e.err
 }
 
-// AppendImage encodes rows of little-endian pixels, from the top and with no
+// EncodeImage encodes rows of little-endian pixels, from the top and with no
 // padding. The encoding is ROS's name, such as "rgb8", "mono16" or "32FC1".
-func AppendImage(out []byte, h Header, width, height int, encoding string, pixels []byte) ([]byte, error) {
+func EncodeImage(h Header, width, height int, encoding string, pixels []byte) ([]byte, error) {
 	size := pixelSize(encoding)
 	if size == 0 {
-		return out, fmt.Errorf("%q is not an image encoding of ROS", encoding)
+		return nil, fmt.Errorf("%q is not an image encoding of ROS", encoding)
 	}
 	if len(pixels) != width*height*size {
-		return out, fmt.Errorf("%d bytes are not %d by %d pixels of %s", len(pixels), width, height, encoding)
+		return nil, fmt.Errorf("%d bytes are not %d by %d pixels of %s", len(pixels), width, height, encoding)
 	}
-	e := newEncoder(out)
+	e := newEncoder()
 	e.header(h)
 	e.uint32(height, width)
 	e.string(encoding)
@@ -72,19 +72,20 @@ func pixelSize(encoding string) int {
 	return pixelSizes[depth] * map[string]int{"1": 1, "2": 2, "3": 3, "4": 4}[channels]
 }
 
-// AppendCameraInfo encodes a calibration. Its header's frame is the optical
+// EncodeCameraInfo encodes a calibration. Its header's frame is the optical
 // one: Z forward, X right and Y down.
-func AppendCameraInfo(out []byte, h Header, info camerainfo.Info) ([]byte, error) {
-	e := newEncoder(out)
+func EncodeCameraInfo(h Header, info camerainfo.Info) ([]byte, error) {
+	e := newEncoder()
 	e.header(h)
 	e.uint32(info.Height, info.Width)
 	e.string(info.Model)
 	e.uint32(len(info.D))
 	e.float64(info.D...)
-	e.float64(info.K[:]...)
-	e.float64(info.R[:]...)
-	e.float64(info.P[:]...)
-	e.uint32(0, 0, 0, 0, 0, 0) // no binning and no region of interest
+	k := info.K
+	e.float64(k[:]...)
+	e.float64(1, 0, 0, 0, 1, 0, 0, 0, 1)                                     // no rectification
+	e.float64(k[0], k[1], k[2], 0, k[3], k[4], k[5], 0, k[6], k[7], k[8], 0) // the projection
+	e.uint32(0, 0, 0, 0, 0, 0)                                               // no binning and no region of interest
 	e.bool(false)
 	return e.out, e.err
 }
@@ -100,9 +101,9 @@ type Transform struct {
 // OpticalRotation is the Rotation of a camera's optical frame in the frame of its body.
 var OpticalRotation = [4]float64{-0.5, 0.5, -0.5, 0.5}
 
-// AppendTFMessage encodes transforms, for /tf or /tf_static.
-func AppendTFMessage(out []byte, transforms ...Transform) ([]byte, error) {
-	e := newEncoder(out)
+// EncodeTFMessage encodes transforms, for /tf.
+func EncodeTFMessage(transforms ...Transform) ([]byte, error) {
+	e := newEncoder()
 	e.uint32(len(transforms))
 	for _, t := range transforms {
 		e.header(t.Header)
@@ -111,16 +112,4 @@ func AppendTFMessage(out []byte, transforms ...Transform) ([]byte, error) {
 		e.float64(t.Rotation[:]...)
 	}
 	return e.out, e.err
-}
-
-// Name makes s fit to be one part of a topic's or a frame's name, which ROS
-// limits to letters, digits and underscores with no digit first.
-func Name(s string) string {
-	name := strings.Join(strings.FieldsFunc(s, func(r rune) bool {
-		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
-	}), "_")
-	if name == "" || name[0] <= '9' {
-		return "n" + name
-	}
-	return name
 }

@@ -11,12 +11,12 @@ import (
 var header = Header{Time: 2e9 + 3, Frame: "ab"}
 
 const (
-	preamble = "\x00\x01\x00\x00"
-	stamped  = "\x02\x00\x00\x00\x03\x00\x00\x00\x03\x00\x00\x00ab\x00\x00"
-	one      = "\x01\x00\x00\x00"
-	zero     = "\x00\x00\x00\x00"
-	four     = "\x04\x00\x00\x00"
-	unit     = zero + "\x00\x00\xf0\x3f" // a float64
+	cdr     = "\x00\x01\x00\x00"
+	stamped = "\x02\x00\x00\x00\x03\x00\x00\x00\x03\x00\x00\x00ab\x00\x00"
+	one     = "\x01\x00\x00\x00"
+	zero    = "\x00\x00\x00\x00"
+	four    = "\x04\x00\x00\x00"
+	unit    = zero + "\x00\x00\xf0\x3f" // a float64
 )
 
 func TestBytes(t *testing.T) {
@@ -28,25 +28,25 @@ func TestBytes(t *testing.T) {
 			}
 		}
 	}
-	// Alignment counts from the message, whatever comes before it.
-	check("." + preamble + stamped + one + one + "\x06\x00\x00\x0032FC1\x00\x00\x00" + four + four + "wxyz")(
-		AppendImage([]byte("."), header, 1, 1, "32FC1", []byte("wxyz")))
+	check(cdr + stamped + one + one + "\x06\x00\x00\x0032FC1\x00\x00\x00" + four + four + "wxyz")(
+		EncodeImage(header, 1, 1, "32FC1", []byte("wxyz")))
 
 	for point, dense := range map[string]string{"\x00\x00\x80\x3f": "\x01", "\x00\x00\x80\x7f": "\x00"} {
-		check(preamble + stamped + one + one + one + "\x02\x00\x00\x00x\x00\x00\x00" + zero + "\x07\x00\x00\x00" + one + zero + four + four + four + point + dense)(
-			AppendPointCloud2(nil, header, cloud.Cloud{Fields: []cloud.Field{{Name: "x", DType: "float32"}}, Width: 1, Height: 1, Stride: 4, Data: []byte(point)}))
+		check(cdr + stamped + one + one + one + "\x02\x00\x00\x00x\x00\x00\x00" + zero + "\x07\x00\x00\x00" + one + zero + four + four + four + point + dense)(
+			EncodePointCloud2(header, cloud.Cloud{Fields: []cloud.Field{{Name: "x", DType: "float32"}}, Width: 1, Height: 1, Stride: 4, Data: []byte(point)}))
 	}
-	check(preamble + one + stamped + "\x05\x00\x00\x00mast\x00\x00\x00\x00" + unit + strings.Repeat(zero, 10) + unit)(
-		AppendTFMessage(nil, Transform{header, "mast", [3]float64{1, 0, 0}, [4]float64{0, 0, 0, 1}}))
+	check(cdr + one + stamped + "\x05\x00\x00\x00mast\x00\x00\x00\x00" + unit + strings.Repeat(zero, 10) + unit)(
+		EncodeTFMessage(Transform{header, "mast", [3]float64{1, 0, 0}, [4]float64{0, 0, 0, 1}}))
 
-	check(preamble + stamped + one + four + "\x0a\x00\x00\x00plumb_bob\x00\x00\x00" + one + zero + unit + unit + strings.Repeat(zero, 2*29+6) + "\x00")(
-		AppendCameraInfo(nil, header, camerainfo.Info{Width: 4, Height: 1, Model: camerainfo.PlumbBob, D: []float64{1}, K: [9]float64{1}}))
+	k, identity := unit+strings.Repeat(zero, 2*8), strings.Repeat(unit+strings.Repeat(zero, 2*3), 2)+unit
+	check(cdr + stamped + one + four + "\x0a\x00\x00\x00plumb_bob\x00\x00\x00" + one + zero + unit + k + identity + k + strings.Repeat(zero, 2*3+6) + "\x00")(
+		EncodeCameraInfo(header, camerainfo.Info{Width: 4, Height: 1, Model: camerainfo.PlumbBob, D: []float64{1}, K: [9]float64{1}}))
 }
 
 func TestWhatROSCannotHoldIsRefused(t *testing.T) {
-	_, late := AppendImage(nil, Header{Time: 3e18}, 0, 0, "rgb8", nil)
-	_, short := AppendImage(nil, header, 2, 1, "rgb8", []byte("rgb"))
-	_, unknown := AppendImage(nil, header, 0, 0, "32F", nil)
+	_, late := EncodeImage(Header{Time: 3e18}, 0, 0, "rgb8", nil)
+	_, short := EncodeImage(header, 2, 1, "rgb8", []byte("rgb"))
+	_, unknown := EncodeImage(header, 0, 0, "32F", nil)
 	if late == nil || short == nil || unknown == nil {
 		t.Errorf("got %v, %v and %v", late, short, unknown)
 	}
@@ -58,14 +58,6 @@ func TestSchemasDefineEveryTypeThatTheyUse(t *testing.T) {
 			if name := strings.TrimSuffix(word, "[]"); strings.Contains(name, "/") && (definitions[name] == "" || !strings.Contains(definition, "MSG: "+name+"\n")) {
 				t.Errorf("%s is not defined", name)
 			}
-		}
-	}
-}
-
-func TestName(t *testing.T) {
-	for in, want := range map[string]string{"front-left cam": "front_left_cam", "3d": "n3d", "a__b/": "a_b", "é": "n"} {
-		if got := Name(in); got != want {
-			t.Errorf("%q: got %q, want %q", in, got, want)
 		}
 	}
 }

@@ -41,17 +41,17 @@ func Messages(id string, shot sensor.Shot, f *sensor.Frame) ([]Message, error) {
 		optical.Frame += rig.OpticalSuffix
 		transforms = append(transforms, ros.Transform{Header: body, Child: optical.Frame, Rotation: ros.OpticalRotation})
 	}
-	add("/tf", ros.TFMessage)(ros.AppendTFMessage(nil, transforms...))
+	add("/tf", ros.TFMessage)(ros.EncodeTFMessage(transforms...))
 	if f.Intrinsics != nil {
-		add("/"+id+"/camera_info", ros.CameraInfo)(ros.AppendCameraInfo(nil, optical, calibration(f.Intrinsics)))
+		add("/"+id+"/camera_info", ros.CameraInfo)(ros.EncodeCameraInfo(optical, calibration(f.Intrinsics)))
 	}
 	for i := range f.Outputs {
 		o := &f.Outputs[i]
 		topic := "/" + id + "/" + o.Name
 		if o.Kind == sensor.Cloud {
-			add(topic, ros.PointCloud2)(ros.AppendPointCloud2(nil, body, cloudOf(o)))
+			add(topic, ros.PointCloud2)(ros.EncodePointCloud2(body, cloudOf(o)))
 		} else if width, height, encoding := raster(o); encoding != "" {
-			add(topic, ros.Image)(ros.AppendImage(nil, optical, width, height, encoding, o.Data))
+			add(topic, ros.Image)(ros.EncodeImage(optical, width, height, encoding, o.Data))
 		}
 	}
 	return messages, failures
@@ -84,7 +84,5 @@ func calibration(l *sensor.Intrinsics) camerainfo.Info {
 	return camerainfo.Info{
 		Width: l.Width, Height: l.Height, Model: l.Model, D: l.Distortion,
 		K: [9]float64{l.Fx, 0, l.Cx, 0, l.Fy, l.Cy, 0, 0, 1},
-		R: [9]float64{1, 0, 0, 0, 1, 0, 0, 0, 1},
-		P: [12]float64{l.Fx, 0, l.Cx, 0, 0, l.Fy, l.Cy, 0, 0, 0, 1, 0},
 	}
 }

@@ -15,8 +15,6 @@ const (
 	maxPixels = 1 << 25
 )
 
-var coefficients = map[string]int{plumbBob: 5, rational: 8, equidistant: 4}
-
 // Default returns a pinhole lens.
 func Default(width, height int, hfov float64) sensor.Lens {
 	return sensor.Lens{Width: width, Height: height, HFOV: hfov, Model: plumbBob}
@@ -41,7 +39,8 @@ func Check(s *check.Settings, l sensor.Lens) {
 	for _, c := range l.Center {
 		s.Float("center_px", c, -1e6, 1e6)
 	}
-	s.That(len(l.Distortion) <= coefficients[l.Model], "distortion", "%s has %d coefficients, not %d", l.Model, coefficients[l.Model], len(l.Distortion))
+	count := camerainfo.Coefficients(l.Model)
+	s.That(len(l.Distortion) <= count, "distortion", "%s has %d coefficients, not %d", l.Model, count, len(l.Distortion))
 	for _, k := range l.Distortion {
 		s.Float("distortion", k, -1e6, 1e6)
 	}

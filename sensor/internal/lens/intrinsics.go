@@ -26,7 +26,7 @@ func Intrinsics(l sensor.Lens) (*sensor.Intrinsics, error) {
 	in := &sensor.Intrinsics{
 		Width: l.Width, Height: l.Height, Fx: focal, Fy: focal,
 		Cx: float64(l.Width-1) / 2, Cy: float64(l.Height-1) / 2,
-		Model: l.Model, Distortion: make([]float64, coefficients[l.Model]),
+		Model: l.Model, Distortion: make([]float64, camerainfo.Coefficients(l.Model)),
 	}
 	if len(l.Focal) > 0 {
 		in.Fx, in.Fy = l.Focal[0], l.Focal[1]

@@ -64,7 +64,7 @@ var atriumProgram = abi.Program{
 	Sites: []abi.Site{
 		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go", Line: 19, Cause: "index out of range [{a}] with length {b}"},
 		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/palette.go", Line: 34, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/chart.go", Line: 123, Cause: "index out of range [{a}] with length {b}"},
-		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/chart.go", Line: 130, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/chart.go", Line: 121, Cause: "index out of range [{a}] with length {b}"},
+		{File: "github.com/atrium-gpu/atrium/sensor/internal/plot/chart.go", Line: 128, Cause: "index out of range [{a}] with length {b}"},
 	},
 }

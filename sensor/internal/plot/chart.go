@@ -113,9 +113,7 @@ func (c *Chart) Output() sensor.Output { return Preview(c.image, c.width, c.heig
 
 // Preview describes an RGB picture.
 func Preview(image []uint8, width, height int) sensor.Output {
-	out := sensor.NewOutput("preview", sensor.Image, image, height, width, 3)
-	out.Preview = true
-	return out
+	return sensor.NewOutput("preview", sensor.Image, image, height, width, 3)
 }
 
 //atrium:kernel
