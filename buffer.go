@@ -8,7 +8,6 @@ import (
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/coherence"
-	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/shm"
 )
 
@@ -68,8 +67,8 @@ func (c *Client) make(l *layout, n int, options []Option, hold func(*object)) (a
 	if err := c.lock(); err != nil {
 		return 0, err
 	}
-	o := c.newObject(pb.Kind_KIND_BUFFER, l)
-	if err := c.allocate(o, size, s); err != nil {
+	o, err := c.allocate(l, size, s)
+	if err != nil {
 		c.unlock()
 		return 0, err
 	}

@@ -31,6 +31,7 @@ type heaps struct {
 	byKind   [ring.MaxDevices][2]*heap // with a host copy, device-only
 	arenas   map[*arena]struct{}
 	unused   uint64
+	recent   recent
 	leases   map[*object]struct{}    // the buffers that have their own
 	writable map[coherence.Range]int // what the client has asked write access for
 
@@ -53,50 +54,61 @@ func (h *heaps) init() {
 	h.arenas, h.leases, h.writable = map[*arena]struct{}{}, map[*object]struct{}{}, map[coherence.Range]int{}
 }
 
-// allocate gives a new object size bytes. It may let go of mu meanwhile.
-// Memory from an arena is not zeroed.
-func (c *Client) allocate(o *object, size uint64, s settings) error {
-	o.devices, o.deviceOnly = 1<<s.device, s.flags&DeviceOnly != 0 && !c.direct
+// allocate returns a new buffer of size bytes, with no references. It may let
+// go of mu meanwhile. Memory from an arena is not zeroed.
+func (c *Client) allocate(l *layout, size uint64, s settings) (*object, error) {
+	deviceOnly := s.flags&DeviceOnly != 0 && !c.direct
+	if o := c.revive(size, s.device, deviceOnly); o != nil {
+		o.renew(l, size, s.device)
+		return o, nil
+	}
+	o := c.newObject(pb.Kind_KIND_BUFFER, l)
+	o.devices, o.deviceOnly = 1<<s.device, deviceOnly
 	var addr uint64
 	switch {
 	case size == 0:
-		return nil
+		return o, nil
 	case size < large:
-		block, err := c.cut(size, s.device, o.deviceOnly)
+		block, err := c.cut(size, s.device, deviceOnly)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		o.block, addr = block, block.Addr
 	default:
-		extent, err := c.lease(size, s.device, o.deviceOnly, s.flags&Uninitialized != 0)
+		extent, err := c.lease(size, s.device, deviceOnly, s.flags&Uninitialized != 0)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		addr = extent.Lo
 		if err := c.allow(coherence.Range{Lo: addr, Hi: addr + size}); err != nil {
 			c.returned = append(c.returned, addr)
-			return err
+			return nil, err
 		}
 		o.leased, o.writable, c.leases[o] = true, true, struct{}{}
 	}
 	o.memory.Range = coherence.Range{Lo: addr, Hi: addr + size}
 	c.index.Add(addr, size, o)
-	return nil
+	return o, nil
+}
+
+func (c *Client) heapFor(device int, deviceOnly bool) **heap {
+	if deviceOnly {
+		return &c.byKind[device][1]
+	}
+	return &c.byKind[device][0]
 }
 
 func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*heap], error) {
-	slot := &c.byKind[device][0]
-	if deviceOnly {
-		slot = &c.byKind[device][1]
-	}
+	slot := c.heapFor(device, deviceOnly)
 	if *slot == nil {
 		*slot = &heap{Heap: alloc.New[*heap](alloc.Step), device: device}
 	}
 	h := *slot
 	block := h.Alloc(size)
-	if block == nil && len(c.deferred) > 0 {
+	if block == nil && len(c.deferred)+len(c.recent) > 0 {
 		c.reap()
 		c.collect()
+		c.forgetRecent()
 		block = h.Alloc(size)
 	}
 	for block == nil && h.grown != nil {
@@ -115,12 +127,18 @@ func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*he
 		}
 		block = h.AllocIn(a, size)
 	}
-	if block.Region.Used() == block.Size {
-		c.unused -= block.Region.Size
-	}
-	c.counters.Idle[device] -= block.Size
-	c.active = true
+	c.occupy(block)
 	return block, nil
+}
+
+// occupy keeps the books for a block that has just come into use.
+func (c *Client) occupy(b *alloc.Block[*heap]) {
+	a := b.Region
+	if c.inUse(a) == b.Size {
+		c.unused -= a.Size
+	}
+	c.counters.Idle[a.Value.device] -= b.Size
+	c.active = true
 }
 
 func (c *Client) addArena(h *heap, need uint64, deviceOnly bool) (*arena, error) {
@@ -222,10 +240,15 @@ func (c *Client) free(o *object) {
 }
 
 func (c *Client) freeBlock(b *alloc.Block[*heap]) {
-	a := b.Region
-	c.counters.Idle[a.Value.device] += b.Size
+	a, size := b.Region, b.Size
 	a.Value.Free(b)
-	if a.Used() > 0 {
+	c.vacate(a, size)
+}
+
+// vacate keeps the books for bytes of an arena that have just gone out of use.
+func (c *Client) vacate(a *arena, size uint64) {
+	c.counters.Idle[a.Value.device] += size
+	if c.inUse(a) > 0 {
 		return
 	}
 	if c.unused += a.Size; c.unused > maxUnused {
@@ -236,6 +259,7 @@ func (c *Client) freeBlock(b *alloc.Block[*heap]) {
 }
 
 func (c *Client) removeArena(a *arena) {
+	c.forgetRecent()
 	h := a.Value
 	h.Remove(a)
 	delete(c.arenas, a)
@@ -251,7 +275,7 @@ func (c *Client) shed() {
 	c.reap()
 	c.collect()
 	for a := range c.arenas {
-		if a.Used() == 0 {
+		if c.inUse(a) == 0 {
 			c.removeArena(a)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/atrium-gpu/atrium/internal/coherence"
-	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/ring"
 	"github.com/atrium-gpu/atrium/internal/shm"
 )
@@ -109,8 +108,8 @@ func (c *Client) stream(o *object, span coherence.Range, op ring.Op, do func([]b
 // staged is stream for bytes that are on the device.
 func (c *Client) staged(o *object, span coherence.Range, op ring.Op, do func([]byte) (int, error)) error {
 	device, half := c.deviceOf(o).Index, min(span.Hi-span.Lo, stageSize)
-	stage := c.newObject(pb.Kind_KIND_BUFFER, stageLayout)
-	if err := c.allocate(stage, 2*half, settings{flags: Uninitialized, device: device}); err != nil {
+	stage, err := c.allocate(stageLayout, 2*half, settings{flags: Uninitialized, device: device})
+	if err != nil {
 		return err
 	}
 	defer c.keep(stage)()

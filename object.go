@@ -101,6 +101,15 @@ func (c *Client) newObject(kind pb.Kind, l *layout) (o *object) {
 	return o
 }
 
+// renew makes a recent buffer a new one, in the same block.
+func (o *object) renew(l *layout, size uint64, device int) {
+	block, uses, deviceOnly := o.block, o.uses, o.deviceOnly
+	*o = object{} // in place; a literal with fields would be built aside and copied
+	o.node.Value, o.kind, o.layout, o.uses = o, pb.Kind_KIND_BUFFER, l, uses
+	o.block, o.deviceOnly, o.devices = block, deviceOnly, 1<<device
+	o.memory.Lo, o.memory.Hi = block.Addr, block.Addr+size
+}
+
 // drop takes away a reference that is not a use.
 func (c *Client) drop(o *object) {
 	c.graph.Drop(&o.node)
@@ -162,6 +171,10 @@ func (c *Client) collect() {
 }
 
 func (c *Client) destroy(o *object) {
+	if o.block != nil && !o.deferred {
+		c.remember(o)
+		return
+	}
 	if o.size() > 0 {
 		c.index.Remove(o.memory.Lo, o.size())
 		c.free(o)
@@ -174,6 +187,11 @@ func (c *Client) destroy(o *object) {
 		delete(c.shared, o.id)
 		c.released = append(c.released, o.id)
 	}
+	c.recycle(o)
+}
+
+// recycle keeps the record of an object that has ended, for newObject.
+func (c *Client) recycle(o *object) {
 	const kept = 1024
 	if !o.deferred && len(c.recycled) < kept {
 		*o = object{uses: o.uses}
@@ -220,7 +238,7 @@ func (c *Client) bufferAt(addr, size uint64) (*object, error) {
 	switch {
 	case addr-c.base >= slotSize:
 		return nil, errorf(ErrArgument, "%#x is in Go's memory, which no device can reach; use a slice of a buffer from Make or Lookup", addr)
-	case o == nil || addr >= o.memory.Hi || o.onlyInUse():
+	case o == nil || addr >= o.memory.Hi || o.node.Refs() == len(o.uses): // at most work in flight holds it
 		return nil, errorf(ErrReleased, "%#x is in no buffer that this client holds; it has been released, or is another client's", addr)
 	case size > o.memory.Hi-addr:
 		return nil, errorf(ErrArgument, "%d bytes at %#x run past the end of %v", size, addr, o)
