@@ -68,8 +68,9 @@ var (
 	cuMemAllocAsync                = declare("cuMemAllocAsync", 3)
 	cuMemFreeAsync                 = declare("cuMemFreeAsync", 2)
 
-	cuModuleLoadDataEx  = declare("cuModuleLoadDataEx", 5)
-	cuModuleUnload      = declare("cuModuleUnload", 1)
+	cuLibraryLoadData   = declare("cuLibraryLoadData", 8)
+	cuLibraryGetModule  = declare("cuLibraryGetModule", 2)
+	cuLibraryUnload     = declare("cuLibraryUnload", 1)
 	cuModuleGetFunction = declare("cuModuleGetFunction", 3)
 	cuFuncGetAttribute  = declare("cuFuncGetAttribute", 3)
 	cuFuncSetAttribute  = declare("cuFuncSetAttribute", 3)

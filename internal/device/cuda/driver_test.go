@@ -66,7 +66,7 @@ var oneGPU = map[*proc]string{
 	cuCtxSetCurrent:            "(long c) { current = c; return 0; }",
 	cuMemAddressReserve:        "(long *at) { *at = 0x480000000000; return 0; }",
 	cuStreamCreateWithPriority: "(long *s) { *s = 1; return 0; }",
-	cuModuleLoadDataEx: `(long *m, char *code, int n, int *options, char **values) {
+	cuLibraryLoadData: `(long *m, char *code, int *options, char **values) {
 		if (strstr(code, ".version 7")) return 0;
 		long size = (long)values[1] - 1;
 		memset(values[0], 'x', size < 100000 ? size : 100000);

@@ -24,7 +24,8 @@ type module struct {
 	unloaded atomic.Bool
 
 	mu        sync.Mutex // also orders changes to a function's maxShared
-	handle    uintptr
+	library   uintptr
+	handle    uintptr // the library's module in the context
 	functions map[string]*function
 }
 
@@ -93,6 +94,8 @@ func (m *module) load(image device.Image) error {
 	return err
 }
 
+// loadWithLog loads a library and not a module. The driver compiles a library's
+// PTX, which can take seconds, without holding up launches or other loads.
 func (m *module) loadWithLog(code []byte, logSize int) (string, error) {
 	log := make([]byte, logSize)
 	var pin runtime.Pinner // its address lies in an array of numbers
@@ -100,8 +103,15 @@ func (m *module) loadWithLog(code []byte, logSize int) (string, error) {
 	defer pin.Unpin()
 	options := [...]int32{jitErrorLog, jitErrorLogSize}
 	values := [...]uintptr{uintptr(unsafe.Pointer(&log[0])), uintptr(logSize)}
-	err := m.ctx.call(cuModuleLoadDataEx, uintptr(unsafe.Pointer(&m.handle)), uintptr(unsafe.Pointer(&code[0])),
-		uintptr(len(options)), uintptr(unsafe.Pointer(&options)), uintptr(unsafe.Pointer(&values)))
+	pin.Pin(&options) // the driver may keep these until the module is made
+	pin.Pin(&values)
+	err := m.ctx.call(cuLibraryLoadData, uintptr(unsafe.Pointer(&m.library)), uintptr(unsafe.Pointer(&code[0])),
+		uintptr(unsafe.Pointer(&options)), uintptr(unsafe.Pointer(&values)), uintptr(len(options)), 0, 0, 0)
+	if err == nil {
+		if err = m.ctx.call(cuLibraryGetModule, uintptr(unsafe.Pointer(&m.handle)), m.library); err != nil {
+			_ = m.ctx.call(cuLibraryUnload, m.library) // the first error says more
+		}
+	}
 	text, _, _ := bytes.Cut(log, []byte{0})
 	return string(text), err
 }
@@ -210,5 +220,5 @@ func (m *module) Unload() error {
 	if m.unloaded.Swap(true) {
 		return nil
 	}
-	return m.ctx.call(cuModuleUnload, m.handle)
+	return m.ctx.call(cuLibraryUnload, m.library)
 }
