@@ -11,7 +11,7 @@ import (
 
 // An Array describes part of a published buffer, in C order.
 type Array struct {
-	Name   string // empty for the only array of a buffer
+	Name   string // empty for an array that is the buffer as a whole
 	DType  string // NumPy's name, such as "float32"
 	Shape  []int64
 	Offset int64 // in bytes

@@ -2598,7 +2598,7 @@ func (x *Release) GetIds() []uint64 {
 // Describes part of a buffer as an array in C order, little-endian.
 type Array struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Empty for the only array of a buffer.
+	// Empty for an array that is the buffer as a whole.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// NumPy's name, such as "float32"; also "bfloat16" and the like.
 	Dtype         string  `protobuf:"bytes,2,opt,name=dtype,proto3" json:"dtype,omitempty"`
