@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"connectrpc.com/connect"
@@ -252,5 +254,21 @@ func TestLimits(t *testing.T) {
 	}
 	if frames := s.advance("s", 300e6-1); len(frames) != 3 {
 		t.Errorf("an advance just within the limit gave %d frames", len(frames))
+	}
+}
+
+func TestScenesMadeAtOnceKeepToTheLimit(t *testing.T) {
+	s := startOn(t, servertest.Start(t, "emulated"), Config{}, &simpb.Limits{MessageBytes: 1000, Scenes: 2})
+	var made atomic.Int32
+	var callers sync.WaitGroup
+	for i := range 16 {
+		callers.Go(func() {
+			if _, err := s.CreateScene(s.ctx, &simpb.CreateSceneRequest{Name: fmt.Sprint("scene", i)}); err == nil {
+				made.Add(1)
+			}
+		})
+	}
+	if callers.Wait(); made.Load() != 2 {
+		t.Errorf("%d scenes were made under a limit of 2", made.Load())
 	}
 }

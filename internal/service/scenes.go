@@ -35,6 +35,8 @@ func (s *service) CreateScene(ctx context.Context, r *simpb.CreateSceneRequest) 
 	case !errors.Is(err, atrium.ErrNotFound):
 		return nil, coded(err, connect.CodeAlreadyExists)
 	}
+	s.creating.Lock()
+	defer s.creating.Unlock()
 	old := entry(s, s.worlds, r.Name)
 	if old == nil && len(sorted(s, s.worlds)) >= int(s.limits.Scenes) {
 		return nil, errorf(connect.CodeResourceExhausted, "the server has its limit of %d scenes; delete one", s.limits.Scenes)

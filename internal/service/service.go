@@ -33,6 +33,8 @@ type service struct {
 	limits *simpb.Limits
 	log    *slog.Logger
 
+	creating sync.Mutex // from counting the scenes until a new one is listed; taken before mu
+
 	mu      sync.Mutex
 	worlds  map[string]*world
 	sensors map[string]*hosted
