@@ -150,6 +150,7 @@ func TestRemoteSettingsNameNoFileAndNoCommand(t *testing.T) {
 		t.Fatal(s, err)
 	}
 	for settings, want := range map[string]string{
+		" ": "give at least the sensor's type",
 		`{"type": "lidar", "calibration": "a.csv"}`:        "cannot name a file",
 		`{"type": "lidar", "firing_times": "a.csv"}`:       "cannot name a file",
 		`{"type": "camera", "camera_info": "a.yaml"}`:      "cannot name a file",

@@ -37,6 +37,9 @@ type commandKeys struct {
 // JSON sent by a caller who may name no file and no command. The sensor rests at
 // the origin until the caller sets its Path and Mount.
 func ParseRemote(name, settings string) (*Sensor, error) {
+	if strings.TrimSpace(settings) == "" {
+		return nil, errors.New(`settings: there are none; give at least the sensor's type, as in "type: lidar"`)
+	}
 	v, err := strict.Parse("settings", []byte(settings))
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"strconv"
+	"strings"
 	"testing"
 	"unicode/utf8"
 )
@@ -85,4 +86,15 @@ func FuzzDecode(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestYAMLErrorsNameTheUsualCauses(t *testing.T) {
+	for source, want := range map[string]string{
+		"a: 1\n```\n":          "line 2: a line cannot begin with ```",
+		"a:\n\tb: 1\n  c: 2\n": "line 2 is indented with a tab and line 3 with spaces",
+	} {
+		if _, err := ParseYAML([]byte(source)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gives %v, want %q", source, err, want)
+		}
+	}
 }

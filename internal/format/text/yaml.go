@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -23,16 +24,34 @@ func ParseYAML(data []byte) (Value, error) {
 	if bytes.HasPrefix(data, []byte("%YAML")) {
 		data = append([]byte("#"), data...)
 	}
-	data = bytes.ReplaceAll(data, []byte("\t"), []byte("    "))
 	data = bytes.ReplaceAll(data, []byte("\u00a0"), []byte(" "))
 	var document yaml.Node
-	if err := yaml.Unmarshal(data, &document); err != nil {
-		return Value{}, errors.New(Plain(strings.TrimPrefix(err.Error(), "yaml: ")))
+	if err := yaml.Unmarshal(bytes.ReplaceAll(data, []byte("\t"), []byte("    ")), &document); err != nil {
+		return Value{}, explainYAML(data, err)
 	}
 	if len(document.Content) == 0 {
 		return Value{}, errors.New("the file holds only comments")
 	}
 	return valueOf(document.Content[0], ""), nil
+}
+
+var (
+	fence       = regexp.MustCompile("(?m)^[ \t]*```")
+	tabIndent   = regexp.MustCompile(`(?m)^ *\t+ *[^\s#]`)
+	spaceIndent = regexp.MustCompile(`(?m)^ +[^\s#]`)
+)
+
+// explainYAML names the usual causes of a syntax error, which the parser does not.
+func explainYAML(data []byte, err error) error {
+	line := func(at []int) int { return 1 + bytes.Count(data[:at[0]], []byte("\n")) }
+	if at := fence.FindIndex(data); at != nil {
+		return fmt.Errorf("line %d: a line cannot begin with ```; remove it", line(at))
+	}
+	cause := Plain(strings.TrimPrefix(err.Error(), "yaml: "))
+	if tab, space := tabIndent.FindIndex(data), spaceIndent.FindIndex(data); tab != nil && space != nil {
+		return fmt.Errorf("%s; line %d is indented with a tab and line %d with spaces, so use one or the other", cause, line(tab), line(space))
+	}
+	return errors.New(cause)
 }
 
 func valueOf(node *yaml.Node, field string) Value {
