@@ -171,7 +171,7 @@ func (c *Client) collect() {
 }
 
 func (c *Client) destroy(o *object) {
-	if o.block != nil && !o.deferred {
+	if o.block != nil && o.block.Size <= maxRecentSize && !o.deferred {
 		c.remember(o)
 		return
 	}

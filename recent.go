@@ -9,7 +9,10 @@ import (
 // the index for a while. They count as free, and have no references.
 type recent []*object
 
-const maxRecent = 4
+const (
+	maxRecent     = 4
+	maxRecentSize = 16 << 10 // larger blocks that stay apart from their free neighbours fragment an arena
+)
 
 // inUse returns the bytes of an arena that are not free or recent.
 func (c *Client) inUse(a *arena) uint64 {

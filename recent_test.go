@@ -31,7 +31,7 @@ func TestABufferInheritsNothingFromTheLastInItsPlace(t *testing.T) {
 				b.Release()
 				fails(t, k.LaunchAdd(f, len(stale), 1, stale), atrium.ErrReleased)
 			}
-			n := []int{1, 100, 128, 129, 200_000}[random.IntN(5)]
+			n := []int{1, 100, 128, 129, 4096}[random.IntN(5)]
 			b := must(atrium.Make[uint32](c, n, []atrium.Option{nil, nil, atrium.DeviceOnly, atrium.Manual}[random.IntN(4)]))
 			check(k.LaunchAdd(f, n, round, b.Slice()))
 			check(f.Wait(ctx))
