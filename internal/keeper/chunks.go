@@ -18,7 +18,7 @@ const (
 	// keep a large chunk alive.
 	ownChunk = 32 << 20
 
-	maxGrowth  = 32 << 20
+	maxGrowth  = 16 << 20 // a pool grows by a quarter, up to this: small chunks fragment, and large ones overshoot
 	poolIdle   = time.Second
 	hostMargin = 128 << 20 // of host memory, left for everything else
 )

@@ -140,7 +140,7 @@ func (u *unit) allocate(size uint64, deviceOnly bool) (*alloc.Block[*chunk], err
 		return nil, device.ErrNoMemory
 	}
 	granules := func(n uint64) uint64 { return (n + device.Granule - 1) / device.Granule * device.Granule }
-	exact, generous := granules(size), granules(max(size, min(pooled/16, maxGrowth)))
+	exact, generous := granules(size), granules(max(size, min(pooled/4, maxGrowth)))
 	if size >= ownChunk {
 		generous = exact
 	}
