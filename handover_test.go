@@ -89,7 +89,10 @@ func TestFlushSendsAManualBuffer(t *testing.T) {
 		check(f.Wait(ctx))
 		set(x.Slice()[500:], 7)
 		check(x.Flush(ctx))
-		all(t, x.Slice()[500:], 7)
+		total := words(c, 1, 0)
+		check(k.LaunchSum(f, small-500, total.Slice(), x.Slice()[500:], 1))
+		check(f.Wait(ctx))
+		equal(t, "the sum on the device", total.Slice()[0], 7*(small-500))
 	})
 }
 

@@ -119,7 +119,7 @@ func TestOutOfMemorySaysWhoHoldsIt(t *testing.T) {
 
 func TestALackOfHostMemoryIsAnError(t *testing.T) {
 	c := servertest.Start(t, "emulated/memory=400GiB").Open(t)
-	size := int(shm.Available()) + 1<<30
+	size := 2*int(shm.Available()) + 1<<30 // still too much if other programs end meanwhile
 	if size > 400<<30 {
 		t.Skip("this host has more memory than the emulated device")
 	}

@@ -6,7 +6,7 @@ source .ci/background.sh
 export no_proxy=127.0.0.1
 
 actionlint .github/workflows/*.yml
-shellcheck -x scripts/{api,release}.sh examples/engine/curl.sh .ci/check.d/8[0-3]-*.sh
+shellcheck -x scripts/*.sh examples/engine/curl.sh .ci/check.d/8[0-3]-*.sh
 
 sed "s|/usr/local/bin/atrium|$(command -v atrium)|" deploy/atrium.service >"$scratch/atrium.service"
 systemd-analyze verify --recursive-errors=no "$scratch/atrium.service"
