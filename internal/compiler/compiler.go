@@ -4,7 +4,7 @@
 //
 //   - list.go finds the package, and directive.go its functions marked as kernels or exports;
 //   - prune.go and load.go build SSA for what those reach, and nothing else;
-//   - subset.go and table.go refuse what a device cannot do;
+//   - subset.go, table.go and change.go refuse what a device cannot do;
 //   - pointsto.go finds what each pointer may refer to, from which refs.go learns
 //     the arguments that a kernel may write and escape.go the variables that escape;
 //   - the files c*.go write one text, which prelude.cuh makes both CUDA C++ and C;

@@ -31,6 +31,7 @@ type subset struct {
 	functions []*ssa.Function // callees first
 	blocks    map[*ssa.Function][]*ssa.BasicBlock
 	tables    map[*ssa.Global]*table
+	watcher   *watcher
 
 	active   []*ssa.Function // the chain of calls being checked
 	calls    []token.Pos     // where each was called
@@ -39,7 +40,7 @@ type subset struct {
 }
 
 func checkSubset(l *loader, roots []*root) (*subset, error) {
-	s := &subset{loader: l, blocks: map[*ssa.Function][]*ssa.BasicBlock{}, tables: map[*ssa.Global]*table{}, refused: map[string]bool{}}
+	s := &subset{loader: l, blocks: map[*ssa.Function][]*ssa.BasicBlock{}, tables: map[*ssa.Global]*table{}, watcher: newWatcher(l), refused: map[string]bool{}}
 	for _, r := range roots {
 		s.function(r.fn, r.fn.Pos())
 	}

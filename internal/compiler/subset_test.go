@@ -15,7 +15,7 @@ func compileEach(t *testing.T, texts map[string]string, check func(t *testing.T,
 	files := map[string]string{}
 	for name, text := range texts {
 		head := "package p\n"
-		for _, imported := range []string{kernelPath, "fmt", "slices", "unsafe", "sync/atomic", "time"} {
+		for _, imported := range []string{kernelPath, "fmt", "math", "slices", "unsafe", "sync/atomic", "time"} {
 			if strings.Contains(text, path.Base(imported)+".") {
 				head += fmt.Sprintf("import %q\n", imported)
 			}
@@ -68,9 +68,10 @@ func TestRefusals(t *testing.T) {
 		"loop":        {body("var ps [2]*int\nfor i := range 2 {\nv := i\nps[i] = &v /**/\n}\nx[0] = *ps[0]"), "outlives it"},
 		"carried":     {body("p := &x[0]\nfor i := range 2 {\nv := i /**/\nx[i] = *p\np = &v\n}"), "outlives a turn of its loop"},
 		"published":   {"//atrium:kernel\nfunc K(t kernel.Thread, x []*int) {\nv := 1\nx[0] = &v /**/\n}", "stored in a buffer"},
-		"setglobal":   {body("f(&table[1])") + "var table = [2]int{1}\nfunc f(p *int) { *p = 1 } /**/", "cannot change a package-level variable"},
+		"setglobal":   {body("f(&table[1]) /**/") + "var table = [2]int{1}\nfunc f(p *int) { *p = 1 }", "variable table is changed at"},
 		"computed":    {body("x[0] = v /**/") + "var v = f()\nfunc f() int { return 1 }", "the value of variable v is not known"},
 		"changed":     {body("x[0] = v[0] /**/") + "var v = [2]int{1}\nfunc init() { v[1] = 2 }", "variable v is changed at"},
+		"exported":    {body("x[0] = V /**/") + "var V = 1", "p.V is exported, so any package may change it, and a device has its own copy; make it a const, unexport it"},
 		"ranged":      {body("x[0] = v /**/") + "var v = 1\nfunc init() { for v = range 3 {} }", "variable v is changed at"},
 		"selfpointer": {"type P *[]P\n//atrium:kernel\nfunc K(t kernel.Thread, p P) {} /**/", "a pointer type that points to itself"},
 		"loadsize":    {body("x[0] = kernel.Load(x, 1) /**/"), "multiple of 16, and int takes 8 bytes"},
@@ -115,6 +116,7 @@ func TestAwkwardSourceBuilds(t *testing.T) {
 		"symbol":   "//atrium:kernel\nfunc fault(t kernel.Thread) {}\n//atrium:kernel\nfunc fault_(t kernel.Thread) {}",
 		"keywords": "//atrium:kernel\nfunc K(t kernel.Thread, char16_t, char32_t, _Bool, class int) {}",
 		"panic":    body("(panic)(x[0])"),
+		"tables":   body("x[0] = int(math.J0(float64(x[1])) + math.Pow10(x[2]))"),
 		"forest":   "type Forest []*Forest\n//atrium:kernel\nfunc K(t kernel.Thread, f Forest) { f[0] = f[1] }",
 	}, func(t *testing.T, _, _ string, u *unit, err error) {
 		if err != nil {

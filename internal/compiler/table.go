@@ -5,7 +5,6 @@ import (
 	"go/constant"
 	"go/token"
 	"go/types"
-	"maps"
 	"slices"
 	"strconv"
 
@@ -23,20 +22,30 @@ type table struct {
 // evaluate returns the value of a package-level variable, or why a kernel cannot use it.
 func (s *subset) evaluate(global *ssa.Global) (t *table, problem string) {
 	name, home := global.Name(), s.sourceAt(global.Pos())
-	const hint = "; a kernel can read only variables that are set to a literal of constants and never changed, so pass it as an argument"
 	spec := home.members[name][0].node.(*ast.ValueSpec)
 	if len(spec.Values) == len(spec.Names) {
 		at := slices.IndexFunc(spec.Names, func(id *ast.Ident) bool { return id.Name == name })
 		t = evaluateLiteral(spec.Values[at], elem(global.Type()), home.info)
 	}
-	if t == nil {
-		return nil, "the value of variable " + name + " is not known until the program runs" + hint
+	const copied = ", and a device has its own copy; "
+	switch {
+	case t == nil:
+		return nil, "the value of variable " + name + " is not known until the program runs; set it to a literal of constants, or pass it as an argument"
+	case token.IsExported(name):
+		return nil, "variable " + home.Name + "." + name + " is exported, so any package may change it" + copied + "make it a const, unexport it, or pass it as an argument"
+	case home.standard(): // it only reads its tables
+		return t, ""
 	}
-	if pos := s.findAssignment(home, name); pos.IsValid() {
-		p := s.fset.Position(pos)
-		return nil, "variable " + name + " is changed at " + shortPath(p.Filename) + ":" + strconv.Itoa(p.Line) + hint
+	c := s.watcher.find(home.Package, name, t.typ)
+	if c == nil {
+		return t, ""
 	}
-	return t, ""
+	p := s.watcher.parsed.fset.Position(c.pos)
+	at := shortPath(p.Filename) + ":" + strconv.Itoa(p.Line)
+	if c.certain {
+		return nil, "variable " + name + " is changed at " + at + copied + "pass it as an argument"
+	}
+	return nil, "variable " + name + " may be changed through the pointer or slice at " + at + copied + "use a copy there, make it a const, or pass it as an argument"
 }
 
 func evaluateLiteral(e ast.Expr, typ types.Type, info *types.Info) *table {
@@ -74,61 +83,4 @@ func evaluateLiteral(e ast.Expr, typ types.Type, info *types.Info) *table {
 		at++
 	}
 	return t
-}
-
-// findAssignment looks through every parsed package, kept or not, for a
-// statement that changes the named variable of home.
-func (l *loader) findAssignment(home *source, name string) (found token.Pos) {
-	for _, id := range slices.Sorted(maps.Keys(l.sources)) {
-		s := l.sources[id]
-		if s.standard() {
-			continue
-		}
-		for _, file := range s.files {
-			for _, decl := range file.Decls {
-				ast.Inspect(decl, func(n ast.Node) bool {
-					for _, target := range assigned(n) {
-						base, selected := baseName(target)
-						if base == nil || found.IsValid() || declaredWithin(base, decl) {
-							continue
-						}
-						imports := s.importsNamed(file, base.Name)
-						if s == home && base.Name == name ||
-							len(imports) > 0 && importPath(imports[0]) == home.PkgPath && selected != nil && selected.Name == name {
-							found = target.Pos()
-						}
-					}
-					return true
-				})
-			}
-		}
-	}
-	return found
-}
-
-// assigned returns the expressions that n changes or, as flag.IntVar(&x) does,
-// hands over whole to be changed.
-func assigned(n ast.Node) []ast.Expr {
-	switch n := n.(type) {
-	case *ast.AssignStmt:
-		if n.Tok != token.DEFINE {
-			return n.Lhs
-		}
-	case *ast.RangeStmt:
-		if n.Tok == token.ASSIGN {
-			return []ast.Expr{n.Key, n.Value}
-		}
-	case *ast.IncDecStmt:
-		return []ast.Expr{n.X}
-	case *ast.CallExpr:
-		if name, ok := n.Fun.(*ast.Ident); ok && (name.Name == "copy" || name.Name == "clear") && len(n.Args) > 0 {
-			return n.Args[:1]
-		}
-		if base, _ := baseName(n.Fun); base != nil && base.Name == "flag" && len(n.Args) > 0 {
-			if address, ok := n.Args[0].(*ast.UnaryExpr); ok && address.Op == token.AND {
-				return []ast.Expr{address.X}
-			}
-		}
-	}
-	return nil
 }
