@@ -81,6 +81,17 @@ func (f *cFunction) checkPointer(p ssa.Value, block *ssa.BasicBlock) {
 	f.checkReach(p, f.value(p))
 }
 
+// callerChecksReceiver reports whether fn is a method of sync/atomic or package
+// kernel that follows its receiver. A nil one is the mistake of the caller's line.
+func callerChecksReceiver(fn *ssa.Function) bool {
+	receiver := fn.Signature.Recv()
+	if receiver == nil || !isPointer(receiver.Type()) || fn.Object() == nil || fn.Object().Pkg() == nil {
+		return false
+	}
+	path := fn.Object().Pkg().Path()
+	return path == "sync/atomic" || path == kernelPath
+}
+
 // checkReach has the emulated device check an address that comes from ref, if
 // ref was found in a buffer. The runtime itself checks a kernel's arguments.
 func (f *cFunction) checkReach(ref ssa.Value, address string) {

@@ -74,7 +74,7 @@ func (p *cProgram) findUnproven() {
 				}
 				params := parameters(call.Call.StaticCallee())
 				for i, arg := range callArguments(call) {
-					if !p.proven(arg) {
+					if !p.proven(arg) && (i > 0 || !callerChecksReceiver(call.Call.StaticCallee())) {
 						p.unproven[params[i]] = true
 					}
 				}

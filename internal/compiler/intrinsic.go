@@ -131,6 +131,9 @@ func (f *cFunction) call(call *ssa.Call) {
 		f.checkPointer(operands[0], call.Block())
 		f.stack(strings.TrimPrefix(name, "kernel.Stack."), operands, result)
 	default:
+		if callerChecksReceiver(callee) {
+			f.checkPointer(operands[0], call.Block())
+		}
 		f.print("%s%s(%s);", result, f.functionNames[callee], strings.Join(append([]string{"c"}, f.values(operands)...), ","))
 	}
 }

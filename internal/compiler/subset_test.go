@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/atrium-gpu/atrium/internal/testenv"
+	"github.com/atrium-gpu/atrium/kernel/abi"
 )
 
 // compileEach compiles each text as a package of its own, with the imports that it mentions.
@@ -127,6 +128,23 @@ func TestAwkwardSourceBuilds(t *testing.T) {
 		command(t, dir, testenv.Tool(t, "cc"), "-fsyntax-only", "k.c")
 		if _, err := compilePTX(needNVRTC(t), source); err != nil {
 			t.Error(err)
+		}
+	})
+}
+
+// The cpu device, too, reports these at the caller.
+func TestNilReceiversOfLibrariesFailAtTheCall(t *testing.T) {
+	compileEach(t, map[string]string{
+		"atomic":   "//atrium:kernel\nfunc K(t kernel.Thread, p *atomic.Int32) { p.Add(1) }",
+		"embedded": "//atrium:kernel\nfunc K(t kernel.Thread, p struct{ *atomic.Bool }) { p.Store(true) }",
+		"rand":     "//atrium:kernel\nfunc K(t kernel.Thread, p *kernel.Rand) { p.Float32() }",
+	}, func(t *testing.T, name, file string, u *unit, err error) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		want := abi.Site{File: "example.com/robot/" + name + "/k.go", Line: strings.Count(file, "\n"), Cause: nilCause}
+		if len(u.sites) != 1 || u.sites[0] != want {
+			t.Errorf("the checks are %v, want only %v", u.sites, want)
 		}
 	})
 }
