@@ -81,7 +81,7 @@ func match(ctx context.Context, dir, pattern string) ([]*packages.Package, error
 			return nil, fmt.Errorf("%s is a file, and kernels are generated for a whole package; name its folder", pattern)
 		case !absent(p):
 		case strings.Contains(p.Errors[0].Msg, "\n"): // it ends with a command to run
-			return nil, fmt.Errorf("no Go package matches %q: %s", pattern, p.Errors[0].Msg)
+			return nil, fmt.Errorf("no Go package matches %q: %s", pattern, whyAbsent(p))
 		default:
 			return nil, fmt.Errorf("no Go package matches %q (%s); %s", pattern, p.Errors[0].Msg, hint)
 		}
@@ -89,7 +89,18 @@ func match(ctx context.Context, dir, pattern string) ([]*packages.Package, error
 	return matches, nil
 }
 
-// absent reports whether the go command found no file of p. Its first error says why.
+// absent reports whether the go command found no file of p.
 func absent(p *packages.Package) bool {
 	return len(p.GoFiles)+len(p.IgnoredFiles) == 0 && len(p.Errors) > 0
+}
+
+// whyAbsent returns the go command's words, but not its advice to download Atrium, which cannot work.
+func whyAbsent(p *packages.Package) string {
+	said := p.Errors[0].Msg
+	cause, advice, _ := strings.Cut(said, "; to add")
+	if advice == "" || !strings.HasPrefix(p.PkgPath+"/", modulePath+"/") {
+		return said
+	}
+	return fmt.Sprintf("%s; Atrium is not published, so a module needs the path of your clone, here ../atrium:\n"+
+		"\tgo mod edit -require %s@v0.0.0 -replace %[2]s=../atrium\n\tgo mod tidy", cause, modulePath)
 }

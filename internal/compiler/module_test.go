@@ -190,12 +190,15 @@ func TestMistakesInWhatToGenerate(t *testing.T) {
 	withoutNVRTC(t)
 	dir := newModule(t, map[string]string{"scale.go": scale, "other.go": "package robot\n", "empty/notes.txt": ""})
 	generate(t, Options{Dir: dir})
-	outside, bare, untidy := t.TempDir(), t.TempDir(), t.TempDir()
+	outside, bare, unreplaced, untidy := t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir()
 	write(t, outside, "scale.go", scale)
 	write(t, bare, "scale.go", scale)
 	write(t, bare, "go.mod", "module bare\n\ngo 1.26\n")
 	write(t, untidy, "go.mod", "module untidy\n\ngo 1.26\n\nnonsense\n")
 	write(t, untidy, "scale.go", scale)
+	write(t, unreplaced, "go.mod", "module unreplaced\n\ngo 1.26\n\nrequire "+modulePath+" v0.0.0\n")
+	write(t, unreplaced, "scale.go", scale)
+	const clone = `; Atrium is not published.*\n\tgo mod edit -require \S+@v0.0.0 -replace \S+=../atrium\n\tgo mod tidy$`
 
 	for name, c := range map[string]struct {
 		dir, patterns, env, want string
@@ -203,7 +206,9 @@ func TestMistakesInWhatToGenerate(t *testing.T) {
 		"no module":      {outside, "./...", "", `is not in a Go module; .* "go mod init NAME"`},
 		"no modules":     {dir, ".", "GO111MODULE=off", "unset GO111MODULE"},
 		"no go":          {dir, ".", "PATH=" + outside, "needs the go command, .*; install Go"},
-		"no requirement": {bare, ".", "", `scale.go:5:2: no required module provides package .*/kernel`},
+		"no requirement": {bare, ".", "", `scale.go:5:2: no required module provides package \S*/kernel` + clone},
+		"no scene":       {bare, modulePath + "/scene", "", `no required module provides package \S*/scene` + clone},
+		"no replacement": {unreplaced, ".", "GOPROXY=off", `scale.go:5:2: missing go.sum entry [^;]*` + clone},
 		"bad go.mod":     {untidy, ".", "", `^listing \.: go: errors parsing go.mod`},
 		"no folder":      {dir, "./absent", "", `no Go package matches "./absent" .*; name a folder`},
 		"no files":       {dir, "./empty", "", `no Go package matches "./empty" .*; name a folder`},

@@ -172,7 +172,7 @@ func importPath(spec *ast.ImportSpec) string {
 func (l *loader) imported(s *source, spec *ast.ImportSpec) *source {
 	p := s.Imports[importPath(spec)]
 	if absent(p) && l.sources[p.ID] == nil {
-		l.errs = append(l.errs, l.errorAt(spec.Pos(), "%s", p.Errors[0].Msg))
+		l.errs = append(l.errs, l.errorAt(spec.Pos(), "%s", whyAbsent(p)))
 	}
 	return l.parse(p)
 }
