@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,9 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/atrium-gpu/atrium/internal/bytesize"
 	"github.com/atrium-gpu/atrium/internal/control"
 	"github.com/atrium-gpu/atrium/internal/daemon"
+	"github.com/atrium-gpu/atrium/internal/device"
 	"github.com/atrium-gpu/atrium/internal/service"
+	"github.com/atrium-gpu/atrium/internal/shm"
 )
 
 func serveCommand() *cobra.Command {
@@ -44,6 +48,9 @@ SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 			case network.Listen == "" && tokenFile+network.TLSCert+network.TLSKey != "":
 				return usagef("--token-file, --tls-cert and --tls-key need --listen")
 			}
+			if err := cmp.Or(checkSize("--memory-limit", server.MemoryLimit, device.Granule), checkSize("--quota", server.Quota, shm.Block)); err != nil {
+				return err
+			}
 			if tokenFile != "" {
 				if network.Token, err = readToken(tokenFile); err != nil {
 					return fmt.Errorf("--token-file: %w", err)
@@ -63,12 +70,20 @@ SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
 	f.StringVar(&config.Network.TLSKey, "tls-key", "", "a PEM `file` with its key")
 	f.StringVar(&config.Server.Group, "allow-group", "", "let members of this `group` connect too")
 	f.Var(sizeFlag{&config.Server.MemoryLimit}, "memory-limit", "the most memory to take on each device, such as 60GiB (default all)")
-	f.Var(sizeFlag{&config.Server.Quota}, "quota", "the most memory that one client may have (default no limit)")
+	f.Var(sizeFlag{&config.Server.Quota}, "quota", "the most memory that one client may have, such as 8GiB (default no limit)")
 	f.DurationVar(&config.Server.KernelTimeout, "kernel-timeout", 0, "replace the executor if a kernel runs longer (default no limit)")
 	f.DurationVar(&config.Server.Drain, "drain", 10*time.Second, "how long busy clients may go on after SIGTERM")
 	f.StringVar(&level, "log-level", "info", "debug, info, warn or error")
 	offerValues(cmd, "log-level", "debug", "info", "warn", "error")
 	return cmd
+}
+
+// checkSize refuses a limit within which nothing can be allocated. Zero is no limit.
+func checkSize(flag string, bytes, least uint64) error {
+	if bytes == 0 || bytes >= least {
+		return nil
+	}
+	return usagef("%s is %s, and memory comes in pieces of %s; give at least that, with a unit, such as 60GiB", flag, bytesize.Format(bytes), bytesize.Format(least))
 }
 
 func readToken(path string) (string, error) {
