@@ -13,6 +13,7 @@ import (
 
 	pb "github.com/atrium-gpu/atrium/internal/control/controlpb"
 	"github.com/atrium-gpu/atrium/internal/device/cuda"
+	"github.com/atrium-gpu/atrium/internal/server"
 	"github.com/atrium-gpu/atrium/internal/servertest"
 )
 
@@ -90,6 +91,22 @@ func TestExamineARunningServer(t *testing.T) {
 		expect(t, found["socket"], OK, s.Socket)
 		expect(t, found["kernel"], OK, "the running server")
 	})
+}
+
+func TestAdviceFitsTheKernelsFailure(t *testing.T) {
+	for _, c := range []struct {
+		config       server.Config
+		device, want string
+	}{
+		{server.Config{Devices: "cpu", MemoryLimit: 2 << 20}, "", "--memory-limit"},
+		{server.Config{Devices: "cpu", Quota: 64 << 10}, "", "--quota"},
+		{server.Config{Devices: "cpu"}, "emulated", "a device that the server has"},
+	} {
+		f := checkKernel(t.Context(), Options{servertest.StartWith(t, c.config).Socket, c.device}, true)[0]
+		if f.Level != Failure || !strings.Contains(f.Mend, c.want) || strings.Contains(f.Mend, "GPU") {
+			t.Errorf("got %+v, want a failure whose mend has %q", f, c.want)
+		}
+	}
 }
 
 func TestFindingsStayText(t *testing.T) {

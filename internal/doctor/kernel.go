@@ -21,34 +21,53 @@ func square(t kernel.Thread, x []uint32) { x[t.Index()] *= x[t.Index()] }
 func checkKernel(ctx context.Context, options Options, running bool) []Finding {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	fail := func(err error) Finding {
-		return Finding{"kernel", Failure, err.Error(), "mend what is reported above; --device cpu needs no GPU"}
+	fail := func(err error, device string) Finding {
+		return Finding{"kernel", Failure, err.Error(), kernelMend(err, device, running)}
 	}
 	server := "the running server"
 	if !running {
 		if control.StartPrivate == nil {
-			return []Finding{fail(control.ErrNoServer)}
+			return []Finding{fail(control.ErrNoServer, options.Device)}
 		}
 		socket, err := control.StartPrivate(ctx, options.Device)
 		if err != nil {
-			return []Finding{fail(err)}
+			return []Finding{fail(err, options.Device)}
 		}
 		server, options = "a private server", Options{Socket: socket}
 	}
 	c, err := atrium.OpenWith(ctx, atrium.Options{Socket: options.Socket, Device: options.Device, Name: "doctor", RequireServer: true})
 	if err != nil {
-		return []Finding{fail(err)}
+		return []Finding{fail(err, options.Device)}
 	}
 	defer c.Close()
 	var findings []Finding
 	for _, d := range c.Devices() {
 		f := ok("kernel", "gave the right results on %s of %s", d.Name, server)
 		if err := runKernel(ctx, c, d.Index); err != nil {
-			f = fail(fmt.Errorf("on %s of %s: %w", d.Name, server, err))
+			f = fail(fmt.Errorf("on %s of %s: %w", d.Name, server, err), d.Name)
 		}
 		findings = append(findings, f)
 	}
 	return findings
+}
+
+// kernelMend fits the advice to the failure, to the devices that were tried, and to whose server it was.
+func kernelMend(err error, devices string, running bool) string {
+	switch {
+	case errors.Is(err, atrium.ErrNoMemory) && running:
+		return `the check needs 4 MiB: free some ("atrium status" says who holds it), or restart the server with a higher --memory-limit or --quota`
+	case errors.Is(err, atrium.ErrNoMemory):
+		return "the check needs 4 MiB: end other programs that hold memory of the device or the host"
+	case errors.Is(err, atrium.ErrNotFound) && running:
+		return "name a device that the server has with --device or $ATRIUM_DEVICE, or restart the server with this one"
+	case errors.Is(err, context.DeadlineExceeded):
+		return `see with "atrium top" whether other work keeps the device busy, and try again`
+	case running:
+		return "mend what is reported above, and read the server's log"
+	case devices == "cpu":
+		return "mend what is reported above"
+	}
+	return "mend what is reported above; --device cpu needs no GPU and no C compiler"
 }
 
 // runKernel goes twice, so that the CPU's writes to memory it has fetched are tried too.
