@@ -3,21 +3,27 @@ package record
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
 
 // A run's folder may hold its user's files too. So that a later run removes only
-// what an earlier one wrote, the folder ledgers has a file for each sensor, which
-// lists the suffixes of its frames' files, and an empty namesake of each other
-// file. Only the names of sensors have no dot. It also holds the locks.
+// what an earlier one wrote, the folder ledgers has a [ledger] for each sensor's
+// folder and for each file beside those, under the same name. Only the names of
+// sensors have no dot. It also holds the locks.
 const ledgers = ".atrium"
+
+func sensorLedger(dir, sensor string) ledger {
+	return ledger{filepath.Join(dir, ledgers, sensor), filepath.Join(dir, sensor)}
+}
+
+func (f *Folder) fileLedger(name string) ledger {
+	return ledger{filepath.Join(f.dir, ledgers, name), f.dir}
+}
 
 // The names of a run's files, and the suffixes of those beside a sensor's folder.
 const (
@@ -35,17 +41,14 @@ type Folder struct {
 }
 
 // Claim takes dir for a whole run or, if a sensor is named, for that sensor
-// alone. It removes what earlier runs left in the part that it takes.
-func Claim(dir, sensor string) (*Folder, error) {
+// alone. It removes what earlier runs left in the part that it takes, unless the
+// user has one of the files that the run is to write beside the sensors' folders.
+func Claim(dir, sensor string, files []string) (*Folder, error) {
 	if err := os.MkdirAll(filepath.Join(dir, ledgers), 0o777); err != nil {
 		return nil, fmt.Errorf("output folder: %w", err)
 	}
 	f := &Folder{dir: dir}
-	claim := f.claimAll
-	if sensor != "" {
-		claim = func() error { return f.claimOne(sensor) }
-	}
-	if err := claim(); err != nil {
+	if err := f.claim(sensor, files); err != nil {
 		f.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("another run is writing to %s; wait for it or choose another folder", dir)
@@ -55,10 +58,28 @@ func Claim(dir, sensor string) (*Folder, error) {
 	return f, nil
 }
 
-func (f *Folder) claimAll() error {
-	if err := f.hold("run.lock", unix.LOCK_EX); err != nil {
+func (f *Folder) claim(sensor string, files []string) error {
+	if err := f.holdPart(sensor); err != nil {
 		return err
 	}
+	err := f.exclusively(func() error {
+		for _, name := range files {
+			if err := f.fileLedger(name).check(name); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if sensor != "" {
+		return f.clear(sensor)
+	}
+	return f.clearAll()
+}
+
+func (f *Folder) clearAll() error {
 	entries, err := os.ReadDir(filepath.Join(f.dir, ledgers))
 	if err != nil {
 		return err
@@ -70,29 +91,63 @@ func (f *Folder) claimAll() error {
 			}
 		}
 	}
-	return errors.Join(f.discard(SummaryFile), f.discard(RecordingFile))
+	return errors.Join(f.fileLedger(SummaryFile).discard(), f.fileLedger(RecordingFile).discard())
 }
 
-func (f *Folder) claimOne(sensor string) error {
+// clear removes what runs wrote for a sensor. Its own ledger goes last, since
+// clearAll finds the others by it.
+func (f *Folder) clear(sensor string) error {
+	frames := sensorLedger(f.dir, sensor)
+	if !exists(frames.path) {
+		return nil
+	}
+	if err := awaitWriter(frames); err != nil {
+		return err
+	}
+	if err := errors.Join(
+		f.fileLedger(sensor+PosesSuffix).discard(),
+		f.fileLedger(sensor+RecordingSuffix).discard(),
+		remove(filepath.Join(frames.dir, partial)),
+	); err != nil {
+		return err
+	}
+	err := frames.discard()
+	_ = unix.Rmdir(frames.dir) // it stays if the user keeps files in it
+	return err
+}
+
+// awaitWriter waits for the sensor of a killed run, which outlives it by a moment.
+func awaitWriter(l ledger) error {
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(10 * time.Millisecond) {
+		file, err := lock(l.path, unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			return file.Close()
+		} else if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+func (f *Folder) holdPart(sensor string) error {
+	if sensor == "" {
+		return f.hold("run.lock", unix.LOCK_EX)
+	}
 	if err := f.hold("run.lock", unix.LOCK_SH); err != nil {
 		return err
 	}
-	if err := f.hold(sensor+".sense.lock", unix.LOCK_EX); err != nil {
-		return err
-	}
-	return f.clear(sensor)
+	return f.hold(sensor+".sense.lock", unix.LOCK_EX)
 }
 
 func (f *Folder) hold(name string, how int) error {
-	file, err := f.lock(name, how|unix.LOCK_NB)
+	file, err := lock(filepath.Join(f.dir, ledgers, name), how|unix.LOCK_NB)
 	if err == nil {
 		f.locks = append(f.locks, file)
 	}
 	return err
 }
 
-func (f *Folder) lock(name string, how int) (*os.File, error) {
-	file, err := os.OpenFile(f.ledger(name), os.O_RDWR|os.O_CREATE, 0o666)
+func lock(path string, how int) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o666)
 	if err != nil {
 		return nil, err
 	}
@@ -104,136 +159,65 @@ func (f *Folder) lock(name string, how int) (*os.File, error) {
 	return file, nil
 }
 
-var frameName = regexp.MustCompile(`^\d{6}(\..+)$`)
-
-// framesIn returns the names in a folder that are a frame's number and one of the suffixes.
-func framesIn(dir string, suffixes []string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var names []string
-	for _, e := range entries {
-		if m := frameName.FindStringSubmatch(e.Name()); m != nil && slices.Contains(suffixes, m[1]) {
-			names = append(names, e.Name())
-		}
-	}
-	return names, err
-}
-
-// clear removes what a sensor's ledger says that it wrote, and then the ledger.
-func (f *Folder) clear(sensor string) error {
-	ledger, dir := f.ledger(sensor), filepath.Join(f.dir, sensor)
-	suffixes, err := os.ReadFile(ledger)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	names, err := framesIn(dir, strings.Fields(string(suffixes)))
+// exclusively calls do while no other process writes beside the sensors' folders.
+func (f *Folder) exclusively(do func() error) error {
+	held, err := lock(filepath.Join(f.dir, ledgers, "replace.lock"), unix.LOCK_EX)
 	if err != nil {
 		return err
 	}
-	for _, name := range append(names, partial) {
-		if err := remove(filepath.Join(dir, name)); err != nil {
+	defer held.Close()
+	return do()
+}
+
+// Begin gives a sensor its ledger, before anything of it is written.
+func (f *Folder) Begin(sensor string) error {
+	return os.WriteFile(sensorLedger(f.dir, sensor).path, nil, 0o666)
+}
+
+// Trim removes what a sensor that ended early has left beyond the frames that it reported.
+func (f *Folder) Trim(sensor string, frames uint64) error {
+	l := sensorLedger(f.dir, sensor)
+	return errors.Join(remove(filepath.Join(l.dir, partial)), l.sweep(func(name string) bool { return frameOf(name) >= frames }))
+}
+
+// Create makes an empty file beside the sensors' folders, and returns its path.
+// The caller writes into that very file, and then calls Seal.
+func (f *Folder) Create(name string) (string, error) {
+	return filepath.Join(f.dir, name), f.exclusively(func() error { return f.fileLedger(name).write(name, nil, growing) })
+}
+
+// Seal notes that a file from Create is finished, so that any later change makes it the user's.
+func (f *Folder) Seal(name string) error {
+	return f.exclusively(func() error {
+		l := f.fileLedger(name)
+		if err := l.check(name); err != nil {
 			return err
 		}
-	}
-	_ = unix.Rmdir(dir) // it stays if the user keeps files in it
-	if err := errors.Join(f.discard(sensor+PosesSuffix), f.discard(sensor+RecordingSuffix)); err != nil {
-		return err
-	}
-	return remove(ledger)
-}
-
-// discard removes a file beside the sensors' folders, if a run has reserved it.
-func (f *Folder) discard(name string) error {
-	if !exists(f.ledger(name)) {
-		return nil
-	}
-	if err := remove(filepath.Join(f.dir, name)); err != nil {
-		return err
-	}
-	return remove(f.ledger(name))
-}
-
-func (f *Folder) ledger(name string) string { return filepath.Join(f.dir, ledgers, name) }
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func remove(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
-
-// Begin enters a sensor in the ledgers, before anything of it is written.
-func (f *Folder) Begin(sensor string) error {
-	return os.WriteFile(f.ledger(sensor), nil, 0o666)
-}
-
-// End removes what a sensor that failed has left of the frame after its last,
-// unless that frame has all its files.
-func (f *Folder) End(sensor string, frames uint64) {
-	_ = os.Remove(filepath.Join(f.dir, sensor, partial))
-	ledger, _ := os.ReadFile(f.ledger(sensor))
-	suffixes := strings.Fields(string(ledger))
-	var found []string
-	for _, suffix := range suffixes {
-		path := filepath.Join(f.dir, sensor, fileName(frames, suffix))
-		if info, err := os.Lstat(path); err == nil && !info.IsDir() {
-			found = append(found, path)
+		sealed := f.fileLedger(partial)
+		if err := errors.Join(remove(sealed.path), sealed.add(name, finished(filepath.Join(f.dir, name)))); err != nil {
+			return err
 		}
-	}
-	if len(found) < len(suffixes) {
-		for _, path := range found {
-			_ = os.Remove(path)
-		}
-	}
+		return os.Rename(sealed.path, l.path)
+	})
 }
 
-// Reserve enters a file beside the sensors' folders in the ledgers, unless the
-// user has one of that name, and returns its path.
-func (f *Folder) Reserve(name string) (string, error) {
-	path := filepath.Join(f.dir, name)
-	if exists(path) && !exists(f.ledger(name)) {
-		return "", foreignError(f.dir, name)
-	}
-	return path, os.WriteFile(f.ledger(name), nil, 0o666)
-}
-
-func foreignError(dir, name string) error {
-	return fmt.Errorf("%s holds %s, which no run into this folder wrote; move such files away or choose another folder", dir, name)
-}
-
-// Replace reserves a file and gives it new contents, all at once. The function
-// makes them from the old ones, while no other process can change those.
+// Replace gives a file beside the sensors' folders new contents, all at once. The
+// function makes them from the old ones, while no other process can change those.
 func (f *Folder) Replace(name string, contents func(old []byte) ([]byte, error)) error {
-	path, err := f.Reserve(name)
-	if err != nil {
-		return err
-	}
-	lock, err := f.lock("replace.lock", unix.LOCK_EX)
-	if err != nil {
-		return err
-	}
-	defer lock.Close()
-	old, _ := os.ReadFile(path)
-	data, err := contents(old)
-	if err != nil {
-		return err
-	}
-	return writeWhole(path, f.ledger(partial), data)
+	return f.exclusively(func() error {
+		old, _ := os.ReadFile(filepath.Join(f.dir, name))
+		data, err := contents(old)
+		if err != nil {
+			return err
+		}
+		return f.fileLedger(name).write(name, data, finished)
+	})
 }
 
 // Close gives up the claim. It may be repeated.
 func (f *Folder) Close() {
-	for _, lock := range f.locks {
-		lock.Close()
+	for _, held := range f.locks {
+		held.Close()
 	}
 	f.locks = nil
 }

@@ -1,40 +1,44 @@
 package record
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
-)
+	"strconv"
+	"strings"
 
-// partial is the name of a file until it is whole.
-const partial = ".partial"
+	"golang.org/x/sys/unix"
+)
 
 // Frames writes one sensor's files into a folder that its run has claimed.
 type Frames struct {
-	dir, ledger string
-	suffixes    []string // that the ledger lists
-	next        uint64
+	ledger   ledger
+	held     *os.File // a lock on the ledger, from the first file on
+	suffixes []string // that have been looked for among the user's files
+	next     uint64
+	most     uint64
 }
 
-// NewFrames returns the writer of the folder dir/sensor.
-func NewFrames(dir, sensor string) *Frames {
-	return &Frames{dir: filepath.Join(dir, sensor), ledger: filepath.Join(dir, ledgers, sensor)}
+// NewFrames returns the writer of the folder dir/sensor, for up to most frames.
+func NewFrames(dir, sensor string, most uint64) *Frames {
+	return &Frames{ledger: sensorLedger(dir, sensor), most: most}
 }
 
 // Write stores the files of the next frame. Each appears whole or not at all,
 // and the first only after the others.
-func (f *Frames) Write(files []File) error {
+func (f *Frames) Write(files []File) (err error) {
+	if f.held == nil && len(files) > 0 {
+		if f.held, err = lock(f.ledger.path, unix.LOCK_SH); err != nil {
+			return err
+		}
+	}
 	for _, file := range files {
-		if err := f.enter(file.Suffix); err != nil {
+		if err := f.lookAhead(file.Suffix); err != nil {
 			return err
 		}
 	}
 	for _, file := range slices.Backward(files) {
-		path := filepath.Join(f.dir, fileName(f.next, file.Suffix))
-		if err := writeWhole(path, filepath.Join(f.dir, partial), file.Data); err != nil {
+		if err := f.ledger.write(fileName(f.next, file.Suffix), file.Data, finished); err != nil {
 			return err
 		}
 	}
@@ -42,40 +46,37 @@ func (f *Frames) Write(files []File) error {
 	return nil
 }
 
+// Close lets a later run clear the folder.
+func (f *Frames) Close() {
+	if f.held != nil {
+		f.held.Close()
+	}
+}
+
 func fileName(frame uint64, suffix string) string { return fmt.Sprintf("%06d%s", frame, suffix) }
 
-// enter adds a suffix to the ledger, unless that would take over a user's files.
-func (f *Frames) enter(suffix string) error {
+// frameOf returns the number that a file's name begins with, or 0.
+func frameOf(name string) uint64 {
+	digits, _, _ := strings.Cut(name, ".")
+	frame, _ := strconv.ParseUint(digits, 10, 64)
+	return frame
+}
+
+// lookAhead fails at a suffix's first use, and not hours later, if a file of the
+// user's is in the way of a frame to come.
+func (f *Frames) lookAhead(suffix string) error {
 	if slices.Contains(f.suffixes, suffix) {
 		return nil
 	}
-	if err := os.MkdirAll(f.dir, 0o777); err != nil {
-		return err
-	}
-	foreign, err := framesIn(f.dir, []string{suffix})
-	if err != nil {
-		return err
-	}
-	if len(foreign) > 0 {
-		return foreignError(f.dir, foreign[0])
-	}
-	ledger, err := os.OpenFile(f.ledger, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(ledger, suffix)
 	f.suffixes = append(f.suffixes, suffix)
-	return errors.Join(err, ledger.Close())
-}
-
-// writeWhole writes a file under a temporary name and then renames it.
-func writeWhole(path, temporary string, data []byte) error {
-	if err := os.WriteFile(temporary, data, 0o666); err != nil {
-		_ = os.Remove(temporary)
-		if e, ok := errors.AsType[*fs.PathError](err); ok {
-			e.Path = path
-		}
+	if err := os.MkdirAll(f.ledger.dir, 0o777); err != nil {
 		return err
 	}
-	return os.Rename(temporary, path)
+	entries, err := os.ReadDir(f.ledger.dir)
+	for _, e := range entries {
+		if frame := frameOf(e.Name()); f.next <= frame && frame < f.most && e.Name() == fileName(frame, suffix) {
+			return foreignError(f.ledger.dir, e.Name())
+		}
+	}
+	return err
 }

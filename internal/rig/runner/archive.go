@@ -18,6 +18,7 @@ type archive struct {
 	folder    *record.Folder
 	shared    bool // other sensors may be writing into the folder too
 	recording *mcap.Writer
+	recorded  string // the recording's name, if a sensor asks for one
 	poses     map[string][]byte
 	rows      map[string]int
 }
@@ -32,10 +33,19 @@ func openArchive(r *run) (a *archive, err error) {
 		alone = r.sensors[0].Name
 		recording = alone + record.RecordingSuffix
 	}
-	if a.folder, err = record.Claim(r.Dir, alone); err != nil {
+	files := []string{record.SummaryFile}
+	if slices.ContainsFunc(r.sensors, func(s *rig.Sensor) bool { return s.Output.MCAP }) {
+		a.recorded, files = recording, append(files, recording)
+	}
+	for _, s := range r.sensors {
+		if s.Output.Files {
+			files = append(files, s.Name+record.PosesSuffix)
+		}
+	}
+	if a.folder, err = record.Claim(r.Dir, alone, files); err != nil {
 		return nil, err
 	}
-	if err = a.begin(r.sensors, recording); err == nil {
+	if err = a.begin(r.sensors); err == nil {
 		err = a.summarize(&r.summary)
 	}
 	if err != nil {
@@ -45,21 +55,16 @@ func openArchive(r *run) (a *archive, err error) {
 }
 
 // begin enters the sensors in the folder, and starts the recording if one asks for it.
-func (a *archive) begin(sensors []*rig.Sensor, recording string) error {
+func (a *archive) begin(sensors []*rig.Sensor) error {
 	for _, s := range sensors {
 		if err := a.folder.Begin(s.Name); err != nil {
 			return err
 		}
-		if s.Output.Files {
-			if _, err := a.folder.Reserve(s.Name + record.PosesSuffix); err != nil {
-				return err
-			}
-		}
 	}
-	if !slices.ContainsFunc(sensors, func(s *rig.Sensor) bool { return s.Output.MCAP }) {
+	if a.recorded == "" {
 		return nil
 	}
-	path, err := a.folder.Reserve(recording)
+	path, err := a.folder.Create(a.recorded)
 	if err == nil {
 		a.recording, err = mcap.Create(path)
 	}
@@ -94,6 +99,7 @@ func (a *archive) finish(s *Summary, err error) error {
 	}
 	if a.recording != nil {
 		keep(a.recording.Close())
+		keep(a.folder.Seal(a.recorded))
 	}
 	if a.folder == nil {
 		s.conclude(err)
@@ -101,7 +107,9 @@ func (a *archive) finish(s *Summary, err error) error {
 	}
 	defer a.folder.Close()
 	for _, sensor := range s.Sensors {
-		a.folder.End(sensor.Name, sensor.Frames)
+		if err != nil {
+			keep(a.folder.Trim(sensor.Name, sensor.Frames))
+		}
 		if rows := a.poses[sensor.Name]; rows != nil {
 			keep(a.folder.Replace(sensor.Name+record.PosesSuffix, func([]byte) ([]byte, error) { return rows, nil }))
 		}

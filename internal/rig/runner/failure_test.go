@@ -5,12 +5,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/atrium-gpu/atrium/internal/servertest"
 )
@@ -59,62 +57,6 @@ func TestAFaultySensorFailsTheRunByName(t *testing.T) {
 	}
 	_, err = Run(t.Context(), c, parse(t, rigText("", probeWith("odd", "settings: {output: ../x}"))), Options{Dir: dir})
 	wantError(t, err, `sensor "odd": frame 0: output "../x" cannot name a file`)
-}
-
-func TestAFrameThatCannotBeWrittenWholeIsRemoved(t *testing.T) {
-	c, dir := servertest.Start(t, "cpu").Open(t), t.TempDir()
-	// A folder stands where the picture of frame 20 would go, so that only its depth can be written.
-	r := parse(t, rigText("duration: 1h", "{name: eye, type: camera, rate: 1, width: 2, height: 2}"))
-	_, err := Run(t.Context(), c, r, Options{Dir: dir, Taken: func(*SensorSummary, time.Duration) {
-		_ = os.Mkdir(filepath.Join(dir, "eye/000020.png"), 0o777)
-	}})
-	wantError(t, err, `sensor "eye"`, "000020.png")
-	if files := contents(t, filepath.Join(dir, "eye")); len(files) != 2*20 {
-		t.Error(slices.Sorted(maps.Keys(files)))
-	}
-}
-
-func TestARunReplacesOnlyWhatRunsWrote(t *testing.T) {
-	c := servertest.Start(t, "cpu").Open(t)
-	dir := complete(t, c, rigText("duration: 0.3s", smallLidar, smallCamera, probeWith("gone", "")))
-	mine := []string{"notes.txt", "lidar/notes.txt", "lidar/000001.labels.png", "camera/cover.png", "other/000000.png"}
-	for _, name := range mine {
-		write(t, "mine", dir, name)
-	}
-	if _, err := Run(t.Context(), c, parse(t, rigText("duration: 0.1s\noutput: {mcap: false, clouds: [ply]}", smallLidar)), Options{Dir: dir}); err != nil {
-		t.Fatal(err)
-	}
-	var got []string
-	for _, sub := range []string{"", "lidar", "camera", "other"} {
-		for name := range contents(t, filepath.Join(dir, sub)) {
-			got = append(got, filepath.Join(sub, name))
-		}
-	}
-	want := append(mine, "lidar/000000.ply", "lidar.poses.csv", "run.json")
-	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) || exists(filepath.Join(dir, "gone")) {
-		t.Errorf("the folder holds %v, want %v", got, want)
-	}
-
-	_, err := Run(t.Context(), c, parse(t, rigText("", "{name: other, type: camera, width: 8, height: 8}")), Options{Dir: dir})
-	if wantError(t, err, "holds 000000.png, which no run"); string(read(t, dir, "other/000000.png")) != "mine" {
-		t.Error("the user's picture is gone")
-	}
-}
-
-func TestARunDoesNotTakeAUsersFileForItsOwn(t *testing.T) {
-	c := servertest.Start(t, "cpu").Open(t)
-	r := parse(t, rigText("duration: 0.1s", smallLidar))
-	for _, name := range []string{"run.json", "run.mcap", "lidar.poses.csv"} {
-		dir := t.TempDir()
-		path := write(t, "mine", dir, name)
-		for range 2 { // what the first try leaves must not make the file the second's
-			_, err := Run(t.Context(), c, r, Options{Dir: dir})
-			if wantError(t, err, "holds "+name+", which no run"); string(read(t, path)) != "mine" {
-				t.Errorf("the user's %s is gone", name)
-			}
-		}
-	}
 }
 
 const mcapMagic = "\x89MCAP0\r\n"

@@ -74,7 +74,8 @@ func (o *outlet) close() { close(o.queue) }
 
 // drain returns when the outlet is closed and empty, or a frame cannot be stored.
 func (o *outlet) drain() error {
-	frames := record.NewFrames(o.job.Dir, o.spec.Name)
+	frames := record.NewFrames(o.job.Dir, o.spec.Name, o.rig.Frames(o.spec))
+	defer frames.Close()
 	for p := range o.queue {
 		if <-p.encoded; p.err != nil {
 			return fmt.Errorf("frame %d: %w", p.report.Shot.Frame, p.err)
