@@ -2,7 +2,6 @@ package runner
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -125,20 +124,9 @@ func (a *archive) summarize(s *Summary) error {
 		whole, before := *s, Summary{}
 		if a.shared && json.Unmarshal(old, &before) == nil && before.Version == s.Version {
 			others := slices.DeleteFunc(before.Sensors, func(o *SensorSummary) bool { return o == nil || o.Name == s.Sensors[0].Name })
-			whole.Sensors = append(others, s.Sensors...)
+			whole = s.including(others)
 		}
 		data, err := json.MarshalIndent(whole, "", "  ")
 		return append(data, '\n'), err
 	})
-}
-
-func (s *Summary) conclude(err error) {
-	switch {
-	case err == nil:
-		s.Status = "complete"
-	case errors.Is(err, ErrInterrupted):
-		s.Status = "interrupted"
-	default:
-		s.Status, s.Error = "failed", err.Error()
-	}
 }

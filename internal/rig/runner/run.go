@@ -105,6 +105,8 @@ func (r *run) run(parent context.Context) (*Summary, error) {
 
 	var err error
 	for _, m := range r.members {
+		reached := m.spec.Schedule(0).Offset(m.summary.Frames + m.summary.Skipped)
+		m.summary.Duration, m.summary.whole = min(reached, r.rig.Duration).Seconds(), reached >= r.rig.Duration
 		if m.summary.Error != "" {
 			err = errors.Join(err, m.blame(m.err))
 		}
@@ -193,7 +195,7 @@ func (r *run) startAll() error {
 		if err != nil {
 			return fmt.Errorf("sensor %q: %w", s.Name, err)
 		}
-		m := &member{process: p, summary: &SensorSummary{Name: s.Name, Type: s.Type, Rate: s.Rate}, warned: map[string]bool{}}
+		m := &member{process: p, summary: &SensorSummary{Name: s.Name, Type: s.Type, Status: statusRunning, Rate: s.Rate}, warned: map[string]bool{}}
 		r.members, r.summary.Sensors = append(r.members, m), append(r.summary.Sensors, m.summary)
 		r.total += r.rig.Frames(s)
 	}
@@ -223,8 +225,8 @@ func (r *run) describeScene(ctx context.Context) error {
 		m.summary.SceneAddress = fmt.Sprintf("%#x", held.Address)
 	}
 	s := &r.summary
-	s.Version, s.Status, s.Device, s.Timing = summaryVersion, "running", r.client.Device().Name, "lockstep"
-	s.Seed, s.Start, s.Duration = r.rig.Seed, r.rig.Start, r.rig.Duration.Seconds()
+	s.Version, s.Status, s.Device, s.Timing = summaryVersion, statusRunning, r.client.Device().Name, "lockstep"
+	s.Seed, s.Start = r.rig.Seed, r.rig.Start
 	s.SceneBytes, s.Triangles = v.Bytes(), v.Info().Triangles
 	if r.rig.Free {
 		s.Timing = "free"

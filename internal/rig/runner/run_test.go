@@ -119,7 +119,7 @@ func TestVersion1OfTheSummaryKeepsItsFields(t *testing.T) {
 		}
 	}
 	has(run, "status device timing seed start_ns simulated_seconds wall_seconds triangles scene_bytes")
-	has(run["sensors"].([]any)[0].(map[string]any), "name type rate device pid frames skipped rays capture_seconds rays_per_second scene_address")
+	has(run["sensors"].([]any)[0].(map[string]any), "name type status rate device pid frames skipped simulated_seconds rays capture_seconds rays_per_second scene_address")
 	if poses := string(read(t, dir, "lidar.poses.csv")); !strings.HasPrefix(poses, "frame,time_ns,x,y,z,qx,qy,qz,qw") {
 		t.Error(poses)
 	}

@@ -1,8 +1,10 @@
 package runner
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"text/tabwriter"
 
@@ -12,17 +14,25 @@ import (
 // summaryVersion is that of run.json. A field may be added within a version.
 const summaryVersion = 1
 
+// The statuses of a run and of a sensor.
+const (
+	statusRunning     = "running"
+	statusInterrupted = "interrupted"
+	statusFailed      = "failed"
+	statusComplete    = "complete"
+)
+
 // A Summary is what run.json holds.
 type Summary struct {
 	Version    int              `json:"version"`
-	Status     string           `json:"status"` // "running", "complete", "failed" or "interrupted"
+	Status     string           `json:"status"`
 	Error      string           `json:"error,omitempty"`
 	Device     string           `json:"device"`
 	Timing     string           `json:"timing"`
 	Seed       uint64           `json:"seed"`
 	Start      int64            `json:"start_ns"`
-	Duration   float64          `json:"simulated_seconds"`
-	Seconds    float64          `json:"wall_seconds"` // from the first frame to the last
+	Duration   float64          `json:"simulated_seconds"` // that every sensor has covered
+	Seconds    float64          `json:"wall_seconds"`      // from the first frame to the last
 	Triangles  int              `json:"triangles"`
 	SceneBytes int64            `json:"scene_bytes"`
 	Sensors    []*SensorSummary `json:"sensors"`
@@ -32,16 +42,66 @@ type Summary struct {
 type SensorSummary struct {
 	Name          string  `json:"name"`
 	Type          string  `json:"type"`
+	Status        string  `json:"status"`
 	Rate          float64 `json:"rate"`
 	Device        string  `json:"device"`
 	PID           int     `json:"pid"`
 	Frames        uint64  `json:"frames"`
-	Skipped       uint64  `json:"skipped"` // frames that a free-running sensor was too late for
+	Skipped       uint64  `json:"skipped"`           // frames that a free-running sensor was too late for
+	Duration      float64 `json:"simulated_seconds"` // before the first frame that it has not come to
 	Rays          int64   `json:"rays"`
 	Seconds       float64 `json:"capture_seconds"`
 	RaysPerSecond float64 `json:"rays_per_second"` // while capturing
 	SceneAddress  string  `json:"scene_address"`   // of the first version, in this sensor's process
 	Error         string  `json:"error,omitempty"`
+
+	whole bool // it has come to all its frames
+}
+
+// conclude sums up a run that ended with err.
+func (s *Summary) conclude(err error) {
+	switch {
+	case err == nil:
+		s.Status = statusComplete
+	case errors.Is(err, ErrInterrupted):
+		s.Status = statusInterrupted
+	default:
+		s.Status, s.Error = statusFailed, err.Error()
+	}
+	// A failure that is no one sensor's, such as the recording's, is that of all.
+	blamed := slices.ContainsFunc(s.Sensors, func(m *SensorSummary) bool { return m.Error != "" })
+	s.Duration = s.Sensors[0].Duration
+	for _, m := range s.Sensors {
+		if !blamed {
+			m.Error = s.Error
+		}
+		switch {
+		case m.Error != "":
+			m.Status = statusFailed
+		case m.whole:
+			m.Status = statusComplete
+		default:
+			m.Status = statusInterrupted
+		}
+		s.Duration = min(s.Duration, m.Duration)
+	}
+}
+
+// including returns the summary of a folder that other runs' sensors share. It
+// claims no more than holds for each of them.
+func (s Summary) including(others []*SensorSummary) Summary {
+	precedence := []string{statusComplete, statusFailed, statusInterrupted, statusRunning}
+	for _, m := range others {
+		if slices.Index(precedence, m.Status) > slices.Index(precedence, s.Status) {
+			s.Status, s.Error = m.Status, ""
+			if m.Status == statusFailed {
+				s.Error = fmt.Sprintf("sensor %q: %s", m.Name, m.Error)
+			}
+		}
+		s.Duration = min(s.Duration, m.Duration)
+	}
+	s.Sensors = slices.Concat(others, s.Sensors)
+	return s
 }
 
 // WriteTable prints the summary for people.
@@ -59,7 +119,7 @@ func (s *Summary) WriteTable(w io.Writer) error {
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%s%s\n", m.Name, m.Type, m.PID, m.Frames, grouped(int64(m.RaysPerSecond)), note)
 	}
 	fmt.Fprintf(table, "\n%s\n", s.Sharing())
-	if s.Status == "complete" {
+	if s.Status == statusComplete {
 		fmt.Fprintf(table, "%g s simulated in %.2f s.\n", s.Duration, s.Seconds)
 	}
 	return table.Flush()
