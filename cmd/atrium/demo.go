@@ -21,6 +21,7 @@ writes, and a page that shows the five side by side. It needs no GPU.`,
 		Example:           "  atrium demo --out out",
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
+		PersistentPreRun:  outliveReaders,
 		PreRunE:           needFolder(&options.Dir),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := demo.CheckFolder(options.Dir); err != nil {

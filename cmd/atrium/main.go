@@ -3,12 +3,9 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/atrium-gpu/atrium/internal/server"
 	"github.com/atrium-gpu/atrium/internal/terminal"
@@ -22,9 +19,8 @@ func main() {
 
 // execute runs a command line and returns its exit status.
 func execute(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignalled()
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	root := newRoot()
 	root.SetArgs(args)

@@ -26,9 +26,10 @@ A small rig (docs/rigs.md has every key):
   sensors:
     - {name: roof, type: lidar, model: vlp16, rate: 10, position: [0, 0, 1.8]}
     - {name: front, type: camera, rate: 30, width: 640, height: 480}`,
-		Example: "  atrium run examples/rigs/crossing.yaml --out out",
-		Args:    takes("RIG.yaml"),
-		PreRunE: needFolder(&options.Dir),
+		Example:          "  atrium run examples/rigs/crossing.yaml --out out",
+		Args:             takes("RIG.yaml"),
+		PersistentPreRun: outliveReaders,
+		PreRunE:          needFolder(&options.Dir),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			r, err := rig.Load(args[0])
 			if err != nil {

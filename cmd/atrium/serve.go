@@ -29,11 +29,12 @@ func serveCommand() *cobra.Command {
 		Short: "Run the shared server in the foreground",
 		Long: `Run the shared server in the foreground. It logs to standard error.
 
-SIGTERM or Ctrl-C refuses new clients, and lets the others finish for up to
---drain. What was published ends with the server.`,
+SIGTERM, Ctrl-C or a hang-up refuses new clients, and lets the others finish for
+up to --drain. What was published ends with the server.`,
 		Example:           "  atrium serve\n  atrium serve --device cuda:0 --listen 127.0.0.1:7654 --memory-limit 60GiB",
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
+		PersistentPreRun:  outliveReaders,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			server, network := &config.Server, &config.Network
 			if server.Devices, err = flags.devices(); err != nil {
@@ -98,9 +99,10 @@ func readToken(path string) (string, error) {
 // networkCommand is the child that serve starts for --listen.
 func networkCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:    "network",
-		Hidden: true,
-		Args:   cobra.NoArgs,
+		Use:              "network",
+		Hidden:           true,
+		Args:             cobra.NoArgs,
+		PersistentPreRun: outliveReaders,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return daemon.RunNetwork(cmd.InOrStdin(), cmd.OutOrStdout())
 		},

@@ -1,0 +1,45 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// untilSignalled returns a context that ends at Ctrl-C, SIGTERM or a hang-up.
+func untilSignalled() (context.Context, context.CancelFunc) {
+	asked, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(asked, stop)      // a second of these ends the process at once
+	if signal.Ignored(syscall.SIGHUP) { // as under nohup
+		return asked, stop
+	}
+	// Hang-ups stay caught: one lost terminal sends several, from the shell and from the kernel.
+	ctx, stopHangUps := signal.NotifyContext(asked, syscall.SIGHUP)
+	return ctx, func() {
+		stopHangUps()
+		stop()
+	}
+}
+
+// outliveReaders lets a command whose work is not what it prints go on when
+// nobody reads that any more. Other commands end quietly, by SIGPIPE.
+func outliveReaders(cmd *cobra.Command, _ []string) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // children would inherit Ignore
+	cmd.SetOut(unheeded{cmd.OutOrStdout()})
+}
+
+// An unheeded drops what is written to a closed pipe or a lost terminal.
+type unheeded struct{ io.Writer }
+
+func (u unheeded) Write(data []byte) (int, error) {
+	n, err := u.Writer.Write(data)
+	if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.EIO) {
+		return len(data), nil
+	}
+	return n, err
+}
