@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/atrium-gpu/atrium/internal/rig"
+	"github.com/atrium-gpu/atrium/internal/rig/record"
 	"github.com/atrium-gpu/atrium/internal/rig/runner"
 )
 
@@ -83,20 +84,13 @@ func WritePage(dir string, summary *runner.Summary) (string, error) {
 	if err := page.Execute(&out, map[string]any{"Run": summary, "Panels": panels}); err != nil {
 		return "", err
 	}
-	path := filepath.Join(dir, pageFile)
-	return path, os.WriteFile(path, out.Bytes(), 0o666)
+	return filepath.Join(dir, pageFile), record.WriteFile(dir, pageFile, out.Bytes())
 }
 
 const pageFile = "index.html"
 
 // CheckFolder refuses a folder in which the page would replace a user's own.
-func CheckFolder(dir string) error {
-	path := filepath.Join(dir, pageFile)
-	if old, _ := os.ReadFile(path); len(old) > 0 && !bytes.Contains(old, []byte(`content="atrium demo"`)) {
-		return fmt.Errorf("%s is not the demo's page; move it away or choose another folder", path)
-	}
-	return nil
-}
+func CheckFolder(dir string) error { return record.CheckFile(dir, pageFile) }
 
 // inline returns a PNG file as a data URL, made smaller as a JPEG if it may be.
 func inline(path string, lossy bool) (template.URL, error) {

@@ -62,7 +62,7 @@ func TestEverySensorSeesTheYardAndIsOnThePage(t *testing.T) {
 	if err := CheckFolder(dir); err != nil {
 		t.Error(err)
 	}
-	if err := os.WriteFile(path, []byte("<p>mine"), 0o666); err != nil || CheckFolder(dir) == nil {
-		t.Error("the demo would replace a user's page", err)
+	if err := os.WriteFile(path, append(page, "<p>mine"...), 0o666); err != nil || CheckFolder(dir) == nil {
+		t.Error("the demo would replace a page that its user has edited", err)
 	}
 }

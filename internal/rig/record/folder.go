@@ -214,6 +214,15 @@ func (f *Folder) Replace(name string, contents func(old []byte) ([]byte, error))
 	})
 }
 
+// CheckFile fails if the user has a file of this name in an output folder.
+func CheckFile(dir, name string) error { return (&Folder{dir: dir}).fileLedger(name).check(name) }
+
+// WriteFile adds a file to the folder of a finished run, unless the user has one
+// of that name. Later runs leave it.
+func WriteFile(dir, name string, data []byte) error {
+	return (&Folder{dir: dir}).Replace(name, func([]byte) ([]byte, error) { return data, nil })
+}
+
 // Close gives up the claim. It may be repeated.
 func (f *Folder) Close() {
 	for _, held := range f.locks {
