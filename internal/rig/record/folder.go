@@ -40,15 +40,21 @@ type Folder struct {
 	locks []*os.File
 }
 
+// A Plan is what a run means to write.
+type Plan struct {
+	Files  []string          // beside the sensors' folders
+	Frames map[string]uint64 // how many, by sensor
+}
+
 // Claim takes dir for a whole run or, if a sensor is named, for that sensor
-// alone. It removes what earlier runs left in the part that it takes, unless the
-// user has one of the files that the run is to write beside the sensors' folders.
-func Claim(dir, sensor string, files []string) (*Folder, error) {
+// alone. It removes what earlier runs left in the part that it takes, unless a
+// file of the user's is in the way of the plan.
+func Claim(dir, sensor string, plan Plan) (*Folder, error) {
 	if err := os.MkdirAll(filepath.Join(dir, ledgers), 0o777); err != nil {
 		return nil, fmt.Errorf("output folder: %w", err)
 	}
 	f := &Folder{dir: dir}
-	if err := f.claim(sensor, files); err != nil {
+	if err := f.claim(sensor, plan); err != nil {
 		f.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("another run is writing to %s; wait for it or choose another folder", dir)
@@ -58,12 +64,12 @@ func Claim(dir, sensor string, files []string) (*Folder, error) {
 	return f, nil
 }
 
-func (f *Folder) claim(sensor string, files []string) error {
+func (f *Folder) claim(sensor string, plan Plan) error {
 	if err := f.holdPart(sensor); err != nil {
 		return err
 	}
 	err := f.exclusively(func() error {
-		for _, name := range files {
+		for _, name := range plan.Files {
 			if err := f.fileLedger(name).check(name); err != nil {
 				return err
 			}
@@ -72,6 +78,11 @@ func (f *Folder) claim(sensor string, files []string) error {
 	})
 	if err != nil {
 		return err
+	}
+	for name, frames := range plan.Frames {
+		if err := checkFrames(sensorLedger(f.dir, name), frames); err != nil {
+			return err
+		}
 	}
 	if sensor != "" {
 		return f.clear(sensor)

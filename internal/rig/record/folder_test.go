@@ -9,7 +9,7 @@ import (
 
 func TestAClaimWaitsForTheSensorOfAKilledRun(t *testing.T) {
 	dir := t.TempDir()
-	killed, err := Claim(dir, "", nil)
+	killed, err := Claim(dir, "", Plan{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +24,7 @@ func TestAClaimWaitsForTheSensorOfAKilledRun(t *testing.T) {
 		last <- orphan.Write(frame)
 	})
 
-	next, err := Claim(dir, "", nil)
+	next, err := Claim(dir, "", Plan{})
 	if err != nil {
 		t.Fatal(err)
 	}

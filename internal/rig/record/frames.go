@@ -3,6 +3,7 @@ package record
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,4 +80,33 @@ func (f *Frames) lookAhead(suffix string) error {
 		}
 	}
 	return err
+}
+
+// checkFrames fails if the user has a file among the first frames of a sensor's
+// folder, of a kind that earlier runs wrote there. It comes before the clearing of
+// their work; other kinds are known only at the first frame, and are left to lookAhead.
+func checkFrames(l ledger, frames uint64) error {
+	if !exists(l.path) {
+		return nil
+	}
+	if err := awaitWriter(l); err != nil {
+		return err
+	}
+	suffix := func(name string) string { return strings.TrimLeft(name, "0123456789") }
+	ours, suffixes := map[string]bool{}, map[string]bool{}
+	err := l.each(func(name, mark string) error {
+		ours[name], suffixes[suffix(name)] = ours[name] || bears(filepath.Join(l.dir, name), mark), true
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	entries, _ := os.ReadDir(l.dir) // the first frame reports a folder that cannot be read
+	for _, e := range entries {
+		name := e.Name()
+		if frame := frameOf(name); !ours[name] && frame < frames && suffixes[suffix(name)] && name == fileName(frame, suffix(name)) {
+			return foreignError(l.dir, name)
+		}
+	}
+	return nil
 }

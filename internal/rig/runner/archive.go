@@ -32,16 +32,16 @@ func openArchive(r *run) (a *archive, err error) {
 		alone = r.sensors[0].Name
 		recording = alone + record.RecordingSuffix
 	}
-	files := []string{record.SummaryFile}
+	plan := record.Plan{Files: []string{record.SummaryFile}, Frames: map[string]uint64{}}
 	if slices.ContainsFunc(r.sensors, func(s *rig.Sensor) bool { return s.Output.MCAP }) {
-		a.recorded, files = recording, append(files, recording)
+		a.recorded, plan.Files = recording, append(plan.Files, recording)
 	}
 	for _, s := range r.sensors {
 		if s.Output.Files {
-			files = append(files, s.Name+record.PosesSuffix)
+			plan.Files, plan.Frames[s.Name] = append(plan.Files, s.Name+record.PosesSuffix), r.rig.Frames(s)
 		}
 	}
-	if a.folder, err = record.Claim(r.Dir, alone, files); err != nil {
+	if a.folder, err = record.Claim(r.Dir, alone, plan); err != nil {
 		return nil, err
 	}
 	if err = a.begin(r.sensors); err == nil {

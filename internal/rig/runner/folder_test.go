@@ -83,9 +83,9 @@ func TestARerunLeavesAUsersFilesThatAreNamedLikeFrames(t *testing.T) {
 	if files := contents(t, filepath.Join(dir, "eye")); len(files) != 2*2+len(mine) {
 		t.Error(slices.Sorted(maps.Keys(files)))
 	}
-	summary, err := Run(t.Context(), c, parse(t, rigText("duration: 1s", tinyCamera)), Options{Dir: dir})
-	if wantError(t, err, "holds 000002.png, which no run"); summary.Sensors[0].Frames != 0 {
-		t.Error("the run did not fail until it came to the file")
+	_, err := Run(t.Context(), c, parse(t, rigText("duration: 1s", tinyCamera)), Options{Dir: dir})
+	if wantError(t, err, "holds 000002.png, which no run"); !exists(filepath.Join(dir, "eye/000001.png")) {
+		t.Error("the refusal cost the earlier frames")
 	}
 	for _, name := range mine {
 		if string(read(t, dir, name)) != "mine" {
@@ -109,7 +109,7 @@ func TestAFileThatTheUserHasChangedIsTheirs(t *testing.T) {
 		if wantError(t, err, "holds "+filepath.Base(name)); !slices.Equal(read(t, path), changed) {
 			t.Errorf("the user's %s is gone", name)
 		}
-		if filepath.Dir(name) == "." && !exists(filepath.Join(dir, "eye/000000.png")) {
+		if !exists(filepath.Join(dir, "eye/000000.png")) {
 			t.Errorf("the refusal of %s cost the earlier frames", name)
 		}
 	}
