@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 )
@@ -18,8 +19,9 @@ func untilSignalled() (context.Context, context.CancelFunc) {
 	if signal.Ignored(syscall.SIGHUP) { // as under nohup
 		return asked, stop
 	}
-	// Hang-ups stay caught: one lost terminal sends several, from the shell and from the kernel.
+	// Hang-ups stay caught for a while: one lost terminal sends several, from the shell and from the kernel.
 	ctx, stopHangUps := signal.NotifyContext(asked, syscall.SIGHUP)
+	context.AfterFunc(ctx, func() { time.AfterFunc(3*time.Second, stopHangUps) })
 	return ctx, func() {
 		stopHangUps()
 		stop()

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -74,10 +75,10 @@ func wantRun(t *testing.T, cmd *exec.Cmd, status string) {
 	}
 }
 
-// hangUp sends SIGHUP again and again, until the process has ended.
+// hangUp sends a burst of SIGHUP, as a lost terminal does, and waits for the process.
 func hangUp(cmd *exec.Cmd) error {
 	go func() {
-		for cmd.Process.Signal(syscall.SIGHUP) == nil {
+		for start := time.Now(); time.Since(start) < 500*time.Millisecond && cmd.Process.Signal(syscall.SIGHUP) == nil; {
 			time.Sleep(200 * time.Microsecond)
 		}
 	}()
@@ -92,6 +93,29 @@ func TestHangUpsEndARunCleanly(t *testing.T) {
 		t.Error("the run succeeded")
 	}
 	wantRun(t, cmd, "interrupted")
+}
+
+func TestALaterHangUpEndsACommandThatIsStuck(t *testing.T) {
+	catchHangUps(t)
+	cmd := inFolder(t, "1s", "atrium", "run", "pipe.yaml")
+	pipe := filepath.Join(cmd.Dir, "pipe.yaml")
+	if err := errors.Join(syscall.Mkfifo(pipe, 0o600), cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	writer, err := os.OpenFile(pipe, os.O_WRONLY, 0) // returns once the command reads, and gives it nothing
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer writer.Close()
+	defer time.AfterFunc(time.Minute, func() { writer.Close() }).Stop()
+	go func() {
+		for cmd.Process.Signal(syscall.SIGHUP) == nil {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}()
+	if err := cmd.Wait(); err == nil || !strings.Contains(err.Error(), "hangup") {
+		t.Errorf("it ended with %v", err)
+	}
 }
 
 func TestARunUnderNohupGoesOn(t *testing.T) {
