@@ -14,6 +14,9 @@ Run it from the root of the checkout. The second form runs a command, such as
   -t SECONDS   limit for each package (default 120)
   -p PATTERN   only packages whose folders match this regular expression
   -l DIR       write the whole output to DIR/tests.log
+
+Tests named *ToTheCard run last and alone, unless TEST FLAGS choose the tests
+with -test.run or -test.skip. If those are among the chosen, give -j 1.
 END
 	exit 2
 }
@@ -73,7 +76,7 @@ done
 wait
 pass=' (alone)'
 for package in "${packages[@]}"; do
-	if grep -qs "^func Test.*${alone%$}(" "$package"/*_test.go; then
+	if [[ ! $* =~ -test\.(run|skip) ]] && grep -qs "^func Test.*${alone%$}(" "$package"/*_test.go; then
 		check "$package" -test.run="$alone" "$@"
 	fi
 done
