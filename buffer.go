@@ -99,6 +99,14 @@ func (b *Buffer[T]) Arrays() []Array {
 	return slices.Clone(*b.arrays)
 }
 
+// description returns Arrays if b, which is not released, is its whole buffer.
+func (b *Buffer[T]) description() []Array {
+	if rangeOf(b.data) != b.o.memory.Range {
+		return nil
+	}
+	return b.Arrays()
+}
+
 // Release drops the reference. Work in flight keeps the buffer for as long as
 // it needs it. Repeating Release is harmless.
 func (b *Buffer[T]) Release() {

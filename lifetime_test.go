@@ -105,6 +105,9 @@ func TestLookupChecksNamesAndTypes(t *testing.T) {
 	bias.Offset = 50
 	fails(t, c.Publish("model", raw, atrium.Describe(bias)), atrium.ErrArgument, "does not fit")
 	equal(t, "arrays of the old value", len(must(atrium.Lookup[byte](c, "model")).Arrays()), 2)
+	check(errors.Join(c.Publish("alias", must(atrium.Lookup[byte](c, "model"))), c.Publish("from a part", part)))
+	equal(t, "under a second name", must(atrium.Lookup[int16](c, "alias/a/bias")).Len(), 8)
+	equal(t, "arrays that a part passes on", len(must(atrium.Lookup[byte](c, "from a part")).Arrays()), 0)
 }
 
 func TestWatchSeesEachChange(t *testing.T) {

@@ -23,7 +23,8 @@ type Array struct {
 //
 // Publish first waits for the work that writes the resource and all that it
 // reaches, and then freezes them (see [Buffer.Freeze]) unless it is given
-// [Writable]. It also takes [Describe].
+// [Writable]. It also takes [Describe]; without that, a whole buffer from
+// [Lookup] keeps the description that it came with.
 func (c *Client) Publish(name string, resource Resource, options ...Option) error {
 	s, err := c.settle("Publish", Writable|described, options)
 	if err == nil {
@@ -32,24 +33,27 @@ func (c *Client) Publish(name string, resource Resource, options ...Option) erro
 	if err != nil {
 		return err
 	}
-	request := &pb.Publish{Name: name}
-	for _, a := range s.arrays {
-		request.Arrays = append(request.Arrays, &pb.Array{Name: a.Name, Dtype: a.DType, Shape: a.Shape, Offset: a.Offset})
-	}
 	if err := c.lock(); err != nil {
 		return err
 	}
 	defer c.unlock()
-	if err := c.publish(request, resource, s.flags&Writable != 0); err != nil {
+	if err := c.publish(name, resource, s); err != nil {
 		return fmt.Errorf("publishing %q: %w", name, err)
 	}
 	return nil
 }
 
-func (c *Client) publish(request *pb.Publish, resource Resource, writable bool) error {
+func (c *Client) publish(name string, resource Resource, s settings) error {
 	o, err := c.objectOf(resource)
 	if err != nil {
 		return err
+	}
+	request, arrays, writable := &pb.Publish{Name: name}, s.arrays, s.flags&Writable != 0
+	if b, ok := resource.(interface{ description() []Array }); ok && s.flags&described == 0 {
+		arrays = b.description()
+	}
+	for _, a := range arrays {
+		request.Arrays = append(request.Arrays, &pb.Array{Name: a.Name, Dtype: a.DType, Shape: a.Shape, Offset: a.Offset})
 	}
 	if writable && o.frozen && o.kind == pb.Kind_KIND_BUFFER {
 		return errorf(ErrReadOnly, "%v is read-only, and cannot become writable", o)

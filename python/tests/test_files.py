@@ -1,5 +1,7 @@
 """The atrium command and this package agree with NumPy's and safetensors' own readers."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -67,3 +69,10 @@ def test_a_raw_file_takes_any_dtype_and_shape_that_fit(server, client, tmp_path)
         client.lookup("raw", "complex128")
     with pytest.raises(atrium.ShapeError, match="6 of float32"):
         client.lookup("raw", "float32", (None, 4))
+
+
+def test_a_scene_under_a_second_name_is_still_a_scene(server, client, tmp_path):
+    (tmp_path / "wall.obj").write_text("v 0 0 0\nv 1 0 0\nv 0 1 0\nf 1 2 3\n")
+    server.run("atrium", "scene", "load", "wall", tmp_path / "wall.obj")
+    client.publish("alias", client.lookup("wall"))
+    assert json.loads(server.run("atrium", "scene", "info", "alias", "--json"))["triangles"] == 1

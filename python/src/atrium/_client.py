@@ -136,6 +136,7 @@ class Client:
             storage.reconcile()
             request.id = storage.resource.id
             request.arrays.add(dtype=value.dtype, shape=value.shape)
+            request.arrays.extend(storage.marks)
             reply = session.call(request)
             storage.private = False
             return reply.generation
@@ -245,7 +246,10 @@ class Client:
         reference, found = self._session.lookup(name)
         if reference.resource.kind != pb.KIND_BUFFER:
             raise DTypeError(f"{name!r} is a {reference.resource.label or 'resource'}, which is no array")
-        return Storage(reference, private=False), found
+        storage = Storage(reference, private=False)
+        if found.arrays and not found.arrays[0].name:
+            storage.marks = list(found.arrays[1:])
+        return storage, found
 
     def _array(self, name: str, root: str, storage: Storage, found: pb.Found, layout: pb.Array) -> Array:
         if layout.dtype not in ELEMENTS:

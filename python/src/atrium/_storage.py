@@ -52,6 +52,7 @@ class Storage:
         self.private = private
         self.host_ahead = private  # a new lease is undefined on the device
         self.device_ahead = False
+        self.marks: list[pb.Array] = []  # what its description has beside the whole, such as a scene's mark
         self.wait: Callable[[], None] | None = None  # of the flow whose work may write it
         self._mappings: weakref.WeakValueDictionary[Access, HostMapping] = weakref.WeakValueDictionary()
         self._attachment: Callable[[], Attachment | None] = lambda: None
