@@ -4,10 +4,7 @@ import (
 	"go/ast"
 	"go/token"
 	"go/types"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"golang.org/x/tools/go/packages"
 )
@@ -20,13 +17,15 @@ import (
 // type-checked, and it parses anew, since the loader cuts down what it has parsed.
 type watcher struct {
 	typed, parsed *loader
+	list          lister
+	err           error // of list
 	followed      map[alias]bool
 }
 
 // An alias is a local variable that may refer to the watched one.
 type alias struct {
-	declared token.Pos
-	typ      string
+	declared       token.Pos
+	typ, structure string
 }
 
 // A change is a place that writes to the watched variable, or may lead to that.
@@ -55,25 +54,8 @@ func (m mention) up(typ types.Type, inside bool) mention {
 
 func (m mention) indexIn(list []ast.Expr) int { return slices.Index(list, m.expr().(ast.Expr)) }
 
-func newWatcher(typed *loader) *watcher {
-	return &watcher{typed: typed, parsed: newLoader()}
-}
-
-// source parses p with its tests and the files for every other machine, since the cpu device runs beside those.
-func (w *watcher) source(p *packages.Package) *source {
-	if s := w.parsed.sources[p.ID]; s != nil || p.Module == nil {
-		return w.parsed.parse(p)
-	}
-	whole := *p
-	whole.GoFiles = slices.Clone(p.GoFiles)
-	entries, _ := os.ReadDir(p.Dir) // the go command has just read it
-	for _, entry := range entries {
-		name, path := entry.Name(), filepath.Join(p.Dir, entry.Name())
-		if strings.HasSuffix(name, ".go") && name[0] != '_' && name[0] != '.' && !slices.Contains(p.GoFiles, path) {
-			whole.GoFiles = append(whole.GoFiles, path)
-		}
-	}
-	return w.parsed.parse(&whole)
+func newWatcher(typed *loader, list lister) *watcher {
+	return &watcher{typed: typed, parsed: newLoader(), list: list}
 }
 
 // find returns the first change of a package-level variable of p, or nil.
@@ -81,9 +63,6 @@ func (w *watcher) find(p *packages.Package, name string, typ types.Type) *change
 	w.followed = map[alias]bool{}
 	s := w.source(p)
 	for _, file := range s.files {
-		if file.Name.Name != p.Name {
-			continue
-		}
 		for _, decl := range file.Decls {
 			isIt := func(id *ast.Ident) bool { return id.Name == name && !isLocal(id, file) }
 			if c := w.mentions(&declaration{s, file, decl}, isIt, typ, true); c != nil {
@@ -114,7 +93,7 @@ func (w *watcher) follow(d *declaration, local *ast.Ident, typ types.Type) *chan
 	if local.Name == "_" {
 		return nil
 	}
-	key := alias{local.Obj.Pos(), typ.String()}
+	key := alias{local.Obj.Pos(), typ.String(), typ.Underlying().String()}
 	if w.followed[key] {
 		return nil
 	}
@@ -145,7 +124,9 @@ func (w *watcher) use(m mention) *change {
 			return w.use(m.up(item, m.inside || isSlice(m.typ) || isPointer(m.typ)))
 		}
 	case *ast.SliceExpr:
-		if item := itemOf(m.typ); parent.X == e && item != nil {
+		if parent.X == e && isSlice(m.typ) {
+			return w.use(m.up(m.typ, false))
+		} else if item := itemOf(m.typ); parent.X == e && item != nil {
 			return w.use(m.up(types.NewSlice(item), false))
 		}
 	case *ast.UnaryExpr:
@@ -204,65 +185,49 @@ func (w *watcher) value(m mention) *change {
 	return m.escapes()
 }
 
-// assign follows a value into a local variable. That may be of another type, with other methods.
+// assign follows a value into a local variable.
 func (w *watcher) assign(m mention, to ast.Expr, typ types.Type) *change {
-	if id, ok := to.(*ast.Ident); ok && (id.Name == "_" || isLocal(id, m.in.file)) {
-		return w.follow(m.in, id, typ.Underlying())
-	}
-	return m.escapes()
-}
-
-// selection checks a field of m, or a call of one of its methods.
-func (w *watcher) selection(m mention, name string) *change {
-	receiver := m.typ
-	if isPointer(receiver) {
-		receiver = elem(receiver)
-	}
-	methods := w.methods(receiver, name)
-	if len(methods) == 0 {
-		member, _, indirect := types.LookupFieldOrMethod(m.typ, true, types.NewPackage(m.in.source.PkgPath, ""), name)
-		if field, ok := member.(*types.Var); ok {
-			return w.use(m.up(field.Type(), m.inside || indirect))
-		}
+	id, ok := to.(*ast.Ident)
+	switch {
+	case ok && id.Name == "_":
+		return nil
+	case !ok || !isLocal(id, m.in.file):
 		return m.escapes()
 	}
-	for _, method := range methods {
-		declared, typ := method.node.(*ast.FuncDecl).Recv.List[0], receiver
-		if _, byPointer := ast.Unparen(declared.Type).(*ast.StarExpr); byPointer {
-			typ = types.NewPointer(receiver)
-		}
-		if c := w.parameter(m, method, declared, 0, typ); c != nil {
+	var declared ast.Expr
+	switch decl := id.Obj.Decl.(type) {
+	case *ast.Field:
+		declared = decl.Type
+	case *ast.ValueSpec:
+		declared = decl.Type
+	}
+	if declared == nil && id.Pos() == id.Obj.Pos() || reslices(m, id) && typ == m.typ {
+		return w.follow(m.in, id, typ)
+	}
+	for _, typ := range w.assignedTypes(m.in, declared, typ) {
+		if c := w.follow(m.in, id, typ); c != nil {
 			return c
 		}
 	}
 	return nil
 }
 
-// methods returns the declarations of a type's own method. The type itself has only those that kernels reach.
-func (w *watcher) methods(t types.Type, name string) (found []*declaration) {
-	named, ok := types.Unalias(t).(*types.Named)
-	if !ok || w.typed.sourceAt(named.Obj().Pos()) == nil {
-		return nil
+// reslices reports whether m is a slice of local, as in s = s[1:].
+func reslices(m mention, local *ast.Ident) bool {
+	slice, ok := m.expr().(*ast.SliceExpr)
+	if !ok {
+		return false
 	}
-	for _, d := range w.source(w.typed.sourceAt(named.Obj().Pos()).Package).methods[named.Obj().Name()] {
-		if d.node.(*ast.FuncDecl).Name.Name == name {
-			found = append(found, d)
-		}
-	}
-	return found
+	id, ok := slice.X.(*ast.Ident)
+	return ok && id.Obj == local.Obj
 }
 
 // argument follows m into a function that is called by its name.
 func (w *watcher) argument(m mention, call *ast.CallExpr, at int) *change {
-	name, selected := baseName(call.Fun)
-	if name == nil || isLocal(name, m.in.file) {
+	if name, _ := baseName(call.Fun); name == nil || isLocal(name, m.in.file) {
 		return m.escapes()
 	}
-	s := m.in.source
-	callees := s.members[name.Name]
-	if imports := s.importsNamed(m.in.file, name.Name); len(imports) > 0 && selected != nil {
-		callees = w.source(s.Imports[importPath(imports[0])]).members[selected.Name]
-	}
+	callees := w.lookup(m.in, call.Fun)
 	if len(callees) == 0 {
 		return builtinChange(m, call, at)
 	}
@@ -272,11 +237,28 @@ func (w *watcher) argument(m mention, call *ast.CallExpr, at int) *change {
 			return m.escapes()
 		}
 		field, index := parameterAt(fn, at)
-		if c := w.parameter(m, callee, field, index, m.typ.Underlying()); c != nil {
-			return c
+		if field == nil {
+			return m.escapes()
+		}
+		possible := []types.Type{m.typ}
+		if inferred := isDefined(m.typ) && isTypeParameter(field.Type, fn) && !hasTypeArguments(call); !inferred {
+			possible = w.assignedTypes(callee, field.Type, m.typ)
+		}
+		for _, typ := range possible {
+			if c := w.parameter(m, callee, field, index, typ); c != nil {
+				return c
+			}
 		}
 	}
 	return nil
+}
+
+func hasTypeArguments(call *ast.CallExpr) bool {
+	switch ast.Unparen(call.Fun).(type) {
+	case *ast.IndexExpr, *ast.IndexListExpr:
+		return true
+	}
+	return false
 }
 
 // parameterAt returns the field that declares a parameter, and its index there. A variadic one has no field.
@@ -295,7 +277,7 @@ func (w *watcher) parameter(m mention, callee *declaration, field *ast.Field, in
 	switch {
 	case !refers(typ):
 		return nil
-	case field == nil || callee.node.(*ast.FuncDecl).Body == nil:
+	case callee.node.(*ast.FuncDecl).Body == nil:
 		return m.escapes()
 	case len(field.Names) == 0:
 		return nil

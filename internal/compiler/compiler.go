@@ -4,7 +4,8 @@
 //
 //   - list.go finds the package, and directive.go its functions marked as kernels or exports;
 //   - prune.go and load.go build SSA for what those reach, and nothing else;
-//   - subset.go, table.go and change.go refuse what a device cannot do;
+//   - subset.go and table.go refuse what a device cannot do, and change.go, method.go
+//     and whole.go the package-level variables on which devices might disagree;
 //   - pointsto.go finds what each pointer may refer to, from which refs.go learns
 //     the arguments that a kernel may write and escape.go the variables that escape;
 //   - the files c*.go write one text, which prelude.cuh makes both CUDA C++ and C;
@@ -65,7 +66,7 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	g := &generator{Options: options, nvrtc: sync.OnceValues(nvrtc.Open)}
+	g := &generator{Options: options, list: newLister(ctx, options.Dir), nvrtc: sync.OnceValues(nvrtc.Open)}
 	if options.Header != "" {
 		return g.header(listed)
 	}
@@ -87,6 +88,7 @@ func Run(ctx context.Context, options Options) error {
 
 type generator struct {
 	Options
+	list    lister
 	nvrtc   func() (*nvrtc.Compiler, error)
 	kernels int
 }
@@ -99,7 +101,7 @@ type unit struct {
 }
 
 // compile translates the functions of p that carry the directive. It returns nil if there are none.
-func compile(p *packages.Package, directive string) (*unit, error) {
+func compile(p *packages.Package, directive string, list lister) (*unit, error) {
 	l := newLoader()
 	s := l.parse(p)
 	roots, err := l.findRoots(s, directive)
@@ -116,7 +118,7 @@ func compile(p *packages.Package, directive string) (*unit, error) {
 	if err := errors.Join(errs...); err != nil {
 		return nil, err
 	}
-	checked, err := checkSubset(l, roots)
+	checked, err := checkSubset(l, roots, list)
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +133,7 @@ func compile(p *packages.Package, directive string) (*unit, error) {
 }
 
 func (g *generator) generate(p *packages.Package) error {
-	u, err := compile(p, kernelDirective)
+	u, err := compile(p, kernelDirective, g.list)
 	if err != nil {
 		return err
 	}

@@ -56,20 +56,33 @@ func checkModule(ctx context.Context, dir string) error {
 	return nil
 }
 
-func match(ctx context.Context, dir, pattern string) ([]*packages.Package, error) {
-	matches, err := packages.Load(&packages.Config{
-		Context:    ctx,
-		Dir:        dir,
-		Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
-		BuildFlags: []string{"-tags=atrium_gpu"},
-		Env:        append(os.Environ(), "GOOS=linux", "GOARCH="+sourceArch, "CGO_ENABLED=0"),
-	}, pattern)
-	if err != nil {
-		// The go command's own words say what to do.
-		if _, said, _ := strings.Cut(err.Error(), "stderr: "); said != "" {
-			err = errors.New(strings.TrimSpace(said))
+// A lister finds packages by pattern or import path, as they are built for sourceArch.
+type lister func(patterns ...string) ([]*packages.Package, error)
+
+func newLister(ctx context.Context, dir string) lister {
+	return func(patterns ...string) ([]*packages.Package, error) {
+		matches, err := packages.Load(&packages.Config{
+			Context:    ctx,
+			Dir:        dir,
+			Mode:       packages.NeedName | packages.NeedFiles | packages.NeedImports | packages.NeedDeps | packages.NeedModule,
+			BuildFlags: []string{"-tags=atrium_gpu"},
+			Env:        append(os.Environ(), "GOOS=linux", "GOARCH="+sourceArch, "CGO_ENABLED=0"),
+		}, patterns...)
+		if err != nil {
+			// The go command's own words say what to do.
+			if _, said, _ := strings.Cut(err.Error(), "stderr: "); said != "" {
+				err = errors.New(strings.TrimSpace(said))
+			}
+			return nil, fmt.Errorf("listing %s: %w", strings.Join(patterns, " "), err)
 		}
-		return nil, fmt.Errorf("listing %s: %w", pattern, err)
+		return matches, nil
+	}
+}
+
+func match(ctx context.Context, dir, pattern string) ([]*packages.Package, error) {
+	matches, err := newLister(ctx, dir)(pattern)
+	if err != nil {
+		return nil, err
 	}
 	const hint = `name a folder that holds Go files, such as "./kernels", or all below this one with "./..."`
 	if len(matches) == 0 {

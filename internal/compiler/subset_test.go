@@ -23,14 +23,15 @@ func compileEach(t *testing.T, texts map[string]string, check func(t *testing.T,
 		}
 		files[name+"/k.go"] = head + text + "\n"
 	}
-	listed, err := list(t.Context(), newModule(t, files), []string{"./..."})
+	dir := newModule(t, files)
+	listed, err := list(t.Context(), dir, []string{"./..."})
 	if err != nil || len(listed) != len(texts) {
 		t.Fatalf("listed %d of %d packages: %v", len(listed), len(texts), err)
 	}
 	for _, p := range listed {
 		name := path.Base(p.PkgPath)
 		t.Run(name, func(t *testing.T) {
-			u, err := compile(p, kernelDirective)
+			u, err := compile(p, kernelDirective, newLister(t.Context(), dir))
 			check(t, name, files[name+"/k.go"], u, err)
 		})
 	}

@@ -36,16 +36,37 @@ func (s *subset) evaluate(global *ssa.Global) (t *table, problem string) {
 	case home.standard(): // it only reads its tables
 		return t, ""
 	}
+	if v := s.watcher.varies(global.Object(), map[types.Object]bool{}); v != nil {
+		return nil, "variable " + name + s.watcher.describe(v, global.Object()) + copied + "give it one value for every build, or pass it as an argument"
+	}
 	c := s.watcher.find(home.Package, name, t.typ)
-	if c == nil {
+	if s.watcher.err != nil {
+		return nil, "cannot tell whether variable " + name + " is changed: " + s.watcher.err.Error()
+	} else if c == nil {
 		return t, ""
 	}
-	p := s.watcher.parsed.fset.Position(c.pos)
-	at := shortPath(p.Filename) + ":" + strconv.Itoa(p.Line)
+	at := s.watcher.line(c.pos)
 	if c.certain {
 		return nil, "variable " + name + " is changed at " + at + copied + "pass it as an argument"
 	}
 	return nil, "variable " + name + " may be changed through the pointer or slice at " + at + copied + "use a copy there, make it a const, or pass it as an argument"
+}
+
+// describe says how the value of a variable depends on the build.
+func (w *watcher) describe(v *variant, variable types.Object) string {
+	name := v.object.Pkg().Name() + "." + v.object.Name()
+	switch {
+	case v.object == variable:
+		return " is declared again at " + w.line(v.other)
+	case v.other.IsValid():
+		return " depends on " + name + ", which is declared again at " + w.line(v.other)
+	}
+	return " depends on " + name + ", which may differ between machines"
+}
+
+func (w *watcher) line(pos token.Pos) string {
+	p := w.parsed.fset.Position(pos)
+	return shortPath(p.Filename) + ":" + strconv.Itoa(p.Line)
 }
 
 func evaluateLiteral(e ast.Expr, typ types.Type, info *types.Info) *table {
