@@ -43,13 +43,12 @@ var (
 
 // explainYAML names the usual causes of a syntax error, which the parser does not.
 func explainYAML(data []byte, err error) error {
-	line := func(at []int) int { return 1 + bytes.Count(data[:at[0]], []byte("\n")) }
 	if at := fence.FindIndex(data); at != nil {
-		return fmt.Errorf("line %d: a line cannot begin with ```; remove it", line(at))
+		return fmt.Errorf("line %d: a line cannot begin with ```; remove it", LineAt(data, at[0]))
 	}
 	cause := Plain(strings.TrimPrefix(err.Error(), "yaml: "))
 	if tab, space := tabIndent.FindIndex(data), spaceIndent.FindIndex(data); tab != nil && space != nil {
-		return fmt.Errorf("%s; line %d is indented with a tab and line %d with spaces, so use one or the other", cause, line(tab), line(space))
+		return fmt.Errorf("%s; line %d is indented with a tab and line %d with spaces, so use one or the other", cause, LineAt(data, tab[0]), LineAt(data, space[0]))
 	}
 	return errors.New(cause)
 }

@@ -108,10 +108,10 @@ var (
 func syntaxError(file, source string, err error) error {
 	e := &placeError{File: file, Err: err}
 	if tab := leadingTab.FindStringIndex(source); tab != nil && !strings.HasPrefix(strings.TrimSpace(source), "{") {
-		e.Line, e.Column = 1+strings.Count(source[:tab[0]], "\n"), tab[1]-tab[0]
+		e.Line, e.Column = text.LineAt([]byte(source), tab[0]), tab[1]-tab[0]
 		e.Err = errors.New("this line is indented with a tab; YAML needs spaces")
 	} else if mark := notYAML.FindStringSubmatchIndex(source); mark != nil {
-		e.Line = 1 + strings.Count(source[:mark[0]], "\n")
+		e.Line = text.LineAt([]byte(source), mark[0])
 		e.Err = fmt.Errorf("a line cannot begin with %s; remove it, or begin it with #", source[mark[2]:mark[3]])
 	} else if m := yamlPlace.FindStringSubmatch(err.Error()); m != nil {
 		e.Line, _ = strconv.Atoi(m[1])
