@@ -63,6 +63,15 @@ func frameOf(name string) uint64 {
 	return frame
 }
 
+// suffixOf returns what follows the number that a file's name begins with.
+func suffixOf(name string) string { return strings.TrimLeft(name, "0123456789") }
+
+// isFrame reports whether fileName gives this name to a frame from first up to, and not including, end.
+func isFrame(name string, first, end uint64) bool {
+	frame := frameOf(name)
+	return first <= frame && frame < end && name == fileName(frame, suffixOf(name))
+}
+
 // lookAhead fails at a suffix's first use, and not hours later, if a file of the
 // user's is in the way of a frame to come.
 func (f *Frames) lookAhead(suffix string) error {
@@ -75,7 +84,7 @@ func (f *Frames) lookAhead(suffix string) error {
 	}
 	entries, err := os.ReadDir(f.ledger.dir)
 	for _, e := range entries {
-		if frame := frameOf(e.Name()); f.next <= frame && frame < f.most && e.Name() == fileName(frame, suffix) {
+		if suffixOf(e.Name()) == suffix && isFrame(e.Name(), f.next, f.most) {
 			return foreignError(f.ledger.dir, e.Name())
 		}
 	}
@@ -92,10 +101,9 @@ func checkFrames(l ledger, frames uint64) error {
 	if err := awaitWriter(l); err != nil {
 		return err
 	}
-	suffix := func(name string) string { return strings.TrimLeft(name, "0123456789") }
 	ours, suffixes := map[string]bool{}, map[string]bool{}
 	err := l.each(func(name, mark string) error {
-		ours[name], suffixes[suffix(name)] = ours[name] || bears(filepath.Join(l.dir, name), mark), true
+		ours[name], suffixes[suffixOf(name)] = ours[name] || bears(filepath.Join(l.dir, name), mark), true
 		return nil
 	})
 	if err != nil {
@@ -103,8 +111,7 @@ func checkFrames(l ledger, frames uint64) error {
 	}
 	entries, _ := os.ReadDir(l.dir) // the first frame reports a folder that cannot be read
 	for _, e := range entries {
-		name := e.Name()
-		if frame := frameOf(name); !ours[name] && frame < frames && suffixes[suffix(name)] && name == fileName(frame, suffix(name)) {
+		if name := e.Name(); !ours[name] && suffixes[suffixOf(name)] && isFrame(name, 0, frames) {
 			return foreignError(l.dir, name)
 		}
 	}
