@@ -91,19 +91,20 @@ func (c *Client) allocate(l *layout, size uint64, s settings) (*object, error) {
 	return o, nil
 }
 
-func (c *Client) heapFor(device int, deviceOnly bool) **heap {
+// heapFor returns the heap of a kind on a device, which it makes at its first use.
+func (c *Client) heapFor(device int, deviceOnly bool) *heap {
+	slot := &c.byKind[device][0]
 	if deviceOnly {
-		return &c.byKind[device][1]
+		slot = &c.byKind[device][1]
 	}
-	return &c.byKind[device][0]
-}
-
-func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*heap], error) {
-	slot := c.heapFor(device, deviceOnly)
 	if *slot == nil {
 		*slot = &heap{Heap: alloc.New[*heap](alloc.Step), device: device}
 	}
-	h := *slot
+	return *slot
+}
+
+func (c *Client) cut(size uint64, device int, deviceOnly bool) (*alloc.Block[*heap], error) {
+	h := c.heapFor(device, deviceOnly)
 	block := h.Alloc(size)
 	if block == nil && len(c.deferred)+len(c.recent) > 0 {
 		c.reap()

@@ -1,9 +1,5 @@
 package atrium
 
-import (
-	"github.com/atrium-gpu/atrium/internal/alloc"
-)
-
 // recent is the small private buffers that ended last, oldest first. Programs make
 // the same temporaries again and again, so each keeps its block and its place in
 // the index for a while. They count as free, and have no references.
@@ -36,7 +32,11 @@ func (c *Client) remember(o *object) {
 
 // revive takes back the latest buffer whose block suits size bytes, or returns nil. The caller renews it.
 func (c *Client) revive(size uint64, device int, deviceOnly bool) *object {
-	h, rounded := *c.heapFor(device, deviceOnly), (size+alloc.Step-1)/alloc.Step*alloc.Step
+	if size == 0 || size > maxRecentSize {
+		return nil
+	}
+	h := c.heapFor(device, deviceOnly)
+	rounded := h.Round(size)
 	for i := len(c.recent) - 1; i >= 0; i-- {
 		if block := c.recent[i].block; block.Size == rounded && block.Region.Value == h {
 			o := c.takeRecent(i)
