@@ -12,12 +12,11 @@ import pytest
 import atrium
 from support import GPU, Server
 
-# A shell's background job starts with SIGINT ignored, and some tests send it.
-signal.signal(signal.SIGINT, signal.default_int_handler)
-
 
 @pytest.fixture(autouse=True)
 def environment(monkeypatch, tmp_path):
+    # Some tests send SIGINT. A shell's background job ignores it, and a library may have taken it over.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     monkeypatch.setenv("ATRIUM_SOCKET", str(tmp_path / "none.sock"))
     monkeypatch.delenv("ATRIUM_DEVICE", raising=False)
     monkeypatch.delenv("ATRIUM_TOKEN", raising=False)

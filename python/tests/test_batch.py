@@ -168,11 +168,14 @@ def test_a_bad_model_is_named(client):
 
 def test_an_interrupted_step_leaves_the_batch_usable(walls):
     os.kill(walls._child.pid, signal.SIGSTOP)
+    rescue = threading.Timer(20, os.kill, [walls._child.pid, signal.SIGCONT])  # fails the test where it would hang
+    rescue.start()
     try:
         with pytest.raises(KeyboardInterrupt):
             threading.Timer(0.3, signal.pthread_kill, [threading.get_ident(), signal.SIGINT]).start()
             walls.step(*poses(1, np.nan, 3))
     finally:
+        rescue.cancel()
         os.kill(walls._child.pid, signal.SIGCONT)
     frames = walls.step(*poses(4, 5, 6))
     assert frames.spoiled == [] and depths(frames) == [4, 5, 6]

@@ -114,7 +114,7 @@ func lookDown(t kernel.Thread, view batch.View, colors []kernel.Vec3) {
 // A sensor of your own is a mount, and a kernel that traces the worlds from it.
 func Example_ownSensor() {
 	ctx := context.Background()
-	c := must(atrium.Open(ctx))
+	c := must(atrium.OpenWith(ctx, atrium.Options{Device: "cpu"})) // where the loop below can read the worlds
 	defer c.Close()
 	worlds, state := floors(c)
 	defer worlds.Close()

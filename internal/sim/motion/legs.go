@@ -81,9 +81,13 @@ func (p Path) Steady(from, to time.Duration) bool {
 	if len(p.Waypoints) < 2 {
 		return true
 	}
+	if first, last := p.Waypoints[0].Time, p.Waypoints[len(p.Waypoints)-1].Time; p.Loop && from >= last {
+		laps := (from - first) / (last - first) * (last - first)
+		from, to = from-laps, to-laps
+	}
 	next := p.after(from)
 	if next == len(p.Waypoints) {
-		return !p.Loop && from > p.Waypoints[next-1].Time
+		return from > p.Waypoints[next-1].Time
 	}
 	return to < p.Waypoints[next].Time && (p.Knots == nil || next == 0)
 }

@@ -34,3 +34,17 @@ func TestLegsFollowAMotion(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryLapOfALoopIsSteadyBetweenItsWaypoints(t *testing.T) {
+	at := func(seconds time.Duration, x float64) Waypoint {
+		return Waypoint{Time: seconds * time.Second, Position: geom.Vec{X: x}, Rotation: geom.NoRotation()}
+	}
+	path := Path{Loop: true, Waypoints: []Waypoint{at(1, 0), at(2, 5), at(4, 0)}}
+	const span = 100 * time.Millisecond
+	for from := 25 * time.Millisecond; from < 11*time.Second; from += 50 * time.Millisecond {
+		legs := Legs(func(after time.Duration) State { return path.At(from + after) }, span)
+		if steady := path.Steady(from, from+span); steady != (len(legs) == 0) {
+			t.Errorf("from %v the path has %d legs, and Steady is %v", from, len(legs), steady)
+		}
+	}
+}

@@ -451,15 +451,16 @@ v5=go_kernel_Inf(c);return (-v5);b2:;
 v6=go_kernel_Inf(c);return v6;b3:;if((v1>v3.Max)){goto b2;}goto b5;b4:;
 v7=v3.Noise;v8=go_kernel_Rand_Normal(c,(&v4));return at_fmaxf(0.f,(v1+(v7*v8)));b5:;if((v3.Noise>0.f)){goto b4;}
 return v1;}
-AT_FUNC void go_depth_measure(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,depth_Model v2,readout_Target_slice v3,float_slice v4){sensor_Viewpoint v5;depth_Model v6;i64 v7;i32 v8,v10,v11,v12,v13;readout_Target v9;float v14,v16,v17,v18,v20,v23;bool v15,v19;readout_Depth v21;kernel_Rand v22;v5=v1;
+AT_FUNC void go_depth_measure(at_context*c,kernel_Thread v0,sensor_Viewpoint v1,depth_Model v2,readout_Target_slice v3,float_slice v4){sensor_Viewpoint v5;depth_Model v6;i64 v7;i32 v8,v10,v11,v12,v13;readout_Target v9;float v14,v16,v18,v21,v22;bool v15,v17;readout_Depth v19;kernel_Rand v20;v5=v1;
 v6=v2;v7=go_kernel_Thread_Index(c,v0);v8=(i32)v7;
 AT_INDEX(v8,v3.len,12)v10=v6.grid.Width;AT_CHECK(v10!=0,13,0,0)v11=(i32)(v10==-1?0:v8%v10);v12=v6.grid.Width;AT_CHECK(v12!=0,13,0,0)v13=(i32)(v12==-1?(i32)((u32)0-v8):v8/v12);v9=v3.p[v8];
 v14=v9.Depth;
-v15=go_depth_seen(c,v9);if(v15){goto b4;}v20=v14;goto b2;b1:;
-v16=v6.settings.Scale;v17=go_depth_Model_read(c,(&v6),v3,v11,v13);v18=(v16*v17);v19=go_kernel_IsFinite(c,v18);if(!v19){goto b5;}v20=v18;b2:;
-v21=v6.settings.Limits;v22=go_sensor_Viewpoint_Rand(c,(&v5),(i64)((u64)2ll*(i64)v8));v23=go_readout_Depth_Measure(c,v21,v20,v22);AT_INDEX(v8,v4.len,14)v4.p[v8]=v23;return ;b3:;if((v14<=v6.settings.Limits.Max)){goto b1;}v20=v14;goto b2;b4:;if((v14>=v6.settings.Limits.Min)){goto b3;}v20=v14;goto b2;b5:;
-AT_INDEX(v8,v4.len,15)v4.p[v8]=v18;
-return ;}
+v15=go_depth_seen(c,v9);if(v15){goto b4;}v18=v14;goto b2;b1:;
+v16=go_depth_Model_read(c,(&v6),v3,v11,v13);v17=go_kernel_IsFinite(c,v16);if(v17){goto b6;}goto b5;b2:;
+v19=v6.settings.Limits;v20=go_sensor_Viewpoint_Rand(c,(&v5),(i64)((u64)2ll*(i64)v8));v21=go_readout_Depth_Measure(c,v19,v18,v20);AT_INDEX(v8,v4.len,14)v4.p[v8]=v21;return ;b3:;if((v14<=v6.settings.Limits.Max)){goto b1;}v18=v14;goto b2;b4:;if((v14>=v6.settings.Limits.Min)){goto b3;}v18=v14;goto b2;b5:;
+AT_INDEX(v8,v4.len,15)v4.p[v8]=v16;
+return ;b6:;
+v22=(v16*v6.settings.Scale);v18=v22;goto b2;}
 AT_FUNC void go_depth_Millimetres(at_context*c,kernel_Thread v0,float_slice v1,u16_slice v2){i64 v3,v4,v6;float v5;
 v3=go_kernel_Thread_Index(c,v0);AT_INDEX(v3,v2.len,16)v2.p[v3]=0;
 v4=go_kernel_Thread_Index(c,v0);AT_INDEX(v4,v1.len,17)v5=((v1.p[v4]*1000.f)+0.5f);if((v5>=1.f)){goto b3;}goto b2;b1:;

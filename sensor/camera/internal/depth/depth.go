@@ -124,10 +124,11 @@ func measure(t kernel.Thread, p sensor.Viewpoint, m Model, targets []readout.Tar
 	target, x, y := targets[pixel], pixel%m.grid.Width, pixel/m.grid.Width
 	depth := target.Depth
 	if seen(target) && depth >= s.Limits.Min && depth <= s.Limits.Max {
-		if depth = s.Scale * m.read(targets, x, y); !kernel.IsFinite(depth) {
-			depths[pixel] = depth
+		if depth = m.read(targets, x, y); !kernel.IsFinite(depth) {
+			depths[pixel] = depth // as it is: arithmetic would give a NaN other bits on a GPU
 			return
 		}
+		depth *= s.Scale
 	}
 	depths[pixel] = s.Limits.Measure(depth, p.Rand(2*int(pixel)))
 }
