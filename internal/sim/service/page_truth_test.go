@@ -60,6 +60,13 @@ func TestThePageSaysWhatIsNotCurrent(t *testing.T) {
 	b.pinch(canvas("roof"))
 	b.until("window.before !== %s.toDataURL()", canvas("roof"))
 
+	t.Log("a frame that cannot be fetched does not show as the last one")
+	b.eval("window.plain = fetch; fetch = (url, o) => url.includes('output?') ? Promise.reject(new Error('refused')) : plain(url, o)")
+	s.advance("yard", 100e6)
+	b.until("/frame 1 · [^]*could not be fetched: refused/.test(%s) && %s === 1", card("roof"), colours("roof"))
+	b.eval("fetch = plain")
+	b.until("%s > 20", colours("roof"))
+
 	t.Log("the cpu device has been busy")
 	s.server.Await(t, "a client has device time", func(r *pb.Report) bool { return r.Clients[0].DeviceNanos > 0 })
 

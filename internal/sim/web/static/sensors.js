@@ -7,9 +7,14 @@ let cards = new Map();
 
 async function update(card, sensor) {
   const view = card.offer(sensor.views), wanted = `${sensor.version} ${view?.name}`;
-  if (!view) card.clear(sensor.frames ? "None of its outputs is a picture or a cloud." : "");
-  else if (wanted !== card.showing) await card.show(await get("output", { sensor: sensor.name, published: sensor.published, output: view.name }), view);
-  card.showing = wanted;
+  try {
+    if (!view) card.clear(sensor.frames ? "None of its outputs is a picture or a cloud." : "");
+    else if (wanted !== card.showing) await card.show(await get("output", { sensor: sensor.name, published: sensor.published, output: view.name }), view);
+    card.showing = wanted;
+  } catch (error) { // an earlier picture would pass for this frame's
+    card.clear(`This frame could not be fetched: ${error.message}`);
+    card.showing = null;
+  }
   const frame = sensor.frames ? `frame ${count(sensor.frames - 1)} · ${sensor.age < 1 ? "just now" : `${duration(sensor.age)} ago`}` : "no frame yet";
   setText(card.note, [sensor.type, sensor.published && "published", frame].filter(Boolean).join(" · "));
   setText(card.error, sensor.error);
