@@ -11,7 +11,7 @@ import (
 )
 
 func TestRealLidar(t *testing.T) {
-	st.Each(t, deviceConforms, noiseFollowsSignal, driversScales, glassAndMirrors, wetGround, fogDims, falseReturns, packetsRefused)
+	st.Each(t, deviceConforms, noiseFollowsSignal, driversScales, glassAndMirrors, wetGround, fogDims, falseReturns, falseReturnsAreAsMeasured, packetsRefused)
 }
 
 func like(t *testing.T, name string) Config {
@@ -117,10 +117,31 @@ func falseReturns(t *testing.T, c *atrium.Client) {
 	if n := share(sensor.Weather{}); n != 0 {
 		t.Errorf("clear air returns %g of the beams", n)
 	}
-	for _, pair := range [][2]sensor.Weather{{{Rain: 2}, {Rain: 50}}, {{Snow: 0.1}, {Snow: 3}}, {{Visibility: 1000}, {Visibility: 50}}} {
+	for _, pair := range [][2]sensor.Weather{{{Rain: 2}, {Rain: 50}}, {{Snow: 0.1}, {Snow: 3}}, {{Visibility: 1000}, {Visibility: 30}}} {
 		light, heavy := share(pair[0]), share(pair[1])
 		if t.Logf("%+v: %g and %g", pair, light, heavy); light > 0.1 || heavy < 2*light || heavy < 0.002 {
 			t.Error("false returns do not grow with the weather")
+		}
+	}
+}
+
+// Linnhoff and others (2022) fit a line to the share of a VLP-16's beams that the air returns.
+func falseReturnsAreAsMeasured(t *testing.T, c *atrium.Client) {
+	const rain, snow = 0.000169, 0.01569 // for each mm/h
+	cfg := like(t, "vlp16")
+	s, v := st.Open(t, c, New, cfg), st.Scene(t, c, st.Wall(1000))
+	for w, want := range map[sensor.Weather]float64{
+		{Snow: 1}: snow, {Snow: 2}: 2 * snow, {Snow: 5}: 5 * snow, {Rain: 5}: 5 * rain, {Rain: 10}: 10 * rain, {Visibility: 200}: 0, {Visibility: 100}: 0,
+	} {
+		points := sensor.Values[Point](st.Capture(t, s, v, sensor.Shot{Weather: w}).Output("points"))
+		var share float64
+		for _, p := range points {
+			if !math.IsInf(float64(p.X), 0) {
+				share += 1 / float64(len(points))
+			}
+		}
+		if t.Logf("%+v: %.5f, and %.5f measured", w, share, want); share < want/2 || share > want*2 {
+			t.Errorf("%+v: the air returns %g of the beams, and a real one %g", w, share, want)
 		}
 	}
 }

@@ -17,6 +17,11 @@ const (
 	nearField      = 4     // metres; the least distance at which the receiver sees all the beam
 )
 
+// fogShare is the part of the fog's echo that counts toward a return. That echo is a long swell, and a
+// receiver looks for short pulses. The value is an estimate: with it a VLP-16 sees no fog that is thinner
+// than 65 m of visibility. Linnhoff and others (2022) fit no false returns at all to one in natural fog.
+const fogShare = 1.0 / 8
+
 // air is the weather, as the kernels take it.
 type air struct {
 	extinction    float32 // for a metre, one way
@@ -32,7 +37,7 @@ type air struct {
 func (h *head) airOf(w sensor.Weather) air {
 	a := air{
 		extinction: float32(weather.Light(w, wavelength)), wet: float32(w.Wet),
-		fogAlbedo: float32(math.Pi * weather.Backscatter(w) * pulseLength), drops: weather.Drops(w), flakes: weather.Flakes(w),
+		fogAlbedo: float32(math.Pi * weather.Backscatter(w) * pulseLength * fogShare), drops: weather.Drops(w), flakes: weather.Flakes(w),
 	}
 	if a.extinction > 0 && h.minPower == 0 && h.receiver.halfLost == 0 {
 		a.faintestAir = 1 / (h.maxRange * h.maxRange)

@@ -127,9 +127,10 @@ func Drops(w sensor.Weather) Particles {
 	return exponential(w.Rain, 8000, 4.1*math.Pow(w.Rain, -0.21), 0.02)
 }
 
-// Flakes returns the snow, by Gunn and Marshall (1958).
+// Flakes returns the snow, by Gunn and Marshall (1958). One flake sends back far less than a bank
+// of snow does. Its 6% is fitted to the false returns of a VLP-16 in Linnhoff and others (2022).
 func Flakes(w sensor.Weather) Particles {
-	return exponential(w.Snow, 3800*math.Pow(w.Snow, -0.87), 2.55*math.Pow(w.Snow, -0.48), 0.9)
+	return exponential(w.Snow, 3800*math.Pow(w.Snow, -0.87), 2.55*math.Pow(w.Snow, -0.48), 0.06)
 }
 
 // exponential takes a distribution of sizes as papers give it, in millimetres.
