@@ -182,7 +182,11 @@ func ExampleAppearanceAt() {
 	version, end := build(func(world *scene.World) {
 		glowing := world.AddMaterial(scene.Material{Finish: scene.Finish{Emission: kernel.Vec3{X: 5}}})
 		lamp := world.AddInstance(scene.Instance{Mesh: world.AddMesh(scene.Box(1, 1, 1)), Material: glowing, Transform: scene.Translation(3, 0, 0)})
-		world.SetLights(lamp, []scene.Light{{Kind: scene.PointLight, Color: kernel.Vec3{Y: 10}, Position: [3]float64{0, 0, 1}}})
+		world.SetLights(lamp, []scene.Light{
+			{Kind: scene.PointLight, Color: kernel.Vec3{Y: 10}, Position: [3]float64{0, 0, 1}},
+			// This one shines out through the box, evenly, for 5 m.
+			{Kind: scene.PointLight, Color: kernel.Vec3{X: 1}, NoShadows: true, Attenuation: [3]float32{1, 0, 0}, Range: 5},
+		})
 	})
 	defer end()
 	view, ray := version.View([3]float64{}, 0), scene.Ray{Direction: kernel.Vec3{X: 1}}

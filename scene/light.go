@@ -43,6 +43,14 @@ type Light struct {
 	Size   [2]float64
 	Across [3]float64
 
+	// NoShadows lets a point, a spot or a sun shine through everything.
+	NoShadows bool
+	// Attenuation, unless it is all zero, replaces the square law of a point or a spot: at a
+	// distance r its Color is divided by Attenuation[0] + Attenuation[1] r + Attenuation[2] r².
+	Attenuation [3]float32
+	// Range is the distance beyond which a point or a spot gives no light. Zero is no limit.
+	Range float32
+
 	Panorama Panorama // of a sky; it may be empty
 }
 
@@ -68,6 +76,12 @@ func (l *Light) validate() error {
 		return fmt.Errorf("its angles are %v and %v; they must rise, from 0 to π", l.InnerAngle, l.Angle)
 	case l.Kind == AreaLight && !(min(l.Size[0], l.Size[1]) >= 1e-6 && max(l.Size[0], l.Size[1]) <= 1e9):
 		return fmt.Errorf("its size is %v, not from 1e-6 to 1e9", l.Size)
+	case l.NoShadows && l.Kind > SunLight:
+		return errors.New("only a point, a spot or a sun can have no shadows")
+	case l.Kind > SpotLight && (l.Attenuation != [3]float32{} || l.Range != 0):
+		return errors.New("only a point or a spot can have an attenuation or a range")
+	case !(l.Range >= 0):
+		return fmt.Errorf("its range is %v; it must be 0 or more", l.Range)
 	}
 	p := &l.Panorama
 	if min(p.Width, p.Height) < 0 || max(p.Width, p.Height) > maxTexture || p.Width*p.Height != len(p.Pixels) {
@@ -78,7 +92,7 @@ func (l *Light) validate() error {
 			return err
 		}
 	}
-	return validateAmount("its colour", l.Color)
+	return cmp.Or(validateAmount("its colour", l.Color), validateAmount("its attenuation", geom.VecOf(l.Attenuation).Vec3()))
 }
 
 // SetLights stages the lights of an instance, in place of those that it had. They are

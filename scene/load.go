@@ -95,7 +95,7 @@ func importLights(from []model.Light) (lights []Light) {
 	for _, l := range from {
 		lights = append(lights, Light{
 			Kind: lightKinds[l.Kind], Color: geom.VecOf(l.Color).Vec3(), Position: l.Position.Array(), Direction: l.Direction.Array(),
-			Angle: l.Angle, InnerAngle: l.InnerAngle,
+			Angle: l.Angle, InnerAngle: l.InnerAngle, NoShadows: l.NoShadows, Attenuation: l.Attenuation, Range: l.Range,
 		})
 	}
 	return lights

@@ -28,7 +28,7 @@ type Root struct {
 const (
 	// formatNumber rises with any change to a type in shared memory, or to what
 	// its fields mean. TestLayoutHasItsFormatNumber holds it to the first.
-	formatNumber = 8
+	formatNumber = 9
 	rootFormat   = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | formatNumber<<56
 )
 

@@ -323,7 +323,7 @@ struct scene_materialEntry { scene_Properties properties; float opacity; float c
 struct double_x2 { double e[2]; };
 struct kernel_Vec3_slice { kernel_Vec3 *p; i64 len, cap; };
 struct scene_Panorama { i64 Width; i64 Height; kernel_Vec3_slice Pixels; u32 Checksum; };
-struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; scene_Panorama Panorama; };
+struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
 struct scene_rotation { kernel_Vec3 axis; float cos; };
 struct scene_leg { float start; kernel_Vec3 shift; scene_rotation turn; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; };

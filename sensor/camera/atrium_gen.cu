@@ -334,7 +334,7 @@ struct scene_Finish { float Specular; float Metallic; float Roughness; float Tra
 struct scene_materialEntry { scene_Properties properties; float opacity; float cutoff; scene_texture alpha; scene_texture_x5 maps; u8_x2 wrap; bool nearest; bool vertexColors; bool blend; bool cutout; bool textured; scene_Finish finish; camera_Point meanEmission; float normalScale; };
 struct double_x2 { double e[2]; };
 struct scene_Panorama { i64 Width; i64 Height; camera_Point_slice2 Pixels; u32 Checksum; };
-struct scene_Light { u8 Kind; camera_Point Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; scene_Panorama Panorama; };
+struct scene_Light { u8 Kind; camera_Point Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
 struct scene_rotation { camera_Point axis; float cos; };
 struct scene_leg { float start; camera_Point shift; scene_rotation turn; camera_Point velocity; camera_Point axis; float rate; };

@@ -464,7 +464,7 @@ var atriumProgram = abi.Program{
 				{Name: "finish.go", Digest: "302ddea592a5a0bd386c60ae", Shared: "Finish colorRole roles"},
 				{Name: "instance.go", Digest: "27b0bb690678b341938ef6ba", Shared: "InstanceID"},
 				{Name: "legs.go", Digest: "1a51fdc9287166ce430c246e", Shared: "leg record.after record.legAt record.velocityAt rotation.following rotation.inverse"},
-				{Name: "light.go", Digest: "b0dea803987fc815cf1e252e", Shared: "Light LightKind Panorama lightEntry lightTable"},
+				{Name: "light.go", Digest: "a761ffe52d637a7925bb777f", Shared: "Light LightKind Panorama lightEntry lightTable"},
 				{Name: "material.go", Digest: "5e11542daa8d359c9f845d18", Shared: "MaterialID Optics Properties"},
 				{Name: "opacity.go", Digest: "97f5c2f5ac5659cc0b9aac6a", Shared: "OpacityAt Opaque Transmittance View.IsOpaque leastOpacity lerp pastHoles transmittance"},
 				{Name: "root.go", Digest: "c77a75c17261264d3de31e91", Shared: "Root detail entry guard layer materialEntry materialTable record shading texture"},

@@ -1,6 +1,7 @@
 package camera_test
 
 import (
+	"fmt"
 	"image"
 	"image/color"
 	"maps"
@@ -18,7 +19,7 @@ import (
 )
 
 func TestPathTracing(t *testing.T) {
-	sensortest.Each(t, pathsConform, lightsHaveTheirUnits, manyLampsAddUp, bouncesAreCounted, lightsMove, lightCrossesSheets,
+	sensortest.Each(t, pathsConform, lightsHaveTheirUnits, shadowsCanBeOff, manyLampsAddUp, bouncesAreCounted, lightsMove, lightCrossesSheets,
 		noMaterialGainsLight, texturesAreFiltered, normalMapsLean, nothingGivesNaN)
 }
 
@@ -98,6 +99,8 @@ func lightsHaveTheirUnits(t *testing.T, c *atrium.Client) {
 		want  float64
 	}{
 		"point":       {scene.Light{Kind: scene.PointLight, Position: [3]float64{1, 4, 0}}, 0.6 / 25},
+		"faded":       {scene.Light{Position: at, Attenuation: [3]float32{1, 0.5, 0.25}, Range: 2.1}, 1.0 / 3},
+		"too far":     {scene.Light{Position: at, Range: 1.9}, 0},
 		"spot":        {scene.Light{Kind: scene.SpotLight, Position: at, Direction: ahead, Angle: 0.5}, 0.25},
 		"spot's edge": {scene.Light{Kind: scene.SpotLight, Position: at, Direction: [3]float64{0.8, 0.6, 0}, Angle: math.Acos(0.6)}, 0.25 / 4},
 		"spot away":   {scene.Light{Kind: scene.SpotLight, Position: at, Direction: [3]float64{0, 1, 0}, Angle: 0.5}, 0},
@@ -120,6 +123,21 @@ func lightsHaveTheirUnits(t *testing.T, c *atrium.Client) {
 			w.AddInstance(scene.Instance{Mesh: w.AddMesh(sensortest.Plate(9, 9)), Transform: scene.Translation(3, 0, 0), Material: glow, Hidden: true, Static: static})
 			light(w, sky(0))
 		}), square, 0.005*square)
+	}
+}
+
+func shadowsCanBeOff(t *testing.T, c *atrium.Client) {
+	for _, kind := range []scene.LightKind{scene.PointLight, scene.SpotLight, scene.SunLight} {
+		// Glass anywhere in the scene brings in the other kernel for shadow rays.
+		for _, glass := range []float32{0, 1} {
+			for off, want := range map[bool]float64{false: 0, true: 1} {
+				sensortest.Near(t, fmt.Sprint("behind a plate: ", kind, glass, off), irradiance(t, c, func(w *scene.World) {
+					put(w, sensortest.Plate(1, 1), scene.Translation(3.5, 0, 0), material(grey(0), scene.Finish{}))
+					put(w, sensortest.Plate(1, 1), scene.Translation(9, 0, 0), material(grey(1), scene.Finish{Transmission: glass}))
+					light(w, scene.Light{Kind: kind, Color: grey(1), Position: [3]float64{3, 0, 0}, Direction: [3]float64{1, 0, 0}, Angle: 0.1, NoShadows: off})
+				}), want, 0.005)
+			}
+		}
 	}
 }
 

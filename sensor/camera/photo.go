@@ -91,7 +91,7 @@ func (s *Sensor) finishPhoto(ctx context.Context, v *scene.Version, shot sensor.
 	}
 	s.frame.Rays, s.frame.Warnings = s.photo.renderer.Rays(), slices.Concat(warnings, more)
 	if s.photo.isBlack() {
-		s.frame.Warnings = append(s.frame.Warnings, `the picture is black. Every light casts shadows, so a closed room needs a lamp in its open space; `+
+		s.frame.Warnings = append(s.frame.Warnings, `the picture is black. Walls cast shadows, so a closed room needs a lamp in its open space; `+
 			`add one to "lights", or raise "exposure" if the light is only dim`)
 	}
 	return nil

@@ -76,9 +76,9 @@ func TestLights(t *testing.T) {
 		"{1 [8 4 0] {1 -3 2} {0 1 0} 0.785 0.2}": gltfLit(`{"type":"spot","color":[1,0.5,0],"intensity":8,"spot":{"innerConeAngle":0.2}}`),
 		"":                                       world("<scene><ambient>1 1 1 1</ambient></scene>"),
 		ambient + "{2 [2.51 2.51 2.51] {0 0 0} {-0.483 0.0967 -0.87} 0 0}": world(sdfInclude("model://sun", "")),
-		ambient + "{0 [14.1 0 0] {1 0 5} {0 0 -1} 0 0}": world(`<model name="m">` + poseAt(1) + `<link name="l"><light name="l" type="point">
+		ambient + "{0 [3.14 0 0] {1 0 5} {0 0 -1} 0 0}": world(`<model name="m">` + poseAt(1) + `<link name="l"><light name="l" type="point">
 			<pose>0 0 5 0 0 0</pose><diffuse>1 0 0 1</diffuse><attenuation><constant>0.5</constant><linear>0.5</linear></attenuation></light></link></model>`),
-		ambient + "{1 [28.3 28.3 28.3] {2 0 0} {0 0 -1} 0.5 0.1}": world(`<light type="spot">` + poseAt(2) +
+		ambient + "{1 [3.14 3.14 3.14] {2 0 0} {0 0 -1} 0.5 0.1}": world(`<light type="spot">` + poseAt(2) +
 			`<spot><inner_angle>0.2</inner_angle><outer_angle>1</outer_angle></spot></light><light><light_on>false</light_on></light>`),
 	} {
 		m, err := f.load(Options{})
@@ -92,6 +92,35 @@ func TestLights(t *testing.T) {
 		}
 		if got != want || strings.Contains(strings.Join(m.Warnings, ""), "not used") {
 			t.Errorf("got %s and %q, want %s", got, m.Warnings, want)
+		}
+	}
+}
+
+func TestSDFLightsFadeAndCastShadowsAsInGazebo(t *testing.T) {
+	const casts = "<cast_shadows>1</cast_shadows>"
+	light := func(version, kind, content string) files {
+		return files{"a.world", `<sdf version="` + version + `"><world name="w"><light name="l" type="` + kind + `">` + content + "</light></world></sdf>"}
+	}
+	for name, test := range map[string]struct {
+		files files
+		want  string // whether it casts shadows, its attenuation and its range
+	}{
+		"by default":    {light("1.9", "point", ""), "false [1 0 0] 10"},
+		"asked":         {light("1.7", "spot", casts), "true [1 0 0] 10"},
+		"declined":      {light("1.9", "directional", "<cast_shadows>False</cast_shadows>"), "false [0 0 0] 0"},
+		"an old lamp":   {light("1.6", "point", casts), "false [1 0 0] 10"},
+		"an old sun":    {light("1.6", "directional", casts+"<attenuation><range>9</range></attenuation>"), "true [0 0 0] 0"},
+		"the stock sun": {files{"a.world", sdfWorldOf(sdfInclude("model://sun", ""))}, "true [0 0 0] 0"},
+		"fading": {light("1.9", "point", "<attenuation><range>80</range><constant>0.3</constant><linear>0.01</linear><quadratic>0.001</quadratic></attenuation>"),
+			"false [0.3 0.01 0.001] 80"},
+	} {
+		m, err := test.files.load(Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		l := m.Lights[len(m.Lights)-1]
+		if got := fmt.Sprint(!l.NoShadows, l.Attenuation, l.Range); got != test.want || strings.Contains(strings.Join(m.Warnings, ""), "not used") {
+			t.Errorf("%s: got %s and %q, want %s", name, got, m.Warnings, test.want)
 		}
 	}
 }

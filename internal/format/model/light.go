@@ -13,7 +13,10 @@ type Light struct {
 	Color               [3]float32
 	Position, Direction geom.Vec
 	Angle, InnerAngle   float64
-	Link                int // as in Traits
+	NoShadows           bool
+	Attenuation         [3]float32 // constant, linear and quadratic; all zero is the square law
+	Range               float32    // zero is no limit
+	Link                int        // as in Traits
 }
 
 // A LightKind says what shape a light has.

@@ -291,7 +291,7 @@ func (r *sdfReader) include(file string, f *sdfFrame) (err error) {
 // stockModels come with Gazebo, and nearly every world includes them.
 var stockModels = map[string]string{
 	"sun": `<sdf><model name="sun"><light name="sun" type="directional">
-		<diffuse>0.8 0.8 0.8 1</diffuse><direction>-0.5 0.1 -0.9</direction></light></model></sdf>`,
+		<cast_shadows>true</cast_shadows><diffuse>0.8 0.8 0.8 1</diffuse><direction>-0.5 0.1 -0.9</direction></light></model></sdf>`,
 	"ground_plane": `<sdf><model name="ground_plane"><link name="link"><visual name="visual">
 		<geometry><plane><size>100 100</size></plane></geometry>
 		<material><script><name>Gazebo/Grey</name></script></material></visual></link></model></sdf>`,

@@ -9,10 +9,6 @@ import (
 	"github.com/atrium-gpu/atrium/internal/geom"
 )
 
-// sdfMatchDistance is where a lamp is as bright as in Gazebo, in metres. Gazebo's lamps
-// fade by a formula of their own, and real ones with the square of the distance.
-const sdfMatchDistance = 3
-
 // lights returns the light that a <light> is, or none.
 func (r *sdfReader) lights(file string, e *element) []Light {
 	kind, ok := map[string]LightKind{"": Point, "point": Point, "spot": Spot, "directional": Sun}[e.attribute("type")]
@@ -30,19 +26,31 @@ func (r *sdfReader) lights(file string, e *element) []Light {
 	light := Light{Kind: kind, Direction: geom.VecOf([3]float64(direction))}
 	// In Gazebo a light of 1 shows white as white, which takes an irradiance of π.
 	strength := math.Pi * r.amount(file, e.find("intensity"), 1)
-	term := func(name string, otherwise float64) float32 {
-		return r.amount(file, e.find("attenuation", name), otherwise)
+	if kind != Sun {
+		light.Attenuation, light.Range = r.attenuation(file, e.find("attenuation"))
+		if light.Range == 0 { // it reaches nothing
+			strength = 0
+		}
 	}
-	d := min(term("range", 10)/2, sdfMatchDistance)
-	if fade := term("constant", 1) + term("linear", 0)*d + term("quadratic", 0)*d*d; kind != Sun {
-		strength *= d * d / cmp.Or(fade, 1)
+	e.find("attenuation").passOver() // a sun has none
+	shadows, err := sdfBool(e, e.find("cast_shadows").text())
+	if err != nil {
+		r.refuse(file, err)
 	}
+	// Before Gazebo 11, which brought SDF 1.7, only suns cast shadows. Worlds of that time hang lamps above their roofs.
+	light.NoShadows = !shadows || kind != Sun && r.versions[file] < sdfVersion("1.7")
 	light.Color = scaled(r.amounts(file, e.find("diffuse"), white), min(strength, maxAmount))
 	inner, outer := r.amount(file, e.find("spot", "inner_angle"), 0), r.amount(file, e.find("spot", "outer_angle"), math.Pi/2)
 	if kind == Spot { // Gazebo draws these as the angles across the cones
 		light.Angle, light.InnerAngle = float64(outer)/2, float64(inner)/2
 	}
 	return []Light{light}
+}
+
+// attenuation reads how a lamp fades with distance, and where it ends.
+func (r *sdfReader) attenuation(file string, e *element) (terms [3]float32, reach float32) {
+	terms = [3]float32{r.amount(file, e.find("constant"), 1), r.amount(file, e.find("linear"), 0), r.amount(file, e.find("quadratic"), 0)}
+	return cmp.Or(terms, [3]float32{1, 0, 0}), r.amount(file, e.find("range"), 10)
 }
 
 // finish reads the gloss and the emission of a <material>.

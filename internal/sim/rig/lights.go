@@ -45,6 +45,9 @@ type (
 	radianceKeys struct {
 		Radiance yamldoc.Value `yaml:"radiance"`
 	}
+	shadowKeys struct {
+		Shadows bool `yaml:"shadows"`
+	}
 	coneKeys struct {
 		Angle float64  `yaml:"angle_deg"`
 		Inner *float64 `yaml:"inner_angle_deg"`
@@ -74,6 +77,7 @@ type lightKeys struct {
 	aim       aimKeys
 	intensity intensityKeys
 	radiance  radianceKeys
+	shadow    shadowKeys
 	cone      coneKeys
 	disc      discKeys
 	bearing   bearingKeys
@@ -84,9 +88,9 @@ type lightKeys struct {
 
 func (k *lightKeys) byType() map[string][]any {
 	return map[string][]any{
-		"point":    {&k.intensity, &k.lamp},
-		"spot":     {&k.intensity, &k.lamp, &k.aim, &k.cone},
-		"sun":      {&k.intensity, &k.aim, &k.bearing, &k.disc},
+		"point":    {&k.intensity, &k.lamp, &k.shadow},
+		"spot":     {&k.intensity, &k.lamp, &k.aim, &k.cone, &k.shadow},
+		"sun":      {&k.intensity, &k.aim, &k.bearing, &k.disc, &k.shadow},
 		"area":     {&k.radiance, &k.lamp, &k.aim, &k.area},
 		"sky":      {&k.radiance, &k.sky},
 		"daylight": {&k.intensity, &k.bearing, &k.air},
@@ -106,7 +110,7 @@ func (r *Rig) parseLights(list yamldoc.Value) error {
 	for _, item := range items {
 		k := lightKeys{
 			cone: coneKeys{Angle: 45}, disc: discKeys{0.27}, bearing: bearingKeys{215, 42},
-			area: areaKeys{Size: [2]float64{1, 1}}, air: airKeys{3},
+			area: areaKeys{Size: [2]float64{1, 1}}, air: airKeys{3}, shadow: shadowKeys{true},
 		}
 		groups := k.byType()
 		types := slices.Sorted(maps.Keys(groups))
@@ -168,7 +172,7 @@ func (k *lightKeys) innerAngle() float64 {
 
 func (l *lighting) add(kind string, k *lightKeys, place yamldoc.Value) (err error) {
 	const degree = math.Pi / 180
-	one := light{Light: scene.Light{Position: k.lamp.Position, Direction: [3]float64{0, 0, -1}}, mount: k.lamp.Mount, place: place}
+	one := light{Light: scene.Light{Position: k.lamp.Position, Direction: [3]float64{0, 0, -1}, NoShadows: !k.shadow.Shadows}, mount: k.lamp.Mount, place: place}
 	strength := k.intensity.Intensity
 	if k.radiance.Radiance.Present() {
 		strength = k.radiance.Radiance

@@ -22,6 +22,7 @@ func TestMistakesInLightsAndFinishes(t *testing.T) {
 		"lights:\n- {type: point, intensity: -1}":                 "rig.yaml:2:28: lights[0].intensity: -1 is not from 0",
 		"lights:\n- {type: sky, radiance: [1, .nan, 1]}":          "rig.yaml:2:",
 		"lights: [{type: point, radiance: 1}]":                    `unknown key "radiance"`,
+		"lights: [{type: area, shadows: false}]":                  `unknown key "shadows"`,
 		"lights: [{type: pont}]":                                  `did you mean "point"?`,
 		"lights: [{intensity: 1}]":                                `a light needs a "type"`,
 		"lights: [{type: spot, direction: [0, 0, 0]}]":            "direction: it has no length",
@@ -46,6 +47,8 @@ func TestWhichLightsShine(t *testing.T) {
 	for name, content := range map[string]string{
 		"lamp.gltf": `{"asset":{"version":"2.0"},"extensions":{"KHR_lights_punctual":{"lights":[{"type":"point","intensity":32}]}},
 			"nodes":[{"extensions":{"KHR_lights_punctual":{"light":0}}}]}`,
+		"old.world": `<sdf version="1.6"><world name="w"><scene><ambient>0 0 0 1</ambient></scene><light name="l" type="point">
+			<cast_shadows>1</cast_shadows><attenuation><constant>1</constant><linear>0.25</linear></attenuation></light></world></sdf>`,
 		"sky.hdr": "#?RADIANCE\n\n-Y 1 +X 1\n\x80\x80\x80\x82",
 	} {
 		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o666); err != nil {
@@ -57,8 +60,14 @@ func TestWhichLightsShine(t *testing.T) {
 	}
 	grey := wall("color: [0.5, 0.5, 0.5]")
 	const lamp, point = "- lamp.gltf\n", "{type: point, intensity: 16}"
+	// The camera looks past this screen, which hides the wall from a lamp at (0, 3, 0).
+	const screen = "- {box: [0.1, 1, 1], position: [2, 1.5, 0], material: {color: [0, 0, 0]}}\n"
 	c := servertest.Start(t, "cpu").Open(t)
 	for text, want := range map[string]float64{
+		grey + screen + "lights: [{type: point, position: [0, 3, 0]}]":                                0,
+		grey + screen + "lights: [{type: point, position: [0, 3, 0], intensity: 25, shadows: false}]": 0.5 * 0.8 / math.Pi,
+		grey + screen + "- {file: old.world, position: [0, 3, 0]}":                                    0.5 * 0.8 / (1 + 0.25*5),
+
 		grey:                                    0.5 * (0.55 + 0.75*math.Cos(42*sensortest.Degree)*math.Cos(35*sensortest.Degree)),
 		grey + "lights: []":                     0,
 		grey + lamp:                             1 / math.Pi,

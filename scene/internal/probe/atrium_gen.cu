@@ -309,7 +309,7 @@ struct scene_materialEntry { scene_Properties properties; float opacity; float c
 struct double_x2 { double e[2]; };
 struct kernel_Vec3_slice { kernel_Vec3 *p; i64 len, cap; };
 struct scene_Panorama { i64 Width; i64 Height; kernel_Vec3_slice Pixels; u32 Checksum; };
-struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; scene_Panorama Panorama; };
+struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
 struct scene_rotation { kernel_Vec3 axis; float cos; };
 struct scene_leg { float start; kernel_Vec3 shift; scene_rotation turn; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; };
@@ -341,7 +341,7 @@ struct scene_footprint { u32 topLeft; u32 topRight; u32 bottomLeft; u32 bottomRi
 AT_FUNC bool at_equal_kernel_Vec3(kernel_Vec3 a,kernel_Vec3 b) { if (!(a.X==b.X)) return false; if (!(a.Y==b.Y)) return false; if (!(a.Z==b.Z)) return false; return true; }
 
 AT_FUNC scene_View go_scene_ViewOf(at_context*c,scene_Root* v0,double v1,double v2,double v3){scene_View v4;geom_Vec v5;
-AT_CHECK(v0,0,0,0)if(!(!((*v0).format==576536954775229249ull))){goto b2;}
+AT_CHECK(v0,0,0,0)if(!(!((*v0).format==648594548813157185ull))){goto b2;}
 AT_FAIL(1,0,0)b2:;
 v4=AT_ZERO(scene_View);v4.root=v0;v5=AT_ZERO(geom_Vec);v5.X=v1;v5.Y=v2;v5.Z=v3;v4.origin=v5;v4.cutouts=(*v0).cutouts;v4.translucent=(*v0).translucent;return v4;}
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}

@@ -310,7 +310,7 @@ struct scene_Finish { float Specular; float Metallic; float Roughness; float Tra
 struct scene_materialEntry { scene_Properties properties; float opacity; float cutoff; scene_texture alpha; scene_texture_x5 maps; u8_x2 wrap; bool nearest; bool vertexColors; bool blend; bool cutout; bool textured; scene_Finish finish; kernel_Vec3 meanEmission; float normalScale; };
 struct double_x2 { double e[2]; };
 struct scene_Panorama { i64 Width; i64 Height; kernel_Vec3_slice Pixels; u32 Checksum; };
-struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; scene_Panorama Panorama; };
+struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
 struct scene_rotation { kernel_Vec3 axis; float cos; };
 struct scene_leg { float start; kernel_Vec3 shift; scene_rotation turn; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; };

@@ -325,7 +325,7 @@ struct scene_layer_slice { scene_layer *p; i64 len, cap; };
 struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_guard guard; scene_layer_slice layers; u32 merged; u32 traced; scene_materialTable* materials; scene_lightTable* lights; bool cutouts; bool translucent; };
 struct sensor_leg { float start; kernel_Vec3 origin; kernel_Vec3 velocity; sensor_axes axes; kernel_Vec3 axis; float spin; sensor_leg* earlier; sensor_leg* later; };
 struct develop_Guide { kernel_Vec3 Glow; kernel_Vec3 Albedo; kernel_Vec3 Normal; float Depth; float Weight; float hits; float square; };
-struct path_lamp { u8 kind; kernel_Vec3 color; kernel_Vec3 position; kernel_Vec3 direction; float inner; float outer; kernel_Vec3 sideA; kernel_Vec3 sideB; float area; };
+struct path_lamp { u8 kind; kernel_Vec3 color; kernel_Vec3 position; kernel_Vec3 direction; float inner; float outer; kernel_Vec3 sideA; kernel_Vec3 sideB; float area; kernel_Vec3 attenuation; float rangeSquared; float shadowLength; };
 struct path_coatAlbedo { float headOn; float grazing; };
 struct bvh_nodeOrTriangle_slice { bvh_nodeOrTriangle *p; i64 len, cap; };
 struct bvh_wideNode_slice { bvh_wideNode *p; i64 len, cap; };
@@ -377,7 +377,7 @@ struct scene_Finish { float Specular; float Metallic; float Roughness; float Tra
 struct scene_materialEntry { scene_Properties properties; float opacity; float cutoff; scene_texture alpha; scene_texture_x5 maps; u8_x2 wrap; bool nearest; bool vertexColors; bool blend; bool cutout; bool textured; scene_Finish finish; kernel_Vec3 meanEmission; float normalScale; };
 struct double_x2 { double e[2]; };
 struct scene_Panorama { i64 Width; i64 Height; kernel_Vec3_slice Pixels; u32 Checksum; };
-struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; scene_Panorama Panorama; };
+struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
 struct scene_rotation { kernel_Vec3 axis; float cos; };
 struct scene_leg { float start; kernel_Vec3 shift; scene_rotation turn; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; };
@@ -1243,11 +1243,14 @@ AT_FUNC kernel_Vec3 go_path_bsdf_albedo(at_context*c,path_bsdf* v0,path_coatAlbe
 return (*v0).color;b2:;
 v2=go_path_coat_albedo(c,(&(*v0).coat),v1,(*v0).out.Z);
 v3=go_kernel_Vec3_Scale(c,(*v0).color,((*v0).metal+((*v0).coated*(1.f-v2))));v4=go_kernel_Vec3_Scale(c,(*v0).tint,(*v0).glass);v5=go_kernel_Vec3_Add(c,v3,v4);v6=go_path_grey(c,((*v0).coated*v2));v7=go_kernel_Vec3_Add(c,v5,v6);return v7;}
-AT_FUNC float go_path_lamp_beam(at_context*c,path_lamp* v0,kernel_Vec3 v1,float v2){float v3,v4,v5;if(!(!((*v0).kind==1))){goto b2;}
-return 1.f;b2:;
-v3=go_kernel_Vec3_Dot(c,v1,(*v0).direction);v4=go_kernel_Sqrt(c,v2);
-v5=go_kernel_Clamp(c,(((*v0).outer-(1.f+(v3/v4)))/at_fmaxf(((*v0).outer-(*v0).inner),1e-07f)),0.f,1.f);
-return (v5*v5);}
+AT_FUNC float go_path_lamp_beam(at_context*c,path_lamp* v0,kernel_Vec3 v1,float v2){float v3,v6,v7,v8,v9;kernel_Vec3 v4,v5;if(!(v2>(*v0).rangeSquared)){goto b2;}
+return 0.f;b2:;
+v3=go_kernel_Sqrt(c,v2);
+v4=(*v0).attenuation;v5=AT_ZERO(kernel_Vec3);v5.X=1.f;v5.Y=v3;v5.Z=v2;v6=go_kernel_Vec3_Dot(c,v4,v5);v7=at_fmaxf(v6,1e-12f);if(!(!((*v0).kind==1))){goto b4;}
+return (1.f/v7);b4:;
+v8=go_kernel_Vec3_Dot(c,v1,(*v0).direction);
+v9=go_kernel_Clamp(c,(((*v0).outer-(1.f+(v8/v3)))/at_fmaxf(((*v0).outer-(*v0).inner),1e-07f)),0.f,1.f);
+return ((v9*v9)/v7);}
 AT_FUNC float go_path_lamp_guess(at_context*c,path_lamp* v0,kernel_Vec3 v1,kernel_Vec3 v2){float v3,v5,v6,v7,v8,v9,v10,v11,v12;kernel_Vec3 v4;if(!((*v0).kind==2)){goto b2;}
 v3=go_kernel_Vec3_Dot(c,v2,(*v0).direction);if((v3>0.f)){goto b5;}goto b4;b2:;
 v4=go_kernel_Vec3_Sub(c,(*v0).position,v1);
@@ -1257,7 +1260,7 @@ v7=go_path_strength(c,(*v0).color);return v7;b5:;if(((v3*v3)>(2.f*(*v0).outer)))
 v8=go_path_strength(c,(*v0).color);return ((v8*(*v0).area)/(v6+(*v0).area));b7:;
 return 0.f;b8:;if(((*v0).kind==3)){goto b7;}goto b11;b9:;
 v9=go_kernel_Vec3_Dot(c,v4,(*v0).direction);if((v9<0.f)){goto b6;}goto b8;b10:;
-v10=go_path_strength(c,(*v0).color);v11=go_path_lamp_beam(c,v0,v4,v6);return ((v10*v11)/v6);b11:;
+v10=go_path_strength(c,(*v0).color);v11=go_path_lamp_beam(c,v0,v4,v6);return (v10*v11);b11:;
 v12=go_kernel_Vec3_Dot(c,v4,v2);if((v12<0.f)){goto b7;}goto b10;}
 AT_FUNC void go_path_lottery_enter(at_context*c,path_lottery* v0,i32 v1,float v2){float v3,v4;if((v2>0.f)){goto b2;}
 return ;b2:;
@@ -1320,17 +1323,19 @@ v12=(*v0).position;v13=go_kernel_Vec3_Scale(c,(*v0).sideA,(v2-0.5f));v14=go_kern
 v18=go_kernel_Vec3_Dot(c,v17,v17);v19=(v18+1e-12f);
 v21=AT_ZERO(path_arrival);v22=go_kernel_Sqrt(c,v19);v21.distance=v22;v20=v21;
 v23=go_kernel_Vec3_Scale(c,v17,(1.f/v20.distance));v20.direction=v23;if(!(!((*v0).kind==3))){goto b5;}
-v24=(*v0).color;v25=go_path_lamp_beam(c,v0,v17,v19);v26=go_kernel_Vec3_Scale(c,v24,(v25/v19));v20.light=v26;b4:;
+v24=(*v0).color;v25=go_path_lamp_beam(c,v0,v17,v19);v26=go_kernel_Vec3_Scale(c,v24,v25);v20.light=v26;b4:;
 return v20;b5:;
 v27=go_kernel_Vec3_Dot(c,v20.direction,(*v0).direction);v28=(-v27);if(!(v28>0.f)){goto b4;}
 v20.density=(v19/((*v0).area*v28));
 v29=go_kernel_Vec3_Scale(c,(*v0).color,(1.f/v20.density));v20.light=v29;goto b4;}
-AT_FUNC path_arrival go_path_lights_sample(at_context*c,path_lights* v0,scene_View v1,i32 v2,kernel_Vec3 v3,float v4,float v5,float v6){path_arrival v7,v8,v9,v15;kernel_Vec3 v10,v13,v16;float v11;at_results11 v12;path_lamp_slice v14;v7=AT_ZERO(path_arrival);if(!(v2==(-3))){goto b3;}
+AT_FUNC path_arrival go_path_lights_sample(at_context*c,path_lights* v0,scene_View v1,i32 v2,kernel_Vec3 v3,float v4,float v5,float v6){path_arrival v7,v8,v9,v15;kernel_Vec3 v10,v13,v17;float v11;at_results11 v12;path_lamp_slice v14,v16;v7=AT_ZERO(path_arrival);if(!(v2==(-3))){goto b3;}
 v8=go_path_emitters_sample(c,(&(*v0).emitters),v1,v3,v4,v5,v6);v7=v8;return v7;b2:;
 v9=AT_ZERO(path_arrival);v10=go_path_panorama_sample(c,(&(*v0).panorama),v5,v6);v9.direction=v10;v11=go_kernel_Inf(c);v9.distance=v11;v7=v9;
 v12=go_path_panorama_look(c,(&(*v0).panorama),v7.direction);v13=v12._0;v7.density=v12._1;if((v7.density>0.f)){goto b5;}goto b6;b3:;if((v2==(-2))){goto b2;}
-v14=(*v0).lamps;AT_INDEX(v2,v14.len,162)v15=go_path_lamp_sample(c,(&v14.p[v2]),v3,v5,v6);v7=v15;return v7;b5:;
-v16=go_kernel_Vec3_Scale(c,v13,(1.f/v7.density));v7.light=v16;b6:;
+v14=(*v0).lamps;AT_INDEX(v2,v14.len,162)v15=go_path_lamp_sample(c,(&v14.p[v2]),v3,v5,v6);v7=v15;
+v16=(*v0).lamps;AT_INDEX(v2,v16.len,163)v7.distance=at_fminf(v7.distance,v16.p[v2].shadowLength);
+v7=v7;return v7;b5:;
+v17=go_kernel_Vec3_Scale(c,v13,(1.f/v7.density));v7.light=v17;b6:;
 v7=v7;return v7;}
 AT_FUNC bool go_path_vertex_agrees(at_context*c,path_vertex* v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3;float v4;
 v3=v2;v4=go_kernel_Vec3_Dot(c,v1,(*v0).surface.Normal);return ((v4*v3.Z)>0.f);}
@@ -1427,20 +1432,20 @@ v1=go_path_bsdf_split(c,v0,(*v0).out.Z);
 return (v1._2<0.5f);}
 AT_FUNC void go_path_shade(at_context*c,kernel_Thread v0,path_step v1,path_shading v2,path_lengths_slice v3,path_paths v4,scene_Hit_slice v5,path_paths v6,path_shadows v7,path_totals v8){path_step v9;path_shading v10;path_paths v11,v12;path_shadows v13;path_totals v14;path_vertex v15,v16;i64 v17,v29;u32 v18,v19,v20,v30,v32,v34,v40,v67,v73,v76,v82,v88,v94,v96,v98,v106;u32_slice v21;kernel_Vec3_slice v22,v33,v39,v93,v105;kernel_Vec3 v23,v35,v36,v38,v41,v42,v50,v52,v55,v56,v57,v58,v59,v61,v62,v63,v68,v69,v70,v71,v79,v85,v99;float_slice v24,v27,v46,v83,v100,v101,v102;float v25,v28,v44,v45,v47,v51,v53,v54,v75,v80,v81,v86,v89,v91,v92,v103,v104;scene_Hit v26;develop_Guide_slice v31,v66,v87;bool v37,v64,v65,v90;scene_Surface v43;scene_Appearance v48,v49;path_frame v60;path_sampler v72;at_results3 v74;scene_Ray v77,v95,v97;at_results14 v78;at_results11 v84;v9=v1;v10=v2;v11=v4;v12=v6;v13=v7;
 v14=v8;v16=AT_ZERO(path_vertex);v16.ray=v9.like;v15=v16;
-v17=go_kernel_Thread_Index(c,v0);v18=(u32)v17;v19=v18;b1:;v20=v9.bounce;AT_INDEX(v20,v3.len,163)if(!(v19<v3.p[v20].paths)){goto b4;}
-v21=v11.rays.id;AT_INDEX(v19,v21.len,164)v22=v11.rays.weight;AT_INDEX(v19,v22.len,164)v23=v22.p[v19];v24=v11.spread;AT_INDEX(v19,v24.len,164)v25=v24.p[v19];v15.id=v21.p[v19];v15.weight=v23;v15.spread=v25;
+v17=go_kernel_Thread_Index(c,v0);v18=(u32)v17;v19=v18;b1:;v20=v9.bounce;AT_INDEX(v20,v3.len,164)if(!(v19<v3.p[v20].paths)){goto b4;}
+v21=v11.rays.id;AT_INDEX(v19,v21.len,165)v22=v11.rays.weight;AT_INDEX(v19,v22.len,165)v23=v22.p[v19];v24=v11.spread;AT_INDEX(v19,v24.len,165)v25=v24.p[v19];v15.id=v21.p[v19];v15.weight=v23;v15.spread=v25;
 go_path_rays_aim(c,(&v11.rays),(&v15.ray),v19);
-AT_INDEX(v19,v5.len,165)v27=v11.density;AT_INDEX(v19,v27.len,165)v28=v27.p[v19];v26=v5.p[v19];if((v9.bounce==1u)){goto b8;}goto b6;b3:;
+AT_INDEX(v19,v5.len,166)v27=v11.density;AT_INDEX(v19,v27.len,166)v28=v27.p[v19];v26=v5.p[v19];if((v9.bounce==1u)){goto b8;}goto b6;b3:;
 v29=go_kernel_Thread_Count(c,v0);v30=(v19+(u32)v29);v19=v30;goto b1;b4:;
 return ;b5:;
-v31=v14.guides;v32=v15.id;AT_INDEX(v32,v31.len,166)v33=v14.radiance;v34=v15.id;AT_INDEX(v34,v33.len,166)v31.p[v32].Glow=v33.p[v34];b6:;
+v31=v14.guides;v32=v15.id;AT_INDEX(v32,v31.len,167)v33=v14.radiance;v34=v15.id;AT_INDEX(v34,v33.len,167)v31.p[v32].Glow=v33.p[v34];b6:;
 v35=go_path_lights_along(c,(&v10.lights),(&v15.ray),v26.Distance,v28);v36=go_kernel_Vec3_Mul(c,v35,v15.weight);
 v37=go_scene_Hit_Ok(c,v26);if(v37){goto b10;}goto b9;b7:;if((v15.spread<=0.01f)){goto b5;}goto b6;b8:;if((v14.guides.len>0ll)){goto b7;}goto b6;b9:;
 go_path_totals_find(c,(&v14),v15.id,v36,v9.bounce);goto b3;b10:;if(!(v14.medium.len>0ll)){goto b12;}
-v38=v15.weight;v39=v14.medium;v40=v15.id;AT_INDEX(v40,v39.len,167)v41=go_path_absorb(c,v39.p[v40],v26.Distance);v42=go_kernel_Vec3_Mul(c,v38,v41);v15.weight=v42;b12:;
+v38=v15.weight;v39=v14.medium;v40=v15.id;AT_INDEX(v40,v39.len,168)v41=go_path_absorb(c,v39.p[v40],v26.Distance);v42=go_kernel_Vec3_Mul(c,v38,v41);v15.weight=v42;b12:;
 v43=go_scene_SurfaceAt(c,v9.view,v15.ray,v26);v15.surface=v43;
 v44=go_kernel_Vec3_Dot(c,v15.surface.Normal,v15.ray.Direction);v45=(-v44);
-v46=v11.width;AT_INDEX(v19,v46.len,168)v47=(v46.p[v19]+(v26.Distance*(v10.beam+(0.02f*v15.spread))));
+v46=v11.width;AT_INDEX(v19,v46.len,169)v47=(v46.p[v19]+(v26.Distance*(v10.beam+(0.02f*v15.spread))));
 v49=go_scene_AppearanceAt(c,v9.view,v15.ray,v26,v15.surface,v47);v48=v49;
 v50=v48.Finish.Emission;v51=go_path_strength(c,v50);if(!(v51>0.f)){v52=v36;goto b14;}if((v9.bounce>0u)){goto b17;}v56=v50;goto b16;b14:;
 go_path_totals_find(c,(&v14),v15.id,v52,v9.bounce);if((v9.bounce==v10.bounces)){goto b3;}goto b18;b15:;
@@ -1451,28 +1456,28 @@ v62=go_kernel_Vec3_Neg(c,v15.ray.Direction);v63=go_path_frame_toLocal(c,(&v15.ax
 v61.Z=at_fmaxf(v61.Z,1e-05f);
 go_path_bsdf_set(c,(&v15.bsdf),(&v48),v15.surface.Front,v61,v10.albedos);if(!(v14.guides.len>0ll)){v65=false;goto b20;}
 v64=(v15.spread<=0.01f);v65=v64;b20:;if(!v65){goto b22;}
-v66=v14.guides;v67=v15.id;AT_INDEX(v67,v66.len,169)
+v66=v14.guides;v67=v15.id;AT_INDEX(v67,v66.len,170)
 v68=v15.weight;v69=go_path_bsdf_albedo(c,(&v15.bsdf),v10.albedos);v70=go_kernel_Vec3_Mul(c,v68,v69);v71=v15.axes.z;v66.p[v67].Albedo=v70;v66.p[v67].Normal=v71;
 v66.p[v67].Depth=(v66.p[v67].Depth+v26.Distance);b22:;
 v72=go_path_wave_sampler(c,(&v9.wave),v15.id);v73=(v9.bounce*4u);
 v74=go_path_sampler_pair(c,v72,(v73+2u));
-v75=v74._1;v76=(v9.bounce+1u);AT_INDEX(v76,v3.len,170)
+v75=v74._1;v76=(v9.bounce+1u);AT_INDEX(v76,v3.len,171)
 v78=go_path_shading_illuminate(c,(&v10),(&v9),(&v15),v74._0,v72);v77=v78._0;v79=v78._1;v80=v78._2;v81=go_path_strength(c,v79);if(!(v81>0.f)){goto b24;}
 v82=go_path_claim(c,(&v3.p[v76].shadows));
 go_path_rays_put(c,(&v13.rays),v82,v15.id,(&v77),v79);
-v83=v13.reach;AT_INDEX(v82,v83.len,171)v83.p[v82]=v80;b24:;
+v83=v13.reach;AT_INDEX(v82,v83.len,172)v83.p[v82]=v80;b24:;
 v84=go_path_shading_scatter(c,(&v10),(&v15),v72,v73);
 v85=v84._0;v86=v84._1;if(!(v15.bsdf.coated>0.5f)){goto b26;}
 v15.spread=at_fmaxf(v15.spread,0.02f);b26:;if(v65){goto b31;}goto b28;b27:;
-v87=v14.guides;v88=v15.id;AT_INDEX(v88,v87.len,172)v87.p[v88].Weight=0.f;b28:;
+v87=v14.guides;v88=v15.id;AT_INDEX(v88,v87.len,173)v87.p[v88].Weight=0.f;b28:;
 v89=at_fminf(((at_fmaxf(v15.weight.X,at_fmaxf(v15.weight.Y,v15.weight.Z))*(1.f+(v15.bsdf.glass*((v48.Finish.IOR*v48.Finish.IOR)-1.f))))*1.1111112f),1.f);if((v9.bounce==0u)){goto b34;}v92=v89;goto b33;b29:;
 v90=go_path_bsdf_mostlyPasses(c,(&v15.bsdf));if(v90){goto b27;}goto b28;b30:;v91=go_kernel_Vec3_Dot(c,v85,v15.surface.Normal);if((v91>0.f)){goto b29;}goto b28;b31:;if((v15.spread<=0.01f)){goto b30;}goto b28;b32:;v92=1.f;b33:;if((v86>0.f)){goto b36;}goto b3;b34:;if((v89>0.f)){goto b32;}v92=v89;goto b33;b35:;if((v14.medium.len>0ll)){goto b40;}goto b38;b36:;if((v75<v92)){goto b35;}goto b3;b37:;
-v93=v14.medium;v94=v15.id;AT_INDEX(v94,v93.len,173)v93.p[v94]=AT_ZERO(kernel_Vec3);if(v15.surface.Front){goto b41;}b38:;
+v93=v14.medium;v94=v15.id;AT_INDEX(v94,v93.len,174)v93.p[v94]=AT_ZERO(kernel_Vec3);if(v15.surface.Front){goto b41;}b38:;
 v96=go_path_claim(c,(&v3.p[v76].paths));v97=go_scene_Bounce(c,v15.ray,v15.surface,v85);v95=v97;
 v98=v15.id;v99=go_kernel_Vec3_Scale(c,v15.weight,(1.f/v92));go_path_rays_put(c,(&v12.rays),v96,v98,(&v95),v99);
-v100=v12.density;v101=v12.width;v102=v12.spread;v103=v15.spread;AT_INDEX(v96,v100.len,174)v100.p[v96]=v86;AT_INDEX(v96,v101.len,174)v101.p[v96]=v47;AT_INDEX(v96,v102.len,174)v102.p[v96]=v103;goto b3;b39:;
+v100=v12.density;v101=v12.width;v102=v12.spread;v103=v15.spread;AT_INDEX(v96,v100.len,175)v100.p[v96]=v86;AT_INDEX(v96,v101.len,175)v101.p[v96]=v47;AT_INDEX(v96,v102.len,175)v102.p[v96]=v103;goto b3;b39:;
 v104=go_kernel_Vec3_Dot(c,v85,v15.surface.Normal);if((v104<0.f)){goto b37;}goto b38;b40:;if(v48.Finish.Thin){goto b38;}goto b39;b41:;
-v105=v14.medium;v106=v15.id;AT_INDEX(v106,v105.len,175)v105.p[v106]=v48.Finish.Absorption;goto b38;}
+v105=v14.medium;v106=v15.id;AT_INDEX(v106,v105.len,176)v105.p[v106]=v48.Finish.Absorption;goto b38;}
 typedef struct { at_header h; struct { sensor_Viewpoint p; path_optics o; path_wave w; path_paths out; path_totals sums; path_lengths_slice queued; } args; } at_params_emit;
 AT_KERNEL(atrium_emit,at_params_emit,(128),go_path_emit(c,t,p->args.p,p->args.o,p->args.w,p->args.out,p->args.sums,p->args.queued))
 typedef struct { at_header h; struct { path_step s; path_lengths_slice queued; path_rays in; scene_Hit_slice hits; path_shadows shadow; path_totals sums; } args; } at_params_trace;

@@ -96,6 +96,11 @@ func newLamp(light *scene.Light, origin geom.Vec) lamp {
 	l := lamp{
 		kind: light.Kind, color: light.Color, direction: direction.Vec3(), position: geom.VecOf(light.Position).Sub(origin).Vec3(),
 		inner: drop(light.InnerAngle), outer: drop(light.Angle),
+		attenuation:  cmp.Or(geom.VecOf(light.Attenuation).Vec3(), kernel.Vec3{Z: 1}),
+		rangeSquared: cmp.Or(light.Range*light.Range, kernel.Inf()), shadowLength: kernel.Inf(),
+	}
+	if light.NoShadows {
+		l.shadowLength = 1e-30 // too short to hit anything; to a ray, zero is no limit
 	}
 	switch light.Kind {
 	case scene.SunLight:

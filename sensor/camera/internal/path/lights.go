@@ -29,6 +29,11 @@ type lamp struct {
 	inner, outer float32
 	sideA, sideB kernel.Vec3 // of an area
 	area         float32
+
+	// A point or a spot fades as one over these times 1, r and r², and ends at a squared distance.
+	attenuation  kernel.Vec3
+	rangeSquared float32
+	shadowLength float32 // the farthest that a shadow ray looks
 }
 
 // emitters are the triangles that shine. One is chosen by its power.
@@ -48,7 +53,7 @@ func (e *emitters) density(meanEmission kernel.Vec3, distance, cosine float32) f
 // An arrival is light that reaches a point unless something is in the way.
 type arrival struct {
 	direction kernel.Vec3 // toward the light
-	distance  float32
+	distance  float32     // within which something can be in the way
 	light     kernel.Vec3 // the radiance over the density, and over the chance of choosing that light
 	density   float32     // per steradian; zero for a sharp light
 }
@@ -123,17 +128,23 @@ func (l *lamp) guess(point, normal kernel.Vec3) float32 {
 	case l.kind == scene.AreaLight || toward.Dot(normal) < 0:
 		return 0
 	}
-	return strength(l.color) * l.beam(toward, squared) / squared
+	return strength(l.color) * l.beam(toward, squared)
 }
 
-// beam returns the share of a point's or a spot's light that goes against a vector, as glTF fades it.
+// beam returns the irradiance from a point or a spot that lies along a vector, for each unit of
+// its colour. A spot's edge fades as in glTF.
 func (l *lamp) beam(toward kernel.Vec3, squared float32) float32 {
-	if l.kind != scene.SpotLight {
-		return 1
+	if squared > l.rangeSquared {
+		return 0
 	}
-	drop := 1 + toward.Dot(l.direction)/kernel.Sqrt(squared)
+	distance := kernel.Sqrt(squared)
+	fade := kernel.Max(l.attenuation.Dot(kernel.Vec3{X: 1, Y: distance, Z: squared}), nearest)
+	if l.kind != scene.SpotLight {
+		return 1 / fade
+	}
+	drop := 1 + toward.Dot(l.direction)/distance
 	share := kernel.Clamp((l.outer-drop)/kernel.Max(l.outer-l.inner, 1e-7), 0, 1)
-	return share * share
+	return share * share / fade
 }
 
 func (l *lamp) sample(point kernel.Vec3, u, v float32) arrival {
@@ -147,7 +158,7 @@ func (l *lamp) sample(point kernel.Vec3, u, v float32) arrival {
 	a := arrival{distance: kernel.Sqrt(squared)}
 	a.direction = toward.Scale(1 / a.distance)
 	if l.kind != scene.AreaLight {
-		a.light = l.color.Scale(l.beam(toward, squared) / squared)
+		a.light = l.color.Scale(l.beam(toward, squared))
 	} else if cosine := -a.direction.Dot(l.direction); cosine > 0 {
 		a.density = squared / (l.area * cosine)
 		a.light = l.color.Scale(1 / a.density)
@@ -208,7 +219,9 @@ func (l *lights) sample(view scene.View, chosen int32, point kernel.Vec3, time, 
 		}
 		return a
 	}
-	return l.lamps[chosen].sample(point, u, v)
+	a = l.lamps[chosen].sample(point, u, v)
+	a.distance = kernel.Min(a.distance, l.lamps[chosen].shadowLength)
+	return a
 }
 
 // along returns the light of lamps and skies along a ray that ends at a distance. The ray was

@@ -172,7 +172,7 @@ func TestLightsAreChosenByTheirChances(t *testing.T) {
 	for _, n := range []int{5, 70} {
 		l := lights{lamps: make([]lamp, n)}
 		for i := range l.lamps {
-			l.lamps[i] = lamp{color: grey(float32(1 + i%7)), position: kernel.Vec3{X: float32(i % 5), Z: 1}}
+			l.lamps[i] = newLamp(&scene.Light{Color: grey(float32(1 + i%7)), Position: [3]float64{float64(i % 5), 0, 1}}, geom.Vec{})
 		}
 		counts, expected := make([]float64, n), make([]float64, n)
 		random := rand.New(rand.NewPCG(3, 4))
