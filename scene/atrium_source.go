@@ -4,6 +4,8 @@ package scene
 
 import (
 	"embed"
+
+	_ "github.com/atrium-gpu/atrium/scene/internal/bvh"
 )
 
 // Kernels reach this package. Before its first launch, a program checks that

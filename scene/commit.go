@@ -6,6 +6,7 @@ import (
 
 	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/scenetag"
+	"github.com/atrium-gpu/atrium/scene/internal/bvh"
 )
 
 // published is what the last commit left in shared memory, apart from meshes.
@@ -101,14 +102,18 @@ func (c *commit) run(time int64) error {
 
 func (c *commit) publish(time int64) error {
 	layers := c.next.layers
-	b, err := c.newBuffer(alignedSize[Root](1) + alignedSize[layer](len(layers)))
+	wideTops := 0
+	if c.layout == bvh.Wide {
+		wideTops = len(layers)
+	}
+	b, err := c.newBuffer(alignedSize[Root](1) + alignedSize[layer](len(layers)) + alignedSize[bvh.WideTLAS](wideTops))
 	if err != nil {
 		return err
 	}
 	root := &suballocate[Root](b, 1)[0]
 	*root = Root{number: c.next.number, time: time, materials: c.next.storedMaterials.value, lights: c.next.storedLights.value}.stamped()
 	root.cutouts, root.translucent = c.next.cutouts, c.next.translucent
-	root.layers = suballocate[layer](b, len(layers))
+	root.layers, root.wideTops = suballocate[layer](b, len(layers)), suballocate[bvh.WideTLAS](b, wideTops)
 	bytes := b.bytes + c.meshBytes + c.next.storedMaterials.bytes + c.next.storedLights.bytes
 	needs := []*allocation{c.next.storedMaterials.allocation, c.next.storedLights.allocation}
 
@@ -118,6 +123,9 @@ func (c *commit) publish(time int64) error {
 	for i := range layers {
 		l := &layers[i]
 		root.layers[i] = l.layer
+		if wideTops > 0 {
+			root.wideTops[i] = l.wideTop
+		}
 		if l.placed > 0 {
 			root.traced++
 		}

@@ -19,6 +19,7 @@ import (
 // large layers that commits leave alone.
 type layerState struct {
 	layer
+	wideTop bvh.WideTLAS // in the allocation tree
 	serial  uint64
 	members []*instance // by slot
 	kind    layerKind

@@ -230,9 +230,9 @@ func (c *commit) storeResidentShading(m *mesh) error {
 	return storeHeader(c.World, &m.shading, s, r.fixed.allocation, r.normals.allocation, r.velocities.allocation)
 }
 
-// writeTop writes the hierarchy over a layer's instances.
-func (c *commit) writeTop(nodes []bvh.TLASNode, movers []bvh.MovingBounds) error {
-	if c.layout != bvh.Binary || len(movers) < deviceInstances {
+// writeBinaryTop writes the hierarchy over a layer's instances.
+func (c *commit) writeBinaryTop(nodes []bvh.TLASNode, movers []bvh.MovingBounds) error {
+	if len(movers) < deviceInstances {
 		c.top.Write(nodes, movers)
 		return nil
 	}

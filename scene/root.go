@@ -23,12 +23,14 @@ type Root struct {
 	lights         *lightTable // nil if there never were any
 	// Whether any material may have holes, and whether any lets some light through.
 	cutouts, translucent bool
+	// By layer, in the wide layout, which only the CPU reads. They stand for the layers' top and entries.
+	wideTops []bvh.WideTLAS
 }
 
 const (
 	// formatNumber rises with any change to a type in shared memory, or to what
 	// its fields mean. TestLayoutHasItsFormatNumber holds it to the first.
-	formatNumber = 9
+	formatNumber = 10
 	rootFormat   = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | formatNumber<<56
 )
 
@@ -57,7 +59,7 @@ func (r Root) stamped() Root {
 type layer struct {
 	origin  geom.Vec // of the coordinates in tree or top
 	tree    bvh.BLAS
-	top     []bvh.TLASNode // empty if the layer is merged
+	top     []bvh.TLASNode // empty if the layer is merged, and in the wide layout
 	entries []entry        // by leaf of top
 	filters []bvh.Filter   // Parent is zero for an instance that has left the layer
 	records []record
@@ -75,7 +77,7 @@ type entry struct {
 // A record is what kernels know of an instance.
 type record struct {
 	// A point q from the pivot, at the version's time, lies in the mesh at
-	// inverse·q + offset.
+	// inverse·q + offset. These three are a bvh.Placement.
 	inverse    [3]kernel.Vec3
 	offset     kernel.Vec3
 	pivot      geom.Vec

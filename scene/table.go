@@ -95,9 +95,12 @@ func (c *commit) writeTable(l *layerState) error {
 			sections += len(in.materials)
 		}
 	}
-	if !l.kind.merged && l.placed > 0 {
-		leaves = l.placed + mostBranches(l.placed)
+	hasTop := !l.kind.merged && l.placed > 0
+	if hasTop && c.layout == bvh.Binary {
+		leaves = l.placed + mostBranches(c.layout, l.placed)
 		nodes = bvh.TLASNodes(leaves)
+	}
+	if hasTop {
 		var positions extent
 		for _, in := range l.members[:l.placed] {
 			positions.add(in.body().Transform.affine().Position())
@@ -118,7 +121,8 @@ func (c *commit) writeTable(l *layerState) error {
 	for body := range legs {
 		legs[body] = suballocateCopy(b, body.legs)
 	}
-	movers, named := c.movers[:0], 0
+	top, named := &c.leaves, 0
+	top.entries, top.bounds = top.entries[:0], top.bounds[:0]
 	for slot, in := range l.members {
 		if in.removed || old != nil && old[slot].Parent == 0 {
 			l.filters[slot].Instance = uint32(in.id)
@@ -141,18 +145,15 @@ func (c *commit) writeTable(l *layerState) error {
 		}
 		if !l.kind.merged {
 			r.tree = in.mesh.tree.value
-			l.entries = append(l.entries, entry{tree: r.tree, slot: uint32(slot)})
-			movers = append(movers, l.mover(uint32(slot), in.mesh.bounds))
+			top.entries = append(top.entries, entry{tree: r.tree, slot: uint32(slot)})
+			top.bounds = append(top.bounds, l.mover(uint32(slot), in.mesh.bounds))
 		}
 	}
-	if nodes > 0 {
-		movers = l.openLarge(movers)
-		l.top = l.top[:bvh.TLASNodes(len(movers))]
-		if err := c.writeTop(l.top, movers); err != nil {
+	if hasTop {
+		if err := c.writeTop(l); err != nil {
 			return err
 		}
 	}
-	c.movers = movers
 	return b.dependOn(l.group)
 }
 

@@ -1,11 +1,13 @@
 package scene
 
 import (
+	"unsafe"
+
 	"github.com/atrium-gpu/atrium/internal/geom"
 	"github.com/atrium-gpu/atrium/scene/internal/bvh"
 )
 
-// This file makes the leaves of a layer's TLAS. The box of a large instance, such as a
+// This file makes a layer's TLAS. The box of a large instance, such as a
 // room's walls, holds most of the others, so every ray would enter it. Its tree's upper
 // branches are therefore leaves of their own, after Benthin, Woop, Wald and Áfra.
 
@@ -13,11 +15,46 @@ import (
 const (
 	largeShare  = 1.0 / 50 // of the area of the box around all instances
 	mostOpened  = 5        // levels of an instance's tree
-	mostOverlap = 1.7      // the area of two branches over that of their parent, for it to be opened
+	mostOverlap = 1.7      // the area of some branches over that of their parent, for it to be opened
 )
 
 // mostBranches returns how many leaves opening large instances may add.
-func mostBranches(instances int) int { return min(2*(instances-1), 128) }
+func mostBranches(layout bvh.Layout, instances int) int {
+	most := min(2*(instances-1), 128)
+	if layout == bvh.Wide {
+		return 4 * most // a node has four times as many branches
+	}
+	return most
+}
+
+// topLeaves are the leaves of a TLAS, and the bounds of each.
+type topLeaves struct {
+	entries []entry
+	bounds  []bvh.MovingBounds
+}
+
+// writeTop writes the hierarchy over a layer's instances, given a leaf for each in c.leaves.
+func (c *commit) writeTop(l *layerState) error {
+	leaves := &c.leaves
+	l.openLarge(leaves, mostBranches(c.layout, l.placed))
+	if c.layout == bvh.Binary {
+		l.top, l.entries = l.top[:bvh.TLASNodes(len(leaves.entries))], append(l.entries, leaves.entries...)
+		return c.writeBinaryTop(l.top, leaves.bounds)
+	}
+	// The number of wide nodes is known only now, so they have a buffer of their own.
+	c.wideTop.Fit(leaves.bounds)
+	b, err := c.newBuffer(alignedSize[byte](c.wideTop.Size()))
+	if err != nil {
+		return err
+	}
+	l.tree, l.wideTop = b, c.wideTop.Write(suballocate[byte](b, c.wideTop.Size()), l.origin, leaves.bounds)
+	for i, e := range leaves.entries {
+		l.wideTop.Leaves[i] = bvh.TopLeaf{Tree: e.tree, Placement: l.records[e.slot].placement(), Slot: e.slot, Root: e.root}
+	}
+	return nil
+}
+
+func (r *record) placement() *bvh.Placement { return (*bvh.Placement)(unsafe.Pointer(r)) }
 
 // mover bounds a box of an instance's mesh, in the instance's motion.
 func (l *layerState) mover(slot uint32, box bvh.Box) bvh.MovingBounds {
@@ -31,36 +68,46 @@ func (l *layerState) mover(slot uint32, box bvh.Box) bvh.MovingBounds {
 	return bvh.MovingBounds{Lo: centre.Sub(half).Vec3(), Hi: centre.Add(half).Vec3(), Speed: float32(speed * (1 + rounding))}
 }
 
-// openLarge replaces the entries of large instances by those of their branches, a level at a
-// time, while there is room. movers has the bounds of each entry, and so has the result.
-func (l *layerState) openLarge(movers []bvh.MovingBounds) []bvh.MovingBounds {
+// openLarge replaces the leaves of large instances by those of their branches, a level at a
+// time, while there is room.
+func (l *layerState) openLarge(leaves *topLeaves, mostAdded int) {
+	entries, movers := leaves.entries, leaves.bounds
 	all := movers[0]
 	for i := range movers {
 		all.Join(&all, &movers[i])
 	}
 	var large []int
-	least := largeShare * all.Area()
+	least, room := largeShare*all.Area(), len(entries)+mostAdded
 	for i := range movers {
 		if movers[i].Area() > least {
 			large = append(large, i)
 		}
 	}
+	var scratch [8]bvh.Branch
+	var bounds [8]bvh.MovingBounds
 	for range mostOpened {
 		var opened []int
 		for _, i := range large {
-			e := l.entries[i]
-			branches, ok := e.tree.Open(e.root)
-			if !ok || len(l.entries) == cap(l.entries) || movers[i].Area() <= least {
+			e := entries[i]
+			branches := e.tree.Open(scratch[:0], e.root)
+			if len(branches) == 0 || len(entries)+len(branches)-1 > room || movers[i].Area() <= least {
 				continue
 			}
-			a, b := l.mover(e.slot, branches[0].Bounds), l.mover(e.slot, branches[1].Bounds)
-			if a.Area()+b.Area() < mostOverlap*movers[i].Area() {
-				opened = append(opened, i, len(movers))
-				movers[i], l.entries[i].root = a, branches[0].Root
-				movers, l.entries = append(movers, b), append(l.entries, entry{e.tree, e.slot, branches[1].Root})
+			var area float32
+			for j, b := range branches {
+				bounds[j] = l.mover(e.slot, b.Bounds)
+				area += bounds[j].Area()
+			}
+			if area >= mostOverlap*movers[i].Area() {
+				continue
+			}
+			opened, movers[i], entries[i].root = append(opened, i), bounds[0], branches[0].Root
+			for j := 1; j < len(branches); j++ {
+				opened = append(opened, len(movers))
+				movers, entries = append(movers, bounds[j]), append(entries, entry{e.tree, e.slot, branches[j].Root})
 			}
 		}
 		large = opened
 	}
-	return movers
+	leaves.entries, leaves.bounds = entries, movers
 }

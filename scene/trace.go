@@ -130,7 +130,7 @@ func (v *View) traverse(ray *Ray, after InstanceID, afterTriangle uint32, anyHit
 		}
 	}
 	if next < v.root.traced {
-		hitLayer = v.traverseInstances(ray, &q, &best, hitLayer)
+		hitLayer = v.traverseTops(ray, &q, &best, hitLayer)
 	}
 	if hitLayer == 0 {
 		return Hit{Distance: kernel.Inf()}
@@ -138,7 +138,7 @@ func (v *View) traverse(ray *Ray, after InstanceID, afterTriangle uint32, anyHit
 	return Hit{best.Distance, InstanceID(best.Instance), best.Triangle, place{hitLayer - 1, best.Slot, best.Primitive}}
 }
 
-// traverseInstances continues through the layers that have a TLAS, and returns the new hitLayer.
+// traverseInstances continues through the layers that have a binary TLAS, and returns the new hitLayer.
 func (v *View) traverseInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, hitLayer uint32) uint32 {
 	var pending bvh.Stack
 	time := v.timeOffset + ray.Time

@@ -36,9 +36,10 @@ type World struct {
 
 	staged
 	published
-	top        bvh.TLASPlan       // of the last layer of instances that was written
-	movers     []bvh.MovingBounds // scratch for top
-	listNumber uint64             // counts the lists that groupMeshes has made
+	top        bvh.TLASPlan     // of the last layer of instances that was written
+	wideTop    bvh.WideTLASPlan // likewise, in the wide layout
+	leaves     topLeaves        // scratch for either
+	listNumber uint64           // counts the lists that groupMeshes has made
 }
 
 // staged is what the edits since the last commit did, and how to take it back.

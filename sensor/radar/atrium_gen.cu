@@ -292,6 +292,8 @@ typedef struct scene_layer scene_layer;
 typedef struct scene_layer_slice scene_layer_slice;
 typedef struct scene_materialTable scene_materialTable;
 typedef struct scene_lightTable scene_lightTable;
+typedef struct bvh_WideTLAS bvh_WideTLAS;
+typedef struct bvh_WideTLAS_slice bvh_WideTLAS_slice;
 typedef struct scene_Ray scene_Ray;
 typedef struct echo_Path echo_Path;
 typedef struct bvh_BLAS bvh_BLAS;
@@ -317,6 +319,10 @@ typedef struct scene_materialEntry_slice scene_materialEntry_slice;
 typedef struct float_x256 float_x256;
 typedef struct scene_lightEntry scene_lightEntry;
 typedef struct scene_lightEntry_slice scene_lightEntry_slice;
+typedef struct bvh_movingNode bvh_movingNode;
+typedef struct bvh_movingNode_slice bvh_movingNode_slice;
+typedef struct bvh_TopLeaf bvh_TopLeaf;
+typedef struct bvh_TopLeaf_slice bvh_TopLeaf_slice;
 typedef struct bvh_float4 bvh_float4;
 typedef struct float_x8 float_x8;
 typedef struct float_x8_x6 float_x8_x6;
@@ -347,6 +353,7 @@ typedef struct scene_Light scene_Light;
 typedef struct double_x2 double_x2;
 typedef struct scene_Panorama scene_Panorama;
 typedef struct kernel_Vec3_slice kernel_Vec3_slice;
+typedef struct bvh_Placement bvh_Placement;
 typedef struct scene_rotation scene_rotation;
 typedef struct u32_x3 u32_x3;
 typedef struct u32_x3_slice u32_x3_slice;
@@ -423,7 +430,8 @@ struct radar_scatterer_slice { radar_scatterer *p; i64 len, cap; };
 struct u64_x3 { u64 e[3]; };
 struct scene_guard { u64_x3 _0; u32 merged; u32 traced; u64 _3; };
 struct scene_layer_slice { scene_layer *p; i64 len, cap; };
-struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_guard guard; scene_layer_slice layers; u32 merged; u32 traced; scene_materialTable* materials; scene_lightTable* lights; bool cutouts; bool translucent; };
+struct bvh_WideTLAS_slice { bvh_WideTLAS *p; i64 len, cap; };
+struct scene_Root { u64 format; u64 number; i64 time; i64 bytes; scene_guard guard; scene_layer_slice layers; u32 merged; u32 traced; scene_materialTable* materials; scene_lightTable* lights; bool cutouts; bool translucent; bvh_WideTLAS_slice wideTops; };
 struct sensor_leg { float start; kernel_Vec3 origin; kernel_Vec3 velocity; sensor_axes axes; kernel_Vec3 axis; float spin; sensor_leg* earlier; sensor_leg* later; };
 struct scene_Ray { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; float Max; float Time; u32 Mask; u32 Ignore; };
 struct echo_Path { float u; float v; float share; float length; float rate; };
@@ -446,6 +454,9 @@ struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
 struct scene_lightEntry_slice { scene_lightEntry *p; i64 len, cap; };
 struct scene_lightTable { scene_lightEntry_slice entries; };
+struct bvh_movingNode_slice { bvh_movingNode *p; i64 len, cap; };
+struct bvh_TopLeaf_slice { bvh_TopLeaf *p; i64 len, cap; };
+struct bvh_WideTLAS { geom_Vec origin; bvh_movingNode_slice nodes; bvh_TopLeaf_slice Leaves; };
 struct bvh_float4 { float v0; float v1; float v2; u32 payload; };
 struct bvh_nodeOrTriangle { bvh_float4 e[3]; };
 struct float_x8 { float e[8]; };
@@ -484,12 +495,15 @@ struct kernel_Vec3_slice { kernel_Vec3 *p; i64 len, cap; };
 struct scene_Panorama { i64 Width; i64 Height; kernel_Vec3_slice Pixels; u32 Checksum; };
 struct scene_Light { u8 Kind; kernel_Vec3 Color; double_x3 Position; double_x3 Direction; double Angle; double InnerAngle; double_x2 Size; double_x3 Across; bool NoShadows; float_x3 Attenuation; float Range; scene_Panorama Panorama; };
 struct scene_lightEntry { u32 instance; scene_Light light; };
+struct bvh_movingNode { bvh_wideNode wideNode; float_x8 speed; u32_x8 _2; };
+struct bvh_TopLeaf { bvh_BLAS* Tree; bvh_Placement* Placement; u32 Slot; u32 Root; };
 struct scene_rotation { kernel_Vec3 axis; float cos; };
 struct scene_leg { float start; kernel_Vec3 shift; scene_rotation turn; kernel_Vec3 velocity; kernel_Vec3 axis; float rate; };
 struct u32_x3_slice { u32_x3 *p; i64 len, cap; };
 struct float_x2_slice { float_x2 *p; i64 len, cap; };
 struct float_x4_slice { float_x4 *p; i64 len, cap; };
 struct scene_shading { u32_x3_slice triangles; kernel_Vec3_slice normals; float_x2_slice uvs; float_x4_slice colors; kernel_Vec3_slice velocities; u32_slice2 sections; };
+struct bvh_Placement { kernel_Vec3_x3 Inverse; kernel_Vec3 Offset; geom_Vec Pivot; };
 struct u32_x3 { u32 e[3]; };
 struct radar_phasor_x1024 { radar_phasor e[1024]; };
 struct at_struct { u32 Code; radar_phasor_slice* V0; i32* V1; radar_phasor_slice* V2; i32* V3; kernel_Block* V4; };
@@ -860,6 +874,8 @@ v34=AT_GLOBAL(v13.p)[v10].records;v35=v26.slot;AT_INDEX(v35,v34.len,60)AT_REACH(
 v36=v26.root;(*v2).Base=v26.slot;(*v2).Root=v36;
 v37=go_bvh_BLAS_Trace(c,v26.tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(!v37){v24=v21;goto b9;}
 v38=(v10+1u);if((*v2).Any){v17=v38;goto b3;}v24=v38;goto b9;}
+AT_FUNC u32 go_scene_View_traverseTops(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){u32 v5;
+v5=go_scene_View_traverseInstances(c,v0,v1,v2,v3,v4);return v5;}
 AT_FUNC scene_Hit go_scene_View_traverse(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,u32 v3,bool v4){bvh_Query v5;float v6,v11,v26;u32 v7,v8,v17,v18,v20,v21,v22,v23,v24,v28;bvh_Hit v9,v10;scene_Root *v12,*v16,*v19;scene_layer_slice v13;kernel_Vec3 v14;bool v15;scene_Hit v25,v27;scene_place v29;
 v5=AT_ZERO(bvh_Query);
 v6=(*v1).Direction.Y;v7=(*v1).Ignore;v5.Direction.X=(*v1).Direction.X;v5.After=v2;v5.Direction.Y=v6;v5.Ignore=v7;
@@ -876,7 +892,7 @@ v16=(*v0).root;AT_CHECK(v16,65,0,0)if((v18<(*v16).traced)){goto b16;}v24=v17;got
 v19=(*v0).root;AT_CHECK(v19,66,0,0)if(!(v18<(*v19).merged)){goto b10;}if(!v4){goto b9;}if((v17==0u)){goto b9;}goto b10;b14:;
 v20=(v18+1u);v21=v20;b15:;
 v22=(v18+1u);v17=v21;v18=v22;goto b11;b16:;
-v23=go_scene_View_traverseInstances(c,v0,v1,(&v5),(&v9),v17);v24=v23;b17:;if(!(v24==0u)){goto b19;}
+v23=go_scene_View_traverseTops(c,v0,v1,(&v5),(&v9),v17);v24=v23;b17:;if(!(v24==0u)){goto b19;}
 v25=AT_ZERO(scene_Hit);v26=go_kernel_Inf(c);v25.Distance=v26;return v25;b19:;
 v27=AT_ZERO(scene_Hit);v27.Distance=v9.Distance;v28=v9.Instance;v27.Instance=v28;v27.Triangle=v9.Triangle;v29=AT_ZERO(scene_place);v29.layer=(v24-1u);v29.slot=v9.Slot;v29.primitive=v9.Primitive;v27.place=v29;return v27;}
 AT_FUNC bool go_scene_Hit_Ok(at_context*c,scene_Hit v0){scene_Hit v1;v1=v0;return (!(v1.Instance==0u));}

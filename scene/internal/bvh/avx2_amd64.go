@@ -44,6 +44,15 @@ func finishWide(t *BLAS, q *Query, filters *[]Filter, best *Hit, left *backlog) 
 	return left.gaveUp && t.tracePortable(q, filters, best) || found
 }
 
+func (t *WideTLAS) traceVectors(q *Query, filters *[]Filter, best *Hit, r *TopRay) bool {
+	found, gaveUp := walkTopAVX2(t, q, filters, best, r)
+	return gaveUp && t.tracePortable(q, filters, best, r) || found
+}
+
+var _ = enterInstance // only the assembly calls it
+
+func enterInstance(r *TopRay, slot uint32) { r.Enter(slot) }
+
 // compress[mask] lists the lanes whose bits are set, from the lowest.
 //
 //nolint:unused // walkAVX2 reads it
@@ -84,6 +93,11 @@ func partition(refs []primRef, g *grid, axis, bin int) int {
 //
 //go:noescape
 func walkAVX2(t *BLAS, q *Query, filters *[]Filter, best *Hit) bool
+
+// walkTopAVX2 is WideTLAS.Trace. It gives up for the reasons that a backlog lists.
+//
+//go:noescape
+func walkTopAVX2(t *WideTLAS, q *Query, filters *[]Filter, best *Hit, r *TopRay) (found, gaveUp bool)
 
 // The next three need at least one primRef.
 

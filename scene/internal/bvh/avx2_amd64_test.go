@@ -75,3 +75,29 @@ func TestTheBacklogSurvivesAMoveOfTheStack(t *testing.T) {
 		}
 	}
 }
+
+// The walk of the top level calls both the other walk and Go, and must not give up over either.
+func TestTheTopWalkSurvivesAMoveOfTheStack(t *testing.T) {
+	if !hasAVX2 {
+		t.Skip("the processor lacks AVX2")
+	}
+	var s soup
+	s.add([3]float32{-99, -99, 1}, [3]float32{999, -99, 1}, [3]float32{-99, 999, 1})
+	c := newCrowd(rand.New(rand.NewPCG(25, 26)), &s, 20)
+	var below func(depth int, time float32) bool
+	below = func(depth int, time float32) bool {
+		if depth > 0 {
+			return below(depth-1, time)
+		}
+		q, best := Query{Direction: kernel.Vec3{Z: 1}, Mask: 3}, Limit(kernel.Inf())
+		found, gaveUp := walkTopAVX2(&c.top, &q, &c.filters, &best, c.ray(&q, time))
+		return found && !gaveUp && best.Distance == 1 && best.Instance == 1
+	}
+	for depth := range 600 {
+		right := make(chan bool)
+		go func() { right <- below(depth/2, float32(depth%2)) }()
+		if !<-right {
+			t.Fatalf("%d calls deep, at time %d, the walk fails", depth/2, depth%2)
+		}
+	}
+}

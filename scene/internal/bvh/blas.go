@@ -152,7 +152,7 @@ type Query struct {
 	After, AfterTriangle uint32
 	Mask, Ignore         uint32
 	Base                 uint32 // added to a triangle's slot to find its Filter
-	Root                 uint32 // where the walk begins: zero, or a Branch of the binary layout
+	Root                 uint32 // where the walk begins: zero, or that of a Branch
 	Any                  bool   // stop at the first hit
 }
 

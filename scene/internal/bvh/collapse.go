@@ -168,19 +168,30 @@ func (p *Plan) writeWide(t *BLAS) {
 }
 
 func (p *Plan) writeGroup(out *wideNode, g *group) {
-	*out = wideNode{child: g.child}
+	out.child, out.order = g.child, g.nodeOrder()
 	for i := range 8 {
-		box, place := emptyBox(), uint32(i)*0x11111111
+		box := emptyBox()
 		if i < g.count {
-			box, place = p.h.nodes[g.node[i]].bounds, g.order[i]
+			box = p.h.nodes[g.node[i]].bounds
 		}
 		for k := range 3 {
 			out.planes[2*k][i], out.planes[2*k+1][i] = box.Lo[k], box.Hi[k]
 		}
+	}
+}
+
+// nodeOrder returns the group's order as a wideNode has it.
+func (g *group) nodeOrder() (order [8]uint32) {
+	for i := range 8 {
+		place := uint32(i) * 0x11111111
+		if i < g.count {
+			place = g.order[i]
+		}
 		for octant := range 8 {
-			out.order[place>>(4*octant)&7] |= uint32(i) << (3 * octant)
+			order[place>>(4*octant)&7] |= uint32(i) << (3 * octant)
 		}
 	}
+	return order
 }
 
 func (p *Plan) writePacket(out *packet, leaf *node) {

@@ -12,14 +12,14 @@ type neonWalk struct {
 	space  raySpace
 	lanes  uint64 // for Query.Any the bytes 0 to 7, which replace a node's order; see sortForShadows
 	height uint32
-	stack  [neonDepth]struct { //nolint:unused // only the assembly uses it
+	stack  [neonDepth]struct {
 		child uint32
 		near  int32 // less slackULPs
 	}
 }
 
 // neonDepth is tuning. Go clears the stack for each ray, and a deeper walk is left to walkWide.
-const neonDepth = 48 //nolint:unused // as neonWalk.stack
+const neonDepth = 48
 
 func (t *BLAS) traceVectors(q *Query, filters *[]Filter, best *Hit) (found bool) {
 	if len(t.nodes) == 0 || !q.Valid() {
@@ -31,6 +31,7 @@ func (t *BLAS) traceVectors(q *Query, filters *[]Filter, best *Hit) (found bool)
 	if q.Any {
 		w.lanes = 0x0706050403020100
 	}
+	w.stack[0].child = q.Root
 	for w.height = 1; w.height > 0; { // the root is on the stack
 		packet, lanes := nextPacket(t, &w, sortKey(q.Min), sortKey(best.Distance))
 		if lanes == 0 {

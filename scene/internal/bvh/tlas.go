@@ -78,13 +78,19 @@ func (p *TLASPlan) Write(nodes []TLASNode, instances []MovingBounds) {
 	}
 }
 
-func (p *TLASPlan) build(instances []MovingBounds) {
+// buildOver returns a hierarchy with one instance in each leaf.
+func buildOver(instances []MovingBounds) hierarchy {
 	refs := make([]primRef, len(instances))
 	for i, m := range instances {
 		refs[i] = newPrimRef(Box{[3]float32{m.Lo.X, m.Lo.Y, m.Lo.Z}, [3]float32{m.Hi.X, m.Hi.Y, m.Hi.Z}}, uint32(i))
 	}
 	h := build(refs, policy{maxLeaf: 1})
 	h.reinsert()
+	return h
+}
+
+func (p *TLASPlan) build(instances []MovingBounds) {
+	h := buildOver(instances)
 	*p = TLASPlan{instances: len(instances), bounds: make([]MovingBounds, TLASNodes(len(instances)))}
 	p.links = make([][2]uint32, 0, len(p.bounds))
 	var link func(n *node) uint32
@@ -141,16 +147,22 @@ type Branch struct {
 	Bounds Box
 }
 
-// Open returns the two branches below a root, and false if there are none.
-func (t *BLAS) Open(root uint32) (branches [2]Branch, ok bool) {
-	if len(t.binary) == 0 || root >= leafBit {
-		return branches, false
+// Open appends the branches below a root, of which a leaf has none.
+func (t *BLAS) Open(branches []Branch, root uint32) []Branch {
+	switch {
+	case root >= leafBit:
+	case len(t.nodes) > 0:
+		n := &t.nodes[root]
+		for i, p := 0, &n.planes; i < 8 && p[0][i] <= p[1][i]; i++ {
+			branches = append(branches, Branch{n.child[i], Box{[3]float32{p[0][i], p[2][i], p[4][i]}, [3]float32{p[1][i], p[3][i], p[5][i]}}})
+		}
+	case len(t.binary) > 0 && t.binary[root][0].payload != t.binary[root][1].payload:
+		n := &t.binary[root]
+		halves := [2]kernel.Vec3{n[2].vec3(), {X: unpackSecond(n[2].v0), Y: unpackSecond(n[2].v1), Z: unpackSecond(n[2].v2)}}
+		for i, half := range halves {
+			lo, hi := n[i].vec3().Sub(half), n[i].vec3().Add(half)
+			branches = append(branches, Branch{n[i].payload, Box{[3]float32{lo.X, lo.Y, lo.Z}, [3]float32{hi.X, hi.Y, hi.Z}}.padded()})
+		}
 	}
-	n := &t.binary[root]
-	halves := [2]kernel.Vec3{n[2].vec3(), {X: unpackSecond(n[2].v0), Y: unpackSecond(n[2].v1), Z: unpackSecond(n[2].v2)}}
-	for i, half := range halves {
-		lo, hi := n[i].vec3().Sub(half), n[i].vec3().Add(half)
-		branches[i] = Branch{n[i].payload, Box{[3]float32{lo.X, lo.Y, lo.Z}, [3]float32{hi.X, hi.Y, hi.Z}}.padded()}
-	}
-	return branches, n[0].payload != n[1].payload
+	return branches
 }

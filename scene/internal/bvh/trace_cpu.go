@@ -10,6 +10,11 @@ func (t *BLAS) Trace(q *Query, filters *[]Filter, best *Hit) bool {
 	return t.traceVectors(q, filters, best)
 }
 
+// Trace is [BLAS.Trace] for each instance whose box the ray enters. It sets the query's Origin, Direction, Base and Root.
+func (t *WideTLAS) Trace(q *Query, filters *[]Filter, best *Hit, r *TopRay) bool {
+	return t.traceVectors(q, filters, best, r)
+}
+
 // Vertices returns the corners of the triangle at a Hit's Primitive.
 func (t *BLAS) Vertices(primitive uint32) (a, b, c kernel.Vec3) {
 	if len(t.nodes) == 0 {

@@ -1,4 +1,4 @@
-// The stack frame, constants and macros of walk_amd64.s.
+// The stack frame, constants and macros of walk_amd64.s and top_amd64.s.
 
 // The stack frame.
 #define MIN       0   // eight of Query.Min

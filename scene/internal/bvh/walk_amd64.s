@@ -4,6 +4,7 @@
 #include "go_asm.h"
 #include "textflag.h"
 #include "walk_amd64.h"
+#include "steps_amd64.h"
 
 // The walk of the wide layout, after Fuetterling, Lojewski, Pfreundt, Hamann and
 // Ebert: a node stores the order of its children for each octant, so those that
@@ -36,62 +37,12 @@ TEXT ·walkAVX2(SB), 0, $3856-33
 	MOVQ t+0(FP), DI
 	MOVQ q+8(FP), BX
 
-	// As reciprocal: Y7 is the origin, Y8 the direction and Y10 its reciprocal.
 	LOAD3(Query_Direction, Y8)
 	LOAD3(Query_Origin, Y7)
-	VMOVMSKPS X8, DX
-	ABS(Y8, Y9)
-	VPERMILPS $0x09, Y9, Y10
-	VPERMILPS $0x52, Y9, Y11
-	VPMAXSD   Y9, Y10, Y10
-	VPMAXSD   Y10, Y11, Y11 // the longest component
-	VPSUBD    minSlope<>(SB), Y11, Y10
-	VPMAXSD   Y9, Y10, Y10
-	VXORPS    Y8, Y9, Y12
-	VORPS     Y12, Y10, Y10
-	VMOVUPS   one<>(SB), Y12
-	VDIVPS    Y10, Y12, Y10
-	VMULPS    Y7, Y10, Y12
-	SPREAD(Y10, Y0, Y1, Y2)
-	SPREAD(Y12, Y3, Y4, Y5)
-
-	MOVL         $32, AX
-	PLANES(0, R8, R11)
-	PLANES(1, R9, R12)
-	PLANES(2, R10, R13)
-	ANDL         $7, DX
-	LEAL         (DX)(DX*2), DX
-	VPXOR        Y13, Y13, Y13
-	CMPB         Query_Any(BX), $0
-	JEQ          ordered
-	MOVL         $32, DX // leaves nothing of a node's order; see sortForShadows
-	VPMOVZXBD    lanes<>(SB), Y13
-
-ordered:
-	VMOVDQA      Y13, LANES(R15)
-	VMOVD        DX, X12
-	VPBROADCASTD X12, Y12
-	VMOVAPS      Y12, OCTANT(R15)
-	VBROADCASTSS Query_Min(BX), Y12
-	VMOVAPS      Y12, MIN(R15)
-	MOVQ         best+24(FP), AX
-	VBROADCASTSS Hit_Distance(AX), Y6
-
-	// Go decides about a query that is not clearly Valid.
-	ABS(X7, X12)
-	VPSUBD   farther<>(SB), X12, X12
-	VPMAXSD  X11, X12, X12
-	VPCMPGTD longest<>(SB), X12, X12
-	VPSUBD   shortest<>(SB), X11, X13
-	VPOR     X13, X12, X12
-	VTESTPS  X12, X12
-	JNZ      giveUp
-
-	// Compare the direction with the last, by signs and exponents.
-	VPXOR   LAST(R15), X8, X12
-	VMOVAPS X8, LAST(R15)
-	VPTEST  roughly<>(SB), X12
-	SETNE   SCATTERED(R15)
+	START_SLAB
+	START_ORDER
+	CHECK_VALID
+	COMPARE_LAST
 
 	// As newRaySpace: the first longest axis becomes Z, and the next two X and Y.
 	VPCMPEQD  X9, X11, X11
@@ -111,10 +62,12 @@ ordered:
 	VMOVAPS   X8, SHEARS(R15)
 	VMOVAPS   X10, SCALE(R15)
 
-	LEAQ ·compress(SB), R14
-	XORL SI, SI
-	XORL AX, AX
-	MOVL AX, (CHILDREN-4)(R15) // what an empty stack prefetches
+	LEAQ  ·compress(SB), R14
+	XORL  SI, SI
+	MOVL  SI, (CHILDREN-4)(R15) // what an empty stack prefetches
+	MOVL  Query_Root(BX), AX
+	TESTL AX, AX
+	JS    leaf
 
 	PCALIGN $32
 
@@ -129,43 +82,8 @@ node:
 	DISTANCE(0, R11, Y0, Y3, Y10)
 	DISTANCE(1, R12, Y1, Y4, Y11)
 	DISTANCE(2, R13, Y2, Y5, Y12)
-	VMOVDQU   wideNode_order(BX), Y13
-	VPSRLVD   OCTANT(R15), Y13, Y13
-	VPOR      LANES(R15), Y13, Y13
-	VPERMD    wideNode_child(BX), Y13, Y14
-	VMOVDQA   Y14, SORTED(R15)
-	VPMAXSD   Y8, Y7, Y7
-	VPMAXSD   MIN(R15), Y9, Y9
-	VPMAXSD   Y9, Y7, Y7
-	VPMINSD   Y11, Y10, Y10
-	VPMINSD   Y6, Y12, Y12
-	VPMINSD   Y12, Y10, Y10
-	VPSUBD    slack<>(SB), Y7, Y7 // the stack holds near - slackULPs
-	VPCMPGTD  Y10, Y7, Y10
-	VPERMD    Y10, Y13, Y10
-	VMOVMSKPS Y10, CX
-	XORL      $0xff, CX
-	JZ        pop
-
-	// The nearest child is next, and the others go on the stack.
-	CMPB SCATTERED(R15), $0
-	JEQ  predict
-	BSRL CX, AX
-	MOVL SORTED(R15)(AX*4), AX
-
-push:
-	CMPL      SI, $(const_wideDepth-8)
-	JA        giveUp
-	VPMOVZXBD (R14)(CX*8), Y8
-	VPERMD    Y13, Y8, Y8
-	VPERMD    wideNode_child(BX), Y8, Y14
-	VPERMD    Y7, Y8, Y7
-	VMOVDQU   Y14, CHILDREN(R15)(SI*4)
-	VMOVDQU   Y7, NEARS(R15)(SI*4)
-	POPCNTL   CX, CX
-	LEAL      -1(SI)(CX*1), SI
-	TESTL     AX, AX
-	JNS       node
+	TEST_BOXES
+	DESCEND
 
 leaf:
 	ANDL $0x7fffffff, AX
@@ -357,32 +275,9 @@ nextLane:
 	ORL       DEFERRED(R15), CX
 	JZ        done
 
-	// Drop from the stack what now lies beyond the best hit, eight at a time.
 	MOVQ t+0(FP), DI
 	LEAQ ·compress(SB), R14
-	MOVL SI, DX
-	XORL BX, BX
-	XORL SI, SI
-
-prune:
-	VMOVDQU   NEARS(R15)(BX*4), Y7
-	VPCMPGTD  Y6, Y7, Y8
-	VMOVMSKPS Y8, CX
-	XORL      $0xff, CX
-	MOVL      $8, AX
-	CMPL      DX, AX
-	CMOVLLT   DX, AX
-	BZHIL     AX, CX, CX
-	VPMOVZXBD (R14)(CX*8), Y8
-	VPERMD    CHILDREN(R15)(BX*4), Y8, Y9
-	VPERMD    Y7, Y8, Y7
-	VMOVDQU   Y9, CHILDREN(R15)(SI*4)
-	VMOVDQU   Y7, NEARS(R15)(SI*4)
-	POPCNTL   CX, CX
-	ADDL      CX, SI
-	ADDL      $8, BX
-	SUBL      $8, DX
-	JG        prune
+	PRUNE
 
 backlog:
 	MOVL  DEFERRED(R15), DX
@@ -402,23 +297,7 @@ postpone:
 	JNZ     postpone
 	JMP     pop
 
-predict:
-	CMPL CX, $(1<<4)
-	JB   below4
-	CMPL CX, $(1<<6)
-	JB   below6
-	EITHER(6, below7)
-
-below6:
-	EITHER(4, below5)
-
-below4:
-	CMPL CX, $(1<<2)
-	JB   below2
-	EITHER(2, below3)
-
-below2:
-	EITHER(0, below1)
+	PREDICT
 
 notNearer:
 	JA   nextLane

@@ -19,17 +19,20 @@ func (t *BLAS) tracePortable(q *Query, filters *[]Filter, best *Hit) bool {
 	return q.Valid() && t.walkWide(q, filters, best)
 }
 
+// A putOff is a child on the stack of a portable walk, and the sort key of the distance at which the ray enters it.
+type putOff struct {
+	child uint32
+	near  int32
+}
+
 // walkWide is the portable walk of the wide layout.
 func (t *BLAS) walkWide(q *Query, filters *[]Filter, best *Hit) (found bool) {
 	s := newSlab(q.Origin, q.Direction)
 	f := newRaySpace(q.Origin, q.Direction, s.inv)
 	sx, sy, sz := math.Float32bits(s.inv.X)>>31, math.Float32bits(s.inv.Y)>>31, math.Float32bits(s.inv.Z)>>31
 	octant := 3 * (sx | sy<<1 | sz<<2)
-	type entry struct {
-		child uint32
-		near  int32
-	}
-	stack := make([]entry, 1, 48) // tuning: a deeper walk moves it to the heap
+	stack := make([]putOff, 1, 48) // tuning: a deeper walk moves it to the heap
+	stack[0].child = q.Root
 	for len(stack) > 0 {
 		e := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
@@ -57,7 +60,7 @@ func (t *BLAS) walkWide(q *Query, filters *[]Filter, best *Hit) (found bool) {
 			far := min(to, sortKey(n.planes[1-sx][i]*s.inv.X+s.shift.X),
 				sortKey(n.planes[3-sy][i]*s.inv.Y+s.shift.Y), sortKey(n.planes[5-sz][i]*s.inv.Z+s.shift.Z))
 			if near <= far+slackULPs {
-				stack = append(stack, entry{n.child[i], near})
+				stack = append(stack, putOff{n.child[i], near})
 			}
 		}
 	}

@@ -38,7 +38,7 @@ var atriumKernelDraw = abi.Kernel{
 	Block:   128,
 	Size:    168,
 	Refs: []abi.Ref{
-		{Name: "p.Scene.root", Offset: 0, Elem: 128, Follows: true},
+		{Name: "p.Scene.root", Offset: 0, Elem: 152, Follows: true},
 		{Name: "p.legs", Offset: 88, Elem: 96, Follows: true},
 		{Name: "lattice", Offset: 144, Elem: 8, Slice: true, Writes: true, WriteOnly: true},
 	},
@@ -111,7 +111,7 @@ var atriumKernelMeasure = abi.Kernel{
 	Block:   128,
 	Size:    360,
 	Refs: []abi.Ref{
-		{Name: "p.Scene.root", Offset: 0, Elem: 128, Follows: true},
+		{Name: "p.Scene.root", Offset: 0, Elem: 152, Follows: true},
 		{Name: "p.legs", Offset: 88, Elem: 96, Follows: true},
 		{Name: "m.grid.directions", Offset: 224, Elem: 12, Slice: true},
 		{Name: "m.nearest", Offset: 256, Elem: 4, Slice: true},
@@ -248,7 +248,7 @@ var atriumProgram = abi.Program{
 				{Name: "legs.go", Digest: "9f78cac5e88701e7f9700ad1", Shared: "leg"},
 				{Name: "light.go", Digest: "a761ffe52d637a7925bb777f", Shared: "Light LightKind Panorama lightEntry lightTable"},
 				{Name: "material.go", Digest: "5e11542daa8d359c9f845d18", Shared: "MaterialID Optics Properties"},
-				{Name: "root.go", Digest: "c77a75c17261264d3de31e91", Shared: "Root detail entry guard layer materialEntry materialTable record shading texture"},
+				{Name: "root.go", Digest: "3e19662dafeed90ec6f19bfc", Shared: "Root detail entry guard layer materialEntry materialTable record shading texture"},
 				{Name: "texture.go", Digest: "5f212152f84aee7b0cd72b76", Shared: "Wrap"},
 				{Name: "trace.go", Digest: "4f0ee876b50ef870bfc309f7", Shared: "View rotation"},
 				{Name: "transform.go", Digest: "85193bd9cc06ba6a810d9e69", Shared: "Motion Transform"},
@@ -262,8 +262,10 @@ var atriumProgram = abi.Program{
 			Files: []abi.File{
 				{Name: "blas.go", Digest: "0f5b664030f9037076a8b234", Shared: "BLAS Filter float4 nodeOrTriangle packet wideNode"},
 				{Name: "tlas.go", Digest: "17d4cfb16d4130ee41630548", Shared: "TLASNode"},
+				{Name: "widetop.go", Digest: "7a62b1e723f7303e8f9cf823", Shared: "Placement TopLeaf WideTLAS movingNode"},
 			},
-			Absent: "float32 uint32",
+			Imports: map[string]string{"github.com/atrium-gpu/atrium/internal/geom": "geom", "github.com/atrium-gpu/atrium/kernel": "kernel"},
+			Absent:  "float32 uint32",
 		},
 		{
 			Package: "github.com/atrium-gpu/atrium/sensor",
