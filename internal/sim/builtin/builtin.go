@@ -5,6 +5,7 @@ package builtin
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -35,11 +36,12 @@ func define[C interface{ Validate() error }, S sensor.Sensor](defaults func() C,
 		settings := defaults()
 		return rig.Config{
 			Settings: &settings, AddPackets: addPackets(&settings),
-			Like:     func(device string) (err error) { settings, err = like(device); return err },
-			Complete: func(given func(key string) bool) { complete(&settings, given) },
-			Validate: func() error { return settings.Validate() },
-			Lens:     hasLens(&settings),
-			Sweep:    func(period time.Duration) time.Duration { return sweep(&settings, period) },
+			Like:      func(device string) (err error) { settings, err = like(device); return err },
+			Complete:  func(given func(key string) bool) { complete(&settings, given) },
+			Validate:  func() error { return settings.Validate() },
+			CheckRate: func(rate float64) error { return checkRate(&settings, rate) },
+			Lens:      hasLens(&settings),
+			Sweep:     func(period time.Duration) time.Duration { return sweep(&settings, period) },
 			Open: func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error) {
 				s, err := build(c, name, seed, settings)
 				if err != nil {
@@ -68,6 +70,16 @@ func complete(settings any, given func(key string) bool) {
 	if c, ok := settings.(*camera.Config); ok && c.Render == "path_traced" && !given("samples") {
 		c.Samples = 16
 	}
+}
+
+// checkRate refuses a shutter that is still open when the next frame begins.
+func checkRate(settings any, rate float64) error {
+	const rounding = 1.001 // so that 16.67 ms fits 60 frames a second
+	if c, ok := settings.(*camera.Config); ok && c.ExposureTime > rounding*1000/rate {
+		return &sensor.ConfigError{Key: "exposure_ms", Err: fmt.Errorf(
+			`%g is longer than a frame, which lasts %.4g ms at a "rate" of %g; lower one of the two`, c.ExposureTime, 1000/rate, rate)}
+	}
+	return nil
 }
 
 // sweep returns the time from the first ray of a frame to the last.

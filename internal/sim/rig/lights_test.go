@@ -113,3 +113,17 @@ func TestWhichLightsShine(t *testing.T) {
 		v.Release()
 	}
 }
+
+func TestAnExposureFitsItsFrame(t *testing.T) {
+	for keys, want := range map[string]string{
+		"exposure_ms: 500":             `exposure_ms: 500 is longer than a frame, which lasts 100 ms at a "rate" of 10`,
+		"exposure_ms: 17, rate: 60":    "16.67 ms",
+		"exposure_ms: 16.67, rate: 60": "",
+		"exposure_ms: 500, rate: 2":    "",
+	} {
+		_, err := rig.Parse("rig.yaml", []byte("sensors: [{name: a, type: camera, render: path_traced, "+keys+"}]"), builtin.Types)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s gives %v, want %q", keys, err, want)
+		}
+	}
+}

@@ -54,8 +54,10 @@ type Config struct {
 	// Complete, unless it is nil, is told which keys were given, before Validate.
 	Complete func(given func(key string) bool)
 	Validate func() error
-	Open     func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error)
-	Lens     bool // its frames have intrinsics
+	// CheckRate, unless it is nil, refuses settings that do not fit so many frames a second.
+	CheckRate func(rate float64) error
+	Open      func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error)
+	Lens      bool // its frames have intrinsics
 	// Like replaces the settings by those of a real device. It is nil if the type has none.
 	Like func(device string) error
 	// AddPackets asks for the output "packets". It is nil if the type has none.

@@ -201,7 +201,10 @@ func (s *Sensor) parseBuiltIn(types Types, more ...any) error {
 	if s.Type = name; s.Config.Complete != nil {
 		s.Config.Complete(func(key string) bool { return s.place.Find(key).Present() })
 	}
-	return s.Blame(s.Config.Validate())
+	if err = s.Config.Validate(); err == nil && s.Config.CheckRate != nil {
+		err = s.Config.CheckRate(s.Rate)
+	}
+	return s.Blame(err)
 }
 
 func (s *Sensor) parseType(more ...any) error {

@@ -3,9 +3,11 @@ package run
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
 	"net"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -65,6 +67,37 @@ func TestPacketsAreSentAsTheyAreKept(t *testing.T) {
 	}
 	if exists(filepath.Join(dir, "roof.pcap")) || exists(filepath.Join(dir, "roof.metadata.json")) {
 		t.Error("a new run leaves the earlier one's packets")
+	}
+}
+
+func TestFilesHaveThePortThatPacketsWentTo(t *testing.T) {
+	c, to := servertest.Start(t, "cpu").Open(t), listenUDP(t).LocalAddr().(*net.UDPAddr)
+	for udp, want := range map[string]int{"": 7502, fmt.Sprintf(", udp: %q", to): to.Port} {
+		dir := complete(t, c, "scene: {box: [8, 8, 8]}\nduration: 100ms\nsensors: [{name: roof, type: lidar, model: os0-32, output: {packets: true"+udp+"}}]")
+		var metadata struct {
+			Config struct {
+				Port int `json:"udp_port_lidar"`
+			} `json:"config_params"`
+		}
+		if err := json.Unmarshal(read(t, dir, "roof.metadata.json"), &metadata); err != nil {
+			t.Fatal(err)
+		}
+		const destination = 24 + 16 + 14 + 20 + 2 // past the headers of the file, a record, Ethernet and IP, and the source's port
+		if inPcap := int(binary.BigEndian.Uint16(read(t, dir, "roof.pcap")[destination:])); metadata.Config.Port != want || inPcap != want {
+			t.Errorf("the metadata has port %d and the pcap %d, want %d", metadata.Config.Port, inPcap, want)
+		}
+	}
+}
+
+func TestACalibrationsWarningNamesNoFrame(t *testing.T) {
+	table := write(t, "elevation,azimuth,colour\n0,0,1\n1,0,2\n", t.TempDir(), "beams.csv")
+	r := parse(t, "scene: {box: [8, 8, 8]}\nduration: 200ms\nsensors: [{name: roof, type: lidar, columns: 8, calibration: "+table+"}]")
+	var log bytes.Buffer
+	if _, err := Run(t.Context(), servertest.Start(t, "cpu").Open(t), r, Options{Dir: filepath.Join(t.TempDir(), "out"), Log: &log}); err != nil {
+		t.Fatal(err)
+	}
+	if want := `warning: sensor "roof": ` + table; strings.Count(log.String(), want) != 1 {
+		t.Errorf("want %q once in:\n%s", want, &log)
 	}
 }
 

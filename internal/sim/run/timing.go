@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -237,7 +238,11 @@ func (r *run) gather(ctx context.Context, m *member, report station.Report) {
 	for _, warning := range report.Warnings {
 		if !m.warned[warning] && len(m.warned) < mostWarnings {
 			m.warned[warning] = true
-			r.log.printf("warning: sensor %q, frame %d: %s", s.Name, report.Shot.Frame, warning)
+			var since string // what holds from the start, as of a calibration, belongs to no one frame
+			if s.Frames > 1 {
+				since = fmt.Sprint(", frame ", report.Shot.Frame)
+			}
+			r.log.printf("warning: sensor %q%s: %s", s.Name, since, warning)
 		}
 	}
 	if r.Node == nil {

@@ -82,7 +82,8 @@ func (e *Encoded) Release() {
 func (e *Encoder) Encode(shot sensor.Shot, frame *sensor.Frame) (wait func() (Encoded, error)) {
 	var out Encoded
 	if e.output.Packets {
-		out.Pcap, out.Metadata = pcapRecords(shot, frame), frame.Packets.Metadata
+		sent := addressedTo(e.output.UDP, *frame.Packets)
+		out.Pcap, out.Metadata = pcapRecords(shot, frame, sent.Port), sent.Metadata
 	}
 	if e.output.HasPackets() {
 		frame = withoutPackets(frame)
