@@ -23,6 +23,7 @@ diff <(examples/build/lidar examples/crate.obj) - <<-END
 	the crate is 3.50 m away
 	the crate is 2.50 m away
 END
+[[ $(examples/build/lidar absent.obj 2>&1 || echo "exit $?") == *absent.obj*"exit 1" ]]
 [[ $(examples/build/share) == $'scores is float32[3] and holds 1 2 3\nthe counter is at 2' ]]
 [[ $(examples/build/shapes) == $'flat: 5.0 m\npushed back: 6.0 m\nhidden: inf m\nremoved: inf m' ]]
 declared() { grep -oP '^\w[^(]*\b\Katrium_\w+(?=\()' prefix/include/atrium.h | sort; }

@@ -1,10 +1,9 @@
 // Loads a scene, moves an object, and reads a lidar frame.
-#include <algorithm>
 #include <atrium.hpp>
 #include <cmath>
 #include <cstdio>
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
 	atrium::Client client;
 	atrium::World world(client, "yard");
 	atrium_load_options options{};
@@ -19,7 +18,10 @@ int main(int argc, char **argv) {
 		world.commit(shot.time);
 		float nearest = INFINITY;
 		for (float x : lidar.capture(atrium::Scene(client, "yard"), shot)["points"].floats("x"))
-			if (std::isfinite(x)) nearest = std::min(nearest, x);
+			if (std::isfinite(x)) nearest = std::fmin(nearest, x);
 		printf("the crate is %.2f m away\n", nearest);
 	}
+} catch (const atrium::Error &error) {
+	fprintf(stderr, "%s\n", error.what());
+	return 1;
 }

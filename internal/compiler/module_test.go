@@ -12,8 +12,10 @@ import (
 	"testing"
 
 	"github.com/atrium-gpu/atrium/internal/nvrtc"
+	"github.com/atrium-gpu/atrium/internal/runtime/client/modules"
 	"github.com/atrium-gpu/atrium/internal/testing/randprog"
 	"github.com/atrium-gpu/atrium/internal/testing/testenv"
+	"github.com/atrium-gpu/atrium/kernel/abi"
 )
 
 var update = flag.Bool("update", false, "rewrite the committed sample of random programs")
@@ -155,6 +157,10 @@ func TestDrift(t *testing.T) {
 	}
 	if stale() || !strings.Contains(read(t, dir, goFile), "func LaunchScale(f *atrium.Flow, n int, x []float32) error") {
 		t.Fatalf("the launcher is not current:\n%s", read(t, dir, goFile))
+	}
+
+	if ptx := read(t, dir, ptxFile); !strings.Contains(ptx, "NVRTC was not found") || modules.Generated(&abi.Program{PTX: ptx}, false) != nil {
+		t.Errorf("the PTX file must say why it has no code, and never be sent to a GPU: %q", ptx)
 	}
 
 	// PTX made elsewhere stays, and nothing is written that would leave it behind.

@@ -24,8 +24,14 @@ func ptxStamp(source string) []byte {
 	return fmt.Appendf(nil, "%s\n// Source %x\n", generatedNotice, sha256.Sum256([]byte(source)))
 }
 
+// noPTX stands in the place of PTX that could not be made.
+const noPTX = generatedNotice + `
+// There is no PTX here, because NVRTC was not found. The kernels run on cpu and emulated, but not on a GPU.
+// Keep this file, which the package embeds. To fill it, install NVRTC, set $ATRIUM_NVRTC and generate again.
+`
+
 // ptx returns the PTX for a package's translation. Without NVRTC that is the PTX
-// that the package has, if it is current, or none if it has none.
+// that the package has, if it is current, or noPTX if it has none.
 func (g *generator) ptx(p *packages.Package, source string) ([]byte, error) {
 	compiler, missing := g.nvrtc()
 	if missing == nil {
@@ -38,8 +44,9 @@ func (g *generator) ptx(p *packages.Package, source string) ([]byte, error) {
 	path := filepath.Join(p.Dir, ptxFile)
 	ptx, _ := os.ReadFile(path)
 	switch {
-	case len(ptx) == 0:
+	case !bytes.Contains(ptx, []byte("\n.version ")):
 		fmt.Fprintf(g.Warnings, "%s: no PTX, so its kernels run on cpu and emulated but not on cuda: %v\n", p.PkgPath, missing)
+		return []byte(noPTX), nil
 	case !bytes.HasPrefix(ptx, ptxStamp(source)):
 		return nil, fmt.Errorf("%s is %w and cannot be made again, so nothing was written for its package; "+
 			"install NVRTC, or delete that file to work on cpu and emulated alone: %w", shortPath(path), errStale, missing)

@@ -16,7 +16,7 @@ func compileEach(t *testing.T, texts map[string]string, check func(t *testing.T,
 	files := map[string]string{}
 	for name, text := range texts {
 		head := "package p\n"
-		for _, imported := range []string{kernelPath, "fmt", "math", "math/rand", "slices", "unsafe", "sync/atomic", "time"} {
+		for _, imported := range []string{kernelPath, "errors", "fmt", "math", "math/rand", "slices", "unsafe", "sync/atomic", "time"} {
 			if strings.Contains(text, path.Base(imported)+".") {
 				head += fmt.Sprintf("import %q\n", imported)
 			}
@@ -50,11 +50,13 @@ func blockBody(statements string) string {
 func TestRefusals(t *testing.T) {
 	// The message must name the line that holds /**/.
 	cases := map[string]struct{ source, message string }{
-		"make":        {body("s := make([]int, x[0]) /**/\nx[0] = s[0]"), "cannot allocate memory; give make a constant capacity"},
-		"appendnil":   {body("var s []int\ns = append(s, 1) /**/"), "can append only to a slice of a local array"},
-		"compared":    {body("var v, w any = x[0], x[1]\nif v == w { /**/\nx[0] = 1 }"), "cannot compare interface values"},
-		"globalrand":  {body("x[0] = rand.Int() /**/"), "from kernel.NewRand"},
-		"funcarg":     {"//atrium:kernel\nfunc K(t kernel.Thread, f func()) {} /**/", "parameter f: a function or an interface value cannot come from the host"},
+		"make":       {body("s := make([]int, x[0]) /**/\nx[0] = s[0]"), "cannot allocate memory; give make a constant capacity"},
+		"appendnil":  {body("var s []int\ns = append(s, 1) /**/"), "can append only to a slice of a local array"},
+		"compared":   {body("var v, w any = x[0], x[1]\nif v == w { /**/\nx[0] = 1 }"), "cannot compare interface values"},
+		"globalrand": {body("x[0] = rand.Int() /**/"), "from kernel.NewRand"},
+		"funcarg":    {"//atrium:kernel\nfunc K(t kernel.Thread, f func()) {} /**/", "parameter f: a function or an interface value cannot come from the host"},
+		"errorvalue": {body("if f(x[0]) != nil { x[0] = 1 }") + "func f(n int) error { if n < 0 { return errBad /**/\n}\nreturn nil }\nvar errBad = errors.New(`bad`)",
+			"variable errBad is an error, which is made on the host when the program starts; return a bool"},
 		"functable":   {body("ops[0]() /**/") + "var ops = [1]func(){}", "variable ops: a function or an interface value"},
 		"atomicvalue": {body("f(kernel.AtomicAdd[int]) /**/") + "func f(func(*int, int) int) {}", "call it from a function literal"},
 		"insert":      {body("var a [4]int\nx[0] = slices.Insert(a[:2], x[1], 5)[0] /**/"), "in slices.Insert: a kernel cannot"},

@@ -31,6 +31,10 @@ func (s *subsetChecker) evaluate(global *ssa.Global) (t *table, problem string) 
 	name, home := global.Name(), s.sourceAt(global.Pos())
 	d := home.members[name][0]
 	spec := d.node.(*ast.ValueSpec)
+	if types.Identical(elem(global.Type()), types.Universe.Lookup("error").Type()) {
+		return nil, "variable " + name + " is an error, which is made on the host when the program starts; return a bool instead, " +
+			"or make it a constant of an integer type that has an Error method"
+	}
 	if problem := storedProblem(elem(global.Type())); problem != "" {
 		return nil, "variable " + name + ": " + problem
 	}

@@ -52,11 +52,11 @@ func (w *worker) applyCount(f *flow) (runs bool, result outcome) {
 	if !f.count.arrived {
 		return false, w.fetchCount(f, args)
 	}
-	threads, err := args.Threads(f.count.word[:], header.Threads)
+	block := int64(w.launch.Block[0])
+	threads, err := args.Threads(f.count.word[:], header.Threads, block)
 	if err != nil {
 		w.failFlow(f, err)
 	}
-	block := int64(w.launch.Block[0])
 	header.Threads, w.launch.Grid[0] = threads, uint32((threads+block-1)/block)
 	return threads > 0, begun
 }

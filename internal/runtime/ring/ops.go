@@ -148,14 +148,18 @@ func (h *Head) Count() CountArgs {
 	return CountArgs{Address: h.b, Width: uint32(h.c)}
 }
 
-// Threads returns how many threads run, given the word's bytes and the most that the launch has.
-func (c CountArgs) Threads(word []byte, most int64) (int64, error) {
+// Threads returns how many threads run, given the word's bytes, the most that the launch has, and the number in a block.
+func (c CountArgs) Threads(word []byte, most, block int64) (int64, error) {
 	count := int64(binary.LittleEndian.Uint32(word))
 	if c.Width == 8 {
 		count = int64(binary.LittleEndian.Uint64(word))
 	}
 	if count < 0 || count > most {
-		return 0, fmt.Errorf("a launch of at most %d threads found the count %d at %#x", most, count, c.Address)
+		var inBlocks string // a block kernel's launcher is given these
+		if most%block == 0 {
+			inBlocks = fmt.Sprintf(". Its most is %d blocks of %d threads, and a count is of threads", most/block, block)
+		}
+		return 0, fmt.Errorf("a launch of at most %d threads found the count %d at %#x%s", most, count, c.Address, inBlocks)
 	}
 	return count, nil
 }

@@ -77,6 +77,10 @@ func testCountedBlocks(b bench) {
 	if _, dropped := errors.AsType[*atrium.DeviceError](err); !dropped {
 		b.Errorf("a count beyond the last block gives %v, want a DeviceError", err)
 	}
+	err = errors.Join(atrium.Fill(b.flow, count, blocks*size+1), launchPlaces(counted, [3]int{5, 2, 3}, zeros[[12]int](b, blocks*size)), b.flow.Wait(b.Context()))
+	if err == nil || !strings.Contains(err.Error(), "30 blocks of 24 threads") {
+		b.Errorf("too large a count gives %v", err)
+	}
 }
 
 // testCollectives compares with plain loops, and the sum of floats with the Go function.

@@ -4,6 +4,7 @@ package modules
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"unsafe"
 
@@ -37,7 +38,7 @@ func Generated(p *abi.Program, emulated bool) *Image {
 	if emulated {
 		key.format, code = pb.Format_FORMAT_C, p.C
 	}
-	if code == "" {
+	if code == "" || !emulated && !strings.Contains(code, "\n.version ") { // without NVRTC, the PTX file holds only a comment
 		return nil
 	}
 	image, ok := programs.Load(key)

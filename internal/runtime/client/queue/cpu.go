@@ -177,7 +177,7 @@ func (q *cpuQueue) run(step *cpuStep, skip bool) error {
 		}
 	case step.Op == ring.Launch:
 		if count := step.Count(); step.Flags&ring.Counted != 0 {
-			threads, err := count.Threads(shm.Bytes(count.Address, uint64(count.Width)), int64(step.threads))
+			threads, err := count.Threads(shm.Bytes(count.Address, uint64(count.Width)), int64(step.threads), int64(step.kernel.Block))
 			if err != nil {
 				return &DeviceFailure{Cause: err.Error()}
 			} else if step.threads = int(threads); threads == 0 {
