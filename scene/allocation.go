@@ -81,6 +81,7 @@ func suballocate[T any](a *allocation, n int) []T {
 		return nil
 	}
 	start := &a.free[0]
+	clear(a.free[n*int(unsafe.Sizeof(*new(T))) : alignedSize[T](n)]) // the padding, in case the buffer is uninitialized
 	a.free = a.free[alignedSize[T](n):len(a.free):len(a.free)]
 	return unsafe.Slice((*T)(unsafe.Pointer(start)), n)
 }
@@ -90,4 +91,9 @@ func suballocateCopy[T any](a *allocation, values []T) []T {
 	s := suballocate[T](a, len(values))
 	copy(s, values)
 	return s
+}
+
+// wipe zeroes values as bytes. The garbage collector must not take what lay there for pointers, as it may in clear.
+func wipe[T any](values []T) {
+	clear(unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(*new(T)))))
 }

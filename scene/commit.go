@@ -171,8 +171,8 @@ func (c *commit) adopt() {
 	c.unstage()
 }
 
-func (c *commit) newBuffer(bytes int) (*allocation, error) {
-	buffer, err := atrium.Make[byte](c.client, bytes)
+func (c *commit) newBuffer(bytes int, options ...atrium.Option) (*allocation, error) {
+	buffer, err := atrium.Make[byte](c.client, bytes, options...)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/atrium-gpu/atrium/internal/format/model"
 	"github.com/atrium-gpu/atrium/internal/geom"
+	"github.com/atrium-gpu/atrium/scene/internal/bvh"
 )
 
 // A group is something that holds instances and has a name: a node or a model in a file, a link or a robot.
@@ -143,7 +144,7 @@ func (v *Version) Objects(time int64) []Object {
 		for ; len(members) > 0 && members[0].object == first.object; members = members[1:] {
 			m, _ := v.Motion(members[0].id, time)
 			toObject := pose.RigidInverse().Mul(geom.Affine(m.Transform))
-			centre, half := boxAround(members[0].lo, members[0].hi, &toObject)
+			centre, half := boxAround(&bvh.Box{Lo: members[0].lo, Hi: members[0].hi}, &toObject)
 			bounds.add(centre.Sub(half))
 			bounds.add(centre.Add(half))
 		}

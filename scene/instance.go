@@ -47,26 +47,28 @@ type Instance struct {
 
 // An instance is an Instance in a world.
 type instance struct {
+	// A commit makes several passes over the instances that changed. Most read only from
+	// the end of state to slot, which lie together so as to share a cache line or two.
 	state
-	id       InstanceID
-	mesh     *mesh
-	parent   *instance
+	id          InstanceID
+	touched     bool // since the last commit
+	mesh        *mesh
+	parent      *instance
+	layerSerial uint64 // the serial number of its layer; zero before its first commit
+	slot        int
+
 	parts    map[*instance]struct{}
 	aliases  []string   // other names that Find matches
 	within   *group     // the innermost that holds it, or nil
 	robot    InstanceID // of a link that is one instance: the frame of its robot, with which rays ignore it
 	unlisted bool       // Find does not know it
-
-	touched     bool   // since the last commit
-	layerSerial uint64 // the serial number of its layer; zero before its first commit
-	slot        int
 }
 
 // state is the part of an instance that edits change.
 type state struct {
+	materials []MaterialID // one for all of the mesh, or one for each section; replaced, never changed
+	legs      []leg        // replaced, never changed
 	Instance
-	materials  []MaterialID // one for all of the mesh, or one for each section; replaced, never changed
-	legs       []leg        // replaced, never changed
 	removed    bool
 	staleBytes int // bytes of mesh that only its old record still needs
 }
@@ -105,11 +107,11 @@ func (in *instance) worldTransform(scratch *geom.Affine) *geom.Affine {
 
 // box returns the centre and the half sizes of a box in the world around a mesh.
 func (m *mesh) box(t *geom.Affine) (centre, half geom.Vec) {
-	return boxAround(m.bounds.Lo, m.bounds.Hi, t)
+	return boxAround(&m.bounds, t)
 }
 
-func boxAround(from, to [3]float32, t *geom.Affine) (centre, half geom.Vec) {
-	lo, hi := geom.VecOf(from), geom.VecOf(to)
+func boxAround(box *bvh.Box, t *geom.Affine) (centre, half geom.Vec) {
+	lo, hi := geom.VecOf(box.Lo), geom.VecOf(box.Hi)
 	size := hi.Sub(lo).Scale(0.5)
 	half = geom.Vec{X: t.Row(0).Abs().Dot(size), Y: t.Row(1).Abs().Dot(size), Z: t.Row(2).Abs().Dot(size)}
 	return t.Point(lo.Add(size)), half
@@ -139,13 +141,14 @@ func (in *instance) plainlyPlaced() bool {
 
 // validatePlace checks the instance's motion, and where it puts the mesh.
 func (in *instance) validatePlace() error {
+	if in.parent == nil && !in.Static && in.plainlyPlaced() {
+		return nil
+	}
 	const within = "not numbers within 1e9"
 	var scratch geom.Affine
 	t, velocity, spin := in.worldTransform(&scratch), geom.VecOf(in.Velocity), geom.VecOf(in.Spin)
 	still := velocity == geom.Vec{} && spin == geom.Vec{}
 	switch {
-	case in.parent == nil && !in.Static && in.plainlyPlaced():
-		return nil
 	case !inRange(t.Row(0)) || !inRange(t.Row(1)) || !inRange(t.Row(2)) || !inRange(t.Position()):
 		return fmt.Errorf("the transform is %v, %s", *t, within)
 	case !inRange(velocity):
@@ -234,6 +237,7 @@ func (w *World) link(in *instance) {
 
 func (w *World) unlink(in *instance) {
 	delete(w.instances, in.id)
+	w.cache.forget(in.id)
 	w.names.remove(in)
 	if in.mesh != nil {
 		delete(in.mesh.users, in)
@@ -256,7 +260,7 @@ func (w *World) Instance(id InstanceID) (Instance, bool) {
 
 // edit stages one change to an instance.
 func (w *World) edit(id InstanceID, change func(*instance) error) {
-	if in := w.instances[id]; in == nil {
+	if in := w.cache.find(w.instances, id); in == nil {
 		w.refuse(item("instance", "", uint32(id)), errUnknown)
 	} else if err := change(w.touch(in)); err != nil {
 		w.refuse(item("instance", in.Name, uint32(id)), err)
@@ -270,9 +274,14 @@ func (w *World) Move(id InstanceID, m Motion) {
 		if in.Static {
 			return errors.New("it is static and cannot be moved")
 		}
-		in.Transform, in.Velocity, in.Spin = m.Transform.orIdentity(), m.Velocity, m.Spin
-		in.legs = nil
-		if err := in.validatePlace(); err != nil {
+		// One by one, since Go copies the values of a multiple assignment twice.
+		in.Transform = m.Transform
+		in.Velocity = m.Velocity
+		in.Spin = m.Spin
+		if in.legs = nil; m.Transform.isZero() {
+			in.Transform = Identity()
+		}
+		if err := in.validatePlace(); err != nil || len(in.parts) == 0 {
 			return err
 		}
 		for part := range in.parts {

@@ -91,18 +91,20 @@ func (l *layerState) stays(slot int) bool {
 
 // storeLayers brings the layers up to date with the changed instances.
 func (c *commit) storeLayers() error {
-	changes := make([][]*change, len(c.layers))
+	changed := make([]bool, len(c.layers))
 	index := make(map[uint64]int, len(c.layers))
 	for i := range c.layers {
 		index[c.layers[i].serial] = i
 	}
 	arrivals := map[layerKind][]*instance{}
 	loose := make([]*instance, 0, len(c.touched))
-	for i := range c.touched {
-		in := &c.touched[i]
+	at := 0 // the layer of the last instance, which is most often that of the next
+	for _, in := range c.touched {
 		if in.layerSerial != 0 {
-			at := index[in.layerSerial]
-			changes[at] = append(changes[at], in)
+			if c.layers[at].serial != in.layerSerial {
+				at = index[in.layerSerial]
+			}
+			changed[at] = true
 			l := &c.next.layers[at]
 			if !l.kind.merged {
 				l.weight--
@@ -114,22 +116,26 @@ func (c *commit) storeLayers() error {
 		switch {
 		case in.removed:
 		case !in.merged():
-			loose = append(loose, in.instance)
+			loose = append(loose, in)
 		case in.layerSerial == 0:
-			k := kindOf(in.instance)
-			arrivals[k] = append(arrivals[k], in.instance)
+			k := kindOf(in)
+			arrivals[k] = append(arrivals[k], in)
 		}
 	}
 	arrivals[layerKind{}] = loose
 
 	rewritten := c.pickRewrites(arrivals)
+	var changes map[uint64][]int // indices into touched, by serial; found only if a layer that stays has any
 	var layers []layerState
 	for i, l := range c.next.layers {
 		if rewritten[i] {
 			continue
 		}
-		if len(changes[i]) > 0 {
-			if err := c.updateFilters(&l, changes[i]); err != nil {
+		if changed[i] {
+			if changes == nil {
+				changes = c.changesByLayer()
+			}
+			if err := c.updateFilters(&l, changes[l.serial]); err != nil {
 				return err
 			}
 		}
@@ -147,6 +153,14 @@ func (c *commit) storeLayers() error {
 	}
 	c.next.layers = layers
 	return nil
+}
+
+func (c *commit) changesByLayer() map[uint64][]int {
+	changes := map[uint64][]int{}
+	for i, in := range c.touched {
+		changes[in.layerSerial] = append(changes[in.layerSerial], i)
+	}
+	return changes
 }
 
 // pickRewrites picks the layers to be written again, and adds their remaining members
@@ -193,9 +207,10 @@ func weightOf(k layerKind, members []*instance) (weight int) {
 
 // updateFilters gives a layer new filters, and new records if a static instance has
 // another label, object or material.
-func (c *commit) updateFilters(l *layerState, changes []*change) error {
-	relabelled := l.kind.merged && slices.ContainsFunc(changes, func(in *change) bool {
-		return in.Label != in.before.Label || in.Object != in.before.Object || !slices.Equal(in.materials, in.before.materials)
+func (c *commit) updateFilters(l *layerState, changes []int) error {
+	relabelled := l.kind.merged && slices.ContainsFunc(changes, func(i int) bool {
+		in, before := c.touched[i], &c.before[i]
+		return in.Label != before.Label || in.Object != before.Object || !slices.Equal(in.materials, before.materials)
 	})
 	if relabelled {
 		return c.writeTable(l)
@@ -205,8 +220,8 @@ func (c *commit) updateFilters(l *layerState, changes []*change) error {
 		return err
 	}
 	l.filter, l.filters = b, suballocateCopy(b, l.filters)
-	for _, in := range changes {
-		if l.stays(in.slot) {
+	for _, i := range changes {
+		if in := c.touched[i]; l.stays(in.slot) {
 			l.filters[in.slot] = in.filter()
 		} else {
 			l.filters[in.slot] = bvh.Filter{Instance: uint32(in.id)}
@@ -230,13 +245,17 @@ func (c *commit) newLayer(k layerKind, members []*instance) (layerState, error) 
 	c.next.lastSerial++
 	l := layerState{serial: c.next.lastSerial, kind: k, members: members, weight: weightOf(k, members)}
 	l.total = l.weight
+	sorted, last := true, InstanceID(0) // of the placed ones
 	for i, in := range members {
 		if in.placed() {
 			members[i], members[l.placed] = members[l.placed], in
 			l.placed++
+			sorted, last = sorted && in.id > last, in.id
 		}
 	}
-	slices.SortFunc(members[:l.placed], byID)
+	if !sorted {
+		slices.SortFunc(members[:l.placed], byID)
+	}
 	slices.SortFunc(members[l.placed:], byID)
 	if k.merged {
 		if err := c.merge(&l); err != nil {

@@ -189,8 +189,7 @@ func fetchVertices(f *atrium.Flow, positions, normals [][3]float32) (_, _ [][3]f
 // trees to the host, stores their shading, and fetches the positions of those that have become static.
 func (c *commit) storeResident() error {
 	fetched := map[*mesh]bool{}
-	for i := range c.touched {
-		in := c.touched[i].instance
+	for _, in := range c.touched {
 		m := in.mesh
 		if in.removed || m == nil || !m.resident.inUse() {
 			continue

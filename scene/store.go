@@ -33,8 +33,7 @@ type missingParts struct {
 // findMissing lists the parts that the changed instances need.
 func (c *commit) findMissing() (list []missingParts) {
 	index := map[*mesh]int{}
-	for i := range c.touched {
-		in := c.touched[i].instance
+	for _, in := range c.touched {
 		if in.removed || in.triangles() == 0 {
 			continue
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 
+	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/geom"
 	"github.com/atrium-gpu/atrium/scene/internal/bvh"
 )
@@ -69,6 +70,9 @@ func (e *extent) add(p geom.Vec) {
 	if !e.any {
 		*e = extent{p, p, true}
 	}
+	if p.X >= e.lo.X && p.Y >= e.lo.Y && p.Z >= e.lo.Z && p.X <= e.hi.X && p.Y <= e.hi.Y && p.Z <= e.hi.Z {
+		return // as most do, and comparing is quicker
+	}
 	e.lo = geom.Vec{X: min(e.lo.X, p.X), Y: min(e.lo.Y, p.Y), Z: min(e.lo.Z, p.Z)}
 	e.hi = geom.Vec{X: max(e.hi.X, p.X), Y: max(e.hi.Y, p.Y), Z: max(e.hi.Z, p.Z)}
 }
@@ -81,74 +85,134 @@ func (e *extent) origin() geom.Vec {
 	return geom.Vec{X: math.Round(p.X), Y: math.Round(p.Y), Z: math.Round(p.Z)}.Scale(step)
 }
 
+// A tableSurvey is what must be known of all of a layer's members before any is written.
+type tableSurvey struct {
+	total     tableOffsets
+	chunks    []tableOffsets      // before each run of chunkMembers
+	legs      map[*instance][]leg // one copy for a body and its parts
+	legBytes  int
+	positions extent // of the bodies of the placed members
+}
+
+// tableOffsets counts the parts of a table of which a member has any number.
+type tableOffsets struct{ nameBytes, sections int }
+
+// chunkMembers is how many members one core takes at a time. It is tuning.
+const chunkMembers = 1024
+
+// inChunks calls do for each run of chunkMembers slots, on every core.
+func (l *layerState) inChunks(do func(chunk, from, to int)) {
+	bvh.InTurns(l.chunks(), func(i int) { do(i, i*chunkMembers, min((i+1)*chunkMembers, len(l.members))) })
+}
+
+func (l *layerState) chunks() int { return (len(l.members) + chunkMembers - 1) / chunkMembers }
+
+func (l *layerState) survey() tableSurvey {
+	type findings struct {
+		tableOffsets
+		withLegs  []*instance
+		positions extent
+	}
+	found := make([]findings, l.chunks())
+	l.inChunks(func(chunk, from, to int) {
+		var f findings
+		for slot := from; slot < to; slot++ {
+			in := l.members[slot]
+			body := in.body()
+			if len(body.legs) > 0 {
+				f.withLegs = append(f.withLegs, body)
+			}
+			if f.nameBytes += len(in.Name); len(in.materials) > 1 {
+				f.sections += len(in.materials)
+			}
+			if slot < l.placed {
+				f.positions.add(body.Transform.affine().Position())
+			}
+		}
+		found[chunk] = f
+	})
+	s := tableSurvey{legs: map[*instance][]leg{}}
+	for _, f := range found {
+		s.chunks = append(s.chunks, s.total)
+		s.total = tableOffsets{s.total.nameBytes + f.nameBytes, s.total.sections + f.sections}
+		for _, body := range f.withLegs {
+			if s.legs[body] == nil {
+				s.legs[body], s.legBytes = body.legs, s.legBytes+alignedSize[leg](len(body.legs))
+			}
+		}
+		if f.positions.any {
+			s.positions.add(f.positions.lo)
+			s.positions.add(f.positions.hi)
+		}
+	}
+	return s
+}
+
 // writeTable writes all that a layer holds about its members, and the hierarchy
 // over them unless it is merged.
 func (c *commit) writeTable(l *layerState) error {
-	n, nameBytes, sections, leaves, nodes := len(l.members), 0, 0, 0, 0
-	legs, legBytes := map[*instance][]leg{}, 0 // one copy for a body and its parts
-	for _, in := range l.members {
-		if body := in.body(); len(body.legs) > 0 && legs[body] == nil {
-			legs[body], legBytes = body.legs, legBytes+alignedSize[leg](len(body.legs))
-		}
-		nameBytes += len(in.Name)
-		if len(in.materials) > 1 {
-			sections += len(in.materials)
-		}
-	}
+	s, n, leaves, nodes := l.survey(), len(l.members), 0, 0
 	hasTop := !l.kind.merged && l.placed > 0
+	if hasTop {
+		l.origin = s.positions.origin()
+		c.leaves.resize(l.placed)
+	}
 	if hasTop && c.layout == bvh.Binary {
 		leaves = l.placed + mostBranches(c.layout, l.placed)
 		nodes = bvh.TLASNodes(leaves)
 	}
-	if hasTop {
-		var positions extent
-		for _, in := range l.members[:l.placed] {
-			positions.add(in.body().Transform.affine().Position())
-		}
-		l.origin = positions.origin()
-	}
-	b, err := c.newBuffer(alignedSize[bvh.TLASNode](nodes) + alignedSize[entry](leaves) + alignedSize[bvh.Filter](n) +
-		alignedSize[record](n) + alignedSize[detail](n) + alignedSize[byte](nameBytes) + alignedSize[MaterialID](sections) + legBytes)
+	// Most of the buffer is cleared a chunk at a time, by the core that then finds it in its cache.
+	b, err := c.newBuffer(alignedSize[bvh.TLASNode](nodes)+alignedSize[entry](leaves)+alignedSize[bvh.Filter](n)+alignedSize[record](n)+
+		alignedSize[detail](n)+alignedSize[byte](s.total.nameBytes)+alignedSize[MaterialID](s.total.sections)+s.legBytes, atrium.Uninitialized)
 	if err != nil {
 		return err
 	}
 	old := l.filters
 	l.table, l.filter = b, nil
 	l.top, l.filters, l.records = suballocate[bvh.TLASNode](b, nodes), suballocate[bvh.Filter](b, n), suballocate[record](b, n)
-	l.details, l.names = suballocate[detail](b, n), suballocate[byte](b, nameBytes)
-	l.entries = suballocate[entry](b, leaves)[:0]
-	materials := suballocate[MaterialID](b, sections)
-	for body := range legs {
-		legs[body] = suballocateCopy(b, body.legs)
+	l.details = suballocate[detail](b, n)
+	clear(l.top)
+	clear(b.free)
+	l.names, l.entries = suballocate[byte](b, s.total.nameBytes), suballocate[entry](b, leaves)[:0]
+	materials := suballocate[MaterialID](b, s.total.sections)
+	for body := range s.legs {
+		s.legs[body] = suballocateCopy(b, body.legs)
 	}
-	top, named := &c.leaves, 0
-	top.entries, top.bounds = top.entries[:0], top.bounds[:0]
-	for slot, in := range l.members {
-		if in.removed || old != nil && old[slot].Parent == 0 {
-			l.filters[slot].Instance = uint32(in.id)
-			continue
+	l.inChunks(func(chunk, from, to int) {
+		next := s.chunks[chunk]
+		wipe(l.filters[from:to])
+		wipe(l.records[from:to])
+		wipe(l.details[from:to])
+		for slot := from; slot < to; slot++ {
+			in := l.members[slot]
+			if in.removed || old != nil && old[slot].Parent == 0 {
+				l.filters[slot].Instance = uint32(in.id)
+				continue
+			}
+			r, d := &l.records[slot], &l.details[slot]
+			l.filters[slot] = in.filter()
+			in.describe(r, d)
+			if body := in.body(); len(body.legs) > 0 {
+				r.legs = s.legs[body]
+			}
+			d.nameFrom = uint32(next.nameBytes)
+			next.nameBytes += copy(l.names[next.nameBytes:], in.Name)
+			d.nameTo = uint32(next.nameBytes)
+			if slot >= l.placed {
+				continue
+			}
+			r.shading, d.lo, d.hi = in.mesh.shading.value, in.mesh.bounds.Lo, in.mesh.bounds.Hi
+			if len(in.materials) > 1 {
+				r.materials = materials[next.sections:][:len(in.materials):len(in.materials)]
+				next.sections += copy(r.materials, in.materials)
+			}
+			if hasTop {
+				r.tree = in.mesh.tree.value
+				c.leaves.entries[slot] = entry{tree: r.tree, slot: uint32(slot)}
+				l.bound(&c.leaves.bounds[slot], uint32(slot), &in.mesh.bounds)
+			}
 		}
-		r, d := &l.records[slot], &l.details[slot]
-		l.filters[slot] = in.filter()
-		in.describe(r, d)
-		r.legs = legs[in.body()]
-		d.nameFrom = uint32(named)
-		named += copy(l.names[named:], in.Name)
-		d.nameTo = uint32(named)
-		if slot >= l.placed {
-			continue
-		}
-		r.shading, d.lo, d.hi = in.mesh.shading.value, in.mesh.bounds.Lo, in.mesh.bounds.Hi
-		if len(in.materials) > 1 {
-			n := copy(materials, in.materials)
-			r.materials, materials = materials[:n:n], materials[n:]
-		}
-		if !l.kind.merged {
-			r.tree = in.mesh.tree.value
-			top.entries = append(top.entries, entry{tree: r.tree, slot: uint32(slot)})
-			top.bounds = append(top.bounds, l.mover(uint32(slot), in.mesh.bounds))
-		}
-	}
+	})
 	if hasTop {
 		if err := c.writeTop(l); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package scene
 
 import (
+	"slices"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/geom"
@@ -33,6 +34,10 @@ type topLeaves struct {
 	bounds  []bvh.MovingBounds
 }
 
+func (t *topLeaves) resize(n int) {
+	t.entries, t.bounds = slices.Grow(t.entries[:0], n)[:n], slices.Grow(t.bounds[:0], n)[:n]
+}
+
 // writeTop writes the hierarchy over a layer's instances, given a leaf for each in c.leaves.
 func (c *commit) writeTop(l *layerState) error {
 	leaves := &c.leaves
@@ -56,16 +61,16 @@ func (c *commit) writeTop(l *layerState) error {
 
 func (r *record) placement() *bvh.Placement { return (*bvh.Placement)(unsafe.Pointer(r)) }
 
-// mover bounds a box of an instance's mesh, in the instance's motion.
-func (l *layerState) mover(slot uint32, box bvh.Box) bvh.MovingBounds {
+// bound sets m to the bounds of a box of an instance's mesh, in the instance's motion.
+func (l *layerState) bound(m *bvh.MovingBounds, slot uint32, box *bvh.Box) {
 	// Taking a ray into the mesh rounds in proportion to its distance from the pivot.
 	const rounding = 1.0 / (1 << 15)
 	r, motion := &l.records[slot], &l.details[slot].motion
-	centre, half := boxAround(box.Lo, box.Hi, motion.Transform.affine())
+	centre, half := boxAround(box, motion.Transform.affine())
 	reach := centre.Sub(r.pivot).Length() + half.Length()
 	centre, half = centre.Sub(l.origin), half.Add(geom.Vec{X: reach, Y: reach, Z: reach}.Scale(rounding))
 	speed := max(geom.VecOf(motion.Velocity).Length()+geom.VecOf(motion.Spin).Length()*reach, topSpeed(r.legs, reach))
-	return bvh.MovingBounds{Lo: centre.Sub(half).Vec3(), Hi: centre.Add(half).Vec3(), Speed: float32(speed * (1 + rounding))}
+	m.Lo, m.Hi, m.Speed = centre.Sub(half).Vec3(), centre.Add(half).Vec3(), float32(speed*(1+rounding))
 }
 
 // openLarge replaces the leaves of large instances by those of their branches, a level at a
@@ -74,7 +79,9 @@ func (l *layerState) openLarge(leaves *topLeaves, mostAdded int) {
 	entries, movers := leaves.entries, leaves.bounds
 	all := movers[0]
 	for i := range movers {
-		all.Join(&all, &movers[i])
+		if m := &movers[i]; !all.Holds(m) {
+			all.Join(&all, m)
+		}
 	}
 	var large []int
 	least, room := largeShare*all.Area(), len(entries)+mostAdded
@@ -94,8 +101,8 @@ func (l *layerState) openLarge(leaves *topLeaves, mostAdded int) {
 				continue
 			}
 			var area float32
-			for j, b := range branches {
-				bounds[j] = l.mover(e.slot, b.Bounds)
+			for j := range branches {
+				l.bound(&bounds[j], e.slot, &branches[j].Bounds)
 				area += bounds[j].Area()
 			}
 			if area >= mostOverlap*movers[i].Area() {

@@ -46,8 +46,10 @@ func (t Transform) Vector(v [3]float64) [3]float64 {
 // Position returns where t takes the origin.
 func (t Transform) Position() [3]float64 { return t.affine().Position().Array() }
 
+func (t *Transform) isZero() bool { return t[0] == 0 && t[1] == 0 && *t == Transform{} }
+
 func (t Transform) orIdentity() Transform {
-	if t[0] == 0 && t[1] == 0 && t == (Transform{}) {
+	if t.isZero() {
 		return Identity()
 	}
 	return t

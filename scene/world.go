@@ -25,6 +25,7 @@ type World struct {
 	// The state with the staged edits.
 	meshes          map[MeshID]*mesh
 	instances       map[InstanceID]*instance
+	cache           instanceCache
 	names           nameIndex
 	materials       []*material // by id; nil where removed
 	spareMaterials  []MaterialID
@@ -46,18 +47,13 @@ type World struct {
 type staged struct {
 	edits            int
 	invalid          *ItemError
-	touched          []change
+	touched          []*instance
+	before           []state // of each of touched, at the last commit
 	undo             []func()
 	retired          []*allocation
 	materialsChanged bool
 	lightsChanged    bool
 	undeformed       map[*mesh][][3]float32 // the positions that deformed meshes had at the last commit, in a buffer if they are resident
-}
-
-// A change is an instance and its state at the last commit.
-type change struct {
-	*instance
-	before state
 }
 
 // An ItemError says which edit made a commit invalid.
@@ -114,20 +110,20 @@ func (w *World) Discard() {
 	for _, undo := range slices.Backward(w.undo) {
 		undo()
 	}
-	for _, c := range w.touched {
-		c.state = c.before
+	for i, in := range w.touched {
+		in.state = w.before[i]
 	}
 	w.lastMesh, w.lastInstance = w.committedMesh, w.committedInstance
 	w.unstage()
 }
 
 func (w *World) unstage() {
-	for i := range w.touched { // by index, since a change is large
-		c := &w.touched[i]
-		c.touched, c.staleBytes = false, 0
-		c.instance, c.before.materials, c.before.legs = nil, nil, nil
+	for _, in := range w.touched {
+		in.touched, in.staleBytes = false, 0
 	}
-	w.staged = staged{touched: w.touched[:0]}
+	clear(w.touched)
+	// Clearing before would cost more than it frees, since the next edits overwrite it.
+	w.staged = staged{touched: w.touched[:0], before: w.before[:0]}
 }
 
 // Close discards the staged edits and releases what the world holds. The last
@@ -167,8 +163,8 @@ func (w *World) touch(in *instance) *instance {
 	if !in.touched {
 		in.touched = true
 		n := len(w.touched)
-		w.touched = slices.Grow(w.touched, 1)[:n+1]
-		w.touched[n].instance, w.touched[n].before = in, in.state // in place, which spares a copy
+		w.touched, w.before = append(w.touched, in), slices.Grow(w.before, 1)[:n+1]
+		w.before[n] = in.state // in place, which spares a copy
 	}
 	return in
 }

@@ -55,6 +55,11 @@ func (m *MovingBounds) Join(a, b *MovingBounds) {
 	m.Speed = max(a.Speed, b.Speed)
 }
 
+// Holds reports whether another box lies within m's, at time zero.
+func (m *MovingBounds) Holds(o *MovingBounds) bool {
+	return o.Lo.X >= m.Lo.X && o.Lo.Y >= m.Lo.Y && o.Lo.Z >= m.Lo.Z && o.Hi.X <= m.Hi.X && o.Hi.Y <= m.Hi.Y && o.Hi.Z <= m.Hi.Z
+}
+
 // Area returns half of the box's surface.
 func (m *MovingBounds) Area() float32 { return halfArea(m.Hi.X-m.Lo.X, m.Hi.Y-m.Lo.Y, m.Hi.Z-m.Lo.Z) }
 

@@ -53,11 +53,16 @@ func (p *WideTLASPlan) child(instances []MovingBounds, reference uint32) *Moving
 func (p *WideTLASPlan) refit(instances []MovingBounds) float32 {
 	var area, sum float32
 	for i := len(p.links) - 1; i >= 0; i-- {
+		// This is Join, in registers, and with the highs negated since Go's min is quicker than its max.
 		links, all := &p.links[i], &p.bounds[i]
-		*all = *p.child(instances, links.child[0])
-		for _, reference := range links.child[1:links.count] {
-			all.Join(all, p.child(instances, reference))
+		lo, hi, speed := nothing.Lo, nothing.Lo, float32(0)
+		for _, reference := range links.child[:links.count] {
+			m := p.child(instances, reference)
+			lo = kernel.Vec3{X: min(lo.X, m.Lo.X), Y: min(lo.Y, m.Lo.Y), Z: min(lo.Z, m.Lo.Z)}
+			hi = kernel.Vec3{X: min(hi.X, -m.Hi.X), Y: min(hi.Y, -m.Hi.Y), Z: min(hi.Z, -m.Hi.Z)}
+			speed = min(speed, -m.Speed)
 		}
+		all.Lo, all.Hi, all.Speed = lo, hi.Neg(), -speed
 		area = all.Area()
 		sum += area
 	}
@@ -74,21 +79,27 @@ func (p *WideTLASPlan) Size() int {
 func (p *WideTLASPlan) Write(memory []byte, origin geom.Vec, instances []MovingBounds) WideTLAS {
 	nodes, rest := carve[movingNode](memory[:p.Size()], len(p.links))
 	leaves, _ := carve[TopLeaf](rest, p.instances)
-	for at := range nodes {
-		n, links := &nodes[at], &p.links[at]
-		n.child, n.order = links.child, links.order
-		for i := range 8 {
-			m, room := &nothing, float32(0)
-			if i < links.count {
-				m = p.child(instances, links.child[i])
-				room = m.room()
-			}
-			n.planes[0][i], n.planes[2][i], n.planes[4][i] = m.Lo.X-room, m.Lo.Y-room, m.Lo.Z-room
-			n.planes[1][i], n.planes[3][i], n.planes[5][i] = m.Hi.X+room, m.Hi.Y+room, m.Hi.Z+room
-			n.speed[i] = m.Speed
+	const perTurn = 256 // tuning
+	InTurns((len(nodes)+perTurn-1)/perTurn, func(turn int) {
+		for i := turn * perTurn; i < min((turn+1)*perTurn, len(nodes)); i++ {
+			p.writeNode(&nodes[i], &p.links[i], instances)
 		}
-	}
+	})
 	return WideTLAS{origin, nodes, leaves}
+}
+
+func (p *WideTLASPlan) writeNode(n *movingNode, links *wideLinks, instances []MovingBounds) {
+	n.child, n.order = links.child, links.order
+	for i := range 8 {
+		m, room := &nothing, float32(0)
+		if i < links.count {
+			m = p.child(instances, links.child[i])
+			room = m.room()
+		}
+		n.planes[0][i], n.planes[2][i], n.planes[4][i] = m.Lo.X-room, m.Lo.Y-room, m.Lo.Z-room
+		n.planes[1][i], n.planes[3][i], n.planes[5][i] = m.Hi.X+room, m.Hi.Y+room, m.Hi.Z+room
+		n.speed[i] = m.Speed
+	}
 }
 
 // nothing is the bounds that no ray enters.
