@@ -5,8 +5,8 @@
 // every device reads, or eight-wide, which only the CPU reads. A [Plan] builds
 // one on the Go heap, by the surface area heuristic (SAH), and writes it out. A
 // TLAS, or top-level one, is a hierarchy over moving instances, which a
-// [TLASPlan] builds. The functions that trace are in the subset of Go that
-// kernels may call.
+// [TLASPlan] or a [WideTLASPlan] builds. The functions that trace the binary
+// layout are in the subset of Go that kernels may call.
 //
 // A slot is the index of an instance in the caller's tables. A primitive is the
 // index at which a BLAS stores a triangle, which is not its index in its mesh.

@@ -119,6 +119,15 @@ below4:                \
 below2:                \
 	EITHER(0, below1)
 
+// VISIT_NEXT goes on with the child on top of the stack.
+#define VISIT_NEXT \
+	DECL  SI;                      \
+	JS    done;                    \
+	MOVL  CHILDREN(R15)(SI*4), AX; \
+	TESTL AX, AX;                  \
+	JNS   node;                    \
+	JMP   leaf
+
 // PRUNE drops from the stack what lies beyond the best hit, eight at a time.
 #define PRUNE \
 	MOVL SI, DX;                           \

@@ -217,12 +217,7 @@ resume:
 	PLANES(2, R10, R13)
 
 pop:
-	DECL  SI
-	JS    done
-	MOVL  CHILDREN(R15)(SI*4), AX
-	TESTL AX, AX
-	JNS   node
-	JMP   leaf
+	VISIT_NEXT
 
 grow:
 	VMOVUPS movingNode_speed(BX), Y13

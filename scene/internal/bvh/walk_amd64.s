@@ -160,12 +160,7 @@ shear:
 	JNZ          inside
 
 pop:
-	DECL  SI
-	JS    done
-	MOVL  CHILDREN(R15)(SI*4), AX
-	TESTL AX, AX
-	JNS   node
-	JMP   leaf
+	VISIT_NEXT
 
 inside:
 	VCMPPS $0x1e, X15, X11, X15 // not on an edge
