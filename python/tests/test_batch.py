@@ -168,7 +168,8 @@ def test_a_bad_model_is_named(client):
 
 def test_an_interrupted_step_leaves_the_batch_usable(walls):
     os.kill(walls._child.pid, signal.SIGSTOP)
-    rescue = threading.Timer(20, os.kill, [walls._child.pid, signal.SIGCONT])  # fails the test where it would hang
+    # This fails the test where it would hang.
+    rescue = threading.Timer(20, os.kill, [walls._child.pid, signal.SIGCONT])
     rescue.start()
     try:
         with pytest.raises(KeyboardInterrupt):
