@@ -105,7 +105,7 @@ func ExampleFetchRange() {
 	c, _ := atrium.Open(ctx)
 	defer c.Close()
 	results, _ := atrium.Make[int32](c, 1000, atrium.FetchOnly)
-	f, _ := c.NewFlow()
+	f, _ := c.NewFlow(atrium.Polled) // spends a core on seeing them sooner
 	_ = atrium.Fill(f, results.Slice(), 7)
 	_ = atrium.FetchRange(f, results.Slice()[:3])
 	if err := f.Wait(ctx); err != nil {

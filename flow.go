@@ -49,10 +49,10 @@ type Flow struct {
 	bound uint64
 }
 
-// NewFlow makes a flow. It takes the options [HighPriority], [OnDevice] and
-// [CancelOn]. The caller closes the flow.
+// NewFlow makes a flow. It takes the options [HighPriority], [Polled],
+// [OnDevice] and [CancelOn]. The caller closes the flow.
 func (c *Client) NewFlow(options ...Option) (*Flow, error) {
-	s, err := c.resolveOptions("NewFlow", HighPriority|onDevice|cancelOn, options)
+	s, err := c.resolveOptions("NewFlow", HighPriority|Polled|onDevice|cancelOn, options)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +63,9 @@ func (c *Client) NewFlow(options ...Option) (*Flow, error) {
 	f, err := c.openFlow(s.device, s.flags&HighPriority != 0)
 	if err != nil {
 		return nil, err
+	}
+	if s.flags&Polled != 0 {
+		f.queue.Poll()
 	}
 	if c.conn.Counters().Flows++; s.ctx != nil {
 		f.ctx, f.unwatch = s.ctx, context.AfterFunc(s.ctx, f.Cancel)

@@ -48,6 +48,10 @@ const (
 	// make again: look it up, and if it is absent, publish it and look it up.
 	Cached
 
+	// Polled makes a flow whose Wait keeps a core busy for up to 50 ms before it
+	// sleeps or looks at its context, and not just 2. Long work is then seen to end about 0.1 ms sooner.
+	Polled
+
 	onDevice
 	cancelOn
 	described

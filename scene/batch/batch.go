@@ -95,7 +95,7 @@ func (b *Batch) load(ctx context.Context, m *Model) (err error) {
 	if b.spoiled, err = atrium.Make[uint32](b.client, b.worlds+1, atrium.FetchOnly); err != nil {
 		return err
 	}
-	b.flow, err = b.client.NewFlow()
+	b.flow, err = b.client.NewFlow(atrium.Polled)
 	return err
 }
 
@@ -141,6 +141,9 @@ func (b *Batch) Close() {
 
 // Worlds returns the number of worlds.
 func (b *Batch) Worlds() int { return b.worlds }
+
+// Lights returns the number of lights in each world.
+func (b *Batch) Lights() int { return b.lights }
 
 // Client returns the client that the batch was made with.
 func (b *Batch) Client() *atrium.Client { return b.client }

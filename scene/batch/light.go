@@ -53,7 +53,8 @@ func (w World) Sky(direction kernel.Vec3) kernel.Vec3 {
 }
 
 // Shade returns the colour of a surface by Blinn and Phong's model, for a camera that
-// looks along the unit vector forward. With shadows it traces a ray to each light that casts them.
+// looks along the unit vector forward. With shadows it traces a ray to each light that casts them,
+// and the model must then have at most [kernel.StackDepth] lights.
 func (w World) Shade(s Surface, forward kernel.Vec3, shadows bool) kernel.Vec3 {
 	v := w.view
 	of, all := &v.shapes[s.Shape], &v.lighting
@@ -61,56 +62,86 @@ func (w World) Shade(s Surface, forward kernel.Vec3, shadows bool) kernel.Vec3 {
 	if of.texture.width > 0 {
 		texel = w.textureAt(&s)
 	}
-	// The light that is scattered, which takes the shape's colour, and that of highlights, which does not.
-	ahead := -s.Shading.Dot(forward)
-	diffuse := all.ambient.Add(all.headlight.Scale(kernel.Max(ahead, 0)))
-	specular := all.headlightSpecular.Scale(power(ahead, of.exponent))
+	// The light that is scattered takes the shape's colour, and that of highlights does not.
+	matte, glossy := w.color(s.Shape).v.Mul(texel), texel.Scale(of.specular)
+	ahead := -dot(s.Shading, forward)
+	sum := addScaled(addScaled(all.ambient, all.headlight, kernel.Max(ahead, 0)).Mul(matte), matte, of.emission)
+	sum = addScaled(sum, all.headlightSpecular.Mul(glossy), power(ahead, of.exponent))
+
+	// What a thread keeps during a walk costs it registers. So all shading comes
+	// first, and the walks need only what each light adds if nothing is in its way.
+	var added kernel.Stack[uint32]
+	first := w.index * uint32(len(all.lights))
 	for i := range uint32(len(all.lights)) {
-		l, placed := &all.lights[i], kernel.Load(all.placed, w.index*uint32(len(all.lights))+i)
-		toLight, distance, strength := l.reach(&placed, s.Position)
-		facing := s.Shading.Dot(toLight)
-		if !(strength > 0 && facing > 0) {
-			continue
-		}
-		// The cosine between the normal and the way halfway from the eye to the light, squared.
-		both := kernel.Max(facing+ahead, 0)
-		halfway := both * both / (2 - 2*toLight.Dot(forward))
-		scattered, highlight := placed.color.v.Scale(strength*facing), strength*power(halfway, of.exponent/2)
-		if shadows && l.shadows {
-			ray := Ray{Origin: s.lifted(), Direction: toLight, Max: distance, ignore: v.noShadow}
-			if s.Normal.Dot(toLight) <= 0 || w.walk(&ray, true).Ok() {
-				continue
+		l, placed := &all.lights[i], kernel.Load(all.placed, first+i)
+		toLight, strength := l.reach(&placed, s.Position)
+		var adds uint32
+		if facing := dot(s.Shading, toLight); strength > 0 && facing > 0 {
+			// The cosine between the normal and the way halfway from the eye to the light, squared.
+			both := kernel.Max(facing+ahead, 0)
+			halfway := both * both / (2 - 2*dot(toLight, forward))
+			color := addScaled(placed.color.v.Mul(matte).Scale(facing), l.specular.Mul(glossy), power(halfway, of.exponent/2))
+			if shadows && l.shadows {
+				adds = packLight(color.Scale(strength))
+			} else {
+				sum = addScaled(sum, color, strength)
 			}
 		}
-		diffuse, specular = diffuse.Add(scattered), specular.Add(l.specular.Scale(highlight))
+		if shadows {
+			added.Push(adds)
+		}
 	}
-	color := w.color(s.Shape).v
-	sum := color.Mul(diffuse).Add(color.Scale(of.emission)).Add(specular.Scale(of.specular)).Mul(texel)
+	for from := s.lifted(); !added.Empty(); {
+		adds := added.Pop()
+		if adds == 0 {
+			continue
+		}
+		i := uint32(added.Len())
+		placed := &all.placed[first+i]
+		ray := Ray{Origin: from, Direction: placed.position.v.Sub(from), Max: 1, ignore: v.noShadow}
+		if all.lights[i].directional {
+			ray.Direction, ray.Max = placed.direction.v.Neg(), kernel.Inf()
+		}
+		if !w.walk(&ray, true).Ok() {
+			sum = addScaled(sum, unpackLight(adds), 1.0/fullLight)
+		}
+	}
 	return kernel.Vec3{X: kernel.Clamp(sum.X, 0, 1), Y: kernel.Clamp(sum.Y, 0, 1), Z: kernel.Clamp(sum.Z, 0, 1)}
+}
+
+// fullLight is white in a packed light, which has 10 bits for each of red, green and blue.
+const fullLight = 1<<10 - 1
+
+func packLight(c kernel.Vec3) uint32 { return level(c.X) | level(c.Y)<<10 | level(c.Z)<<20 }
+
+func level(x float32) uint32 { return uint32(mulAdd(kernel.Clamp(x, 0, 1), fullLight, 0.5)) }
+
+func unpackLight(c uint32) kernel.Vec3 {
+	return kernel.Vec3{X: float32(c & fullLight), Y: float32(c >> 10 & fullLight), Z: float32(c >> 20)}
 }
 
 // lifted returns a point just off the surface, from which rays do not hit it. The 0.1 mm are for the
 // rounding in a hit's distance, and the rest, 16 units in the last place, for that in its position.
 func (s *Surface) lifted() kernel.Vec3 {
 	p := abs(s.Position)
-	return s.Position.Add(s.Normal.Scale(1e-4 + float32(0x1p-19*(p.X+p.Y+p.Z))))
+	return addScaled(s.Position, s.Normal, mulAdd(0x1p-19, p.X+p.Y+p.Z, 1e-4))
 }
 
 // reach returns the way from a point to the light, and the share of the light that arrives there.
-func (l *light) reach(placed *placedLight, p kernel.Vec3) (toLight kernel.Vec3, distance, strength float32) {
+func (l *light) reach(placed *placedLight, p kernel.Vec3) (toLight kernel.Vec3, strength float32) {
 	if l.directional {
-		return placed.direction.v.Neg(), kernel.Inf(), 1
+		return placed.direction.v.Neg(), 1
 	}
 	toLight = placed.position.v.Sub(p)
-	distance = toLight.Length()
-	toLight = toLight.Scale(1 / distance)
-	strength = 1
-	if cos := -toLight.Dot(placed.direction.v); l.cosCutoff > -1 && cos < l.cosCutoff {
-		return toLight, distance, 0
+	squared := dot(toLight, toLight)
+	per := inverseRoot(squared)
+	toLight, strength = toLight.Scale(per), 1
+	if cos := -dot(toLight, placed.direction.v); l.cosCutoff > -1 && cos < l.cosCutoff {
+		return toLight, 0
 	} else if l.exponent > 0 {
 		strength = power(cos, l.exponent)
 	}
-	return toLight, distance, strength / l.attenuation.Dot(kernel.Vec3{X: 1, Y: distance, Z: distance * distance})
+	return toLight, strength / dot(l.attenuation, kernel.Vec3{X: 1, Y: squared * per, Z: squared})
 }
 
 // power returns a cosine to a power from 0 to 128, within half a level of an 8-bit colour, and 0 if
@@ -124,10 +155,10 @@ func power(cos, exponent float32) float32 {
 	bits := int32(math.Float32bits(cos))
 	whole := (bits - threeQuarters) >> 23
 	m := math.Float32frombits(uint32(bits-whole<<23)) - 1
-	y := exponent * (float32(whole) + float32(m*(1.442632+float32(m*(-0.725855+float32(m*(0.492578+float32(m*-0.269532))))))))
+	y := exponent * mulAdd(m, mulAdd(m, mulAdd(m, mulAdd(m, -0.269532, 0.492578), -0.725855), 1.442632), float32(whole))
 	y = kernel.Clamp(y, -64, 0)
 	// With y = n + f and f from 0 to 1, 2^f is a polynomial, and n goes into its exponent.
 	n := kernel.Floor(y)
 	f := y - n
-	return math.Float32frombits(math.Float32bits(1+float32(f*(0.695432+float32(f*(0.226933+float32(f*0.077387)))))) + uint32(int32(n)<<23))
+	return math.Float32frombits(math.Float32bits(mulAdd(f, mulAdd(f, mulAdd(f, 0.077387, 0.226933), 0.695432), 1)) + uint32(int32(n)<<23))
 }

@@ -128,7 +128,7 @@ type Viewpoint struct {
 
 // Viewpoint returns where the view's mount is in this world.
 func (w World) Viewpoint() Viewpoint {
-	f := kernel.Load(w.view.frames, w.index)
+	f := &w.view.frames[w.index] // a GPU would keep what kernel.Load gave it, and never read that again
 	return Viewpoint{kernel.Vec3{X: f[0].w, Y: f[1].w, Z: f[2].w}, f[0].v, f[1].v, f[2].v, w.view.ignore}
 }
 
@@ -139,7 +139,7 @@ func (p *Viewpoint) Ray(origin, direction kernel.Vec3) Ray {
 }
 
 func (p *Viewpoint) toWorld(v kernel.Vec3) kernel.Vec3 {
-	return p.Forward.Scale(v.X).Add(p.Left.Scale(v.Y)).Add(p.Up.Scale(v.Z))
+	return combine(p.Forward, p.Left, p.Up, v)
 }
 
 // A frame is a Viewpoint's three axes, with its origin in the fourth column.

@@ -21,7 +21,7 @@ func (in *instance) kind() Kind    { return Kind(in.id & (1<<kindBits - 1)) }
 func (in *instance) shape() uint32 { return in.id >> kindBits }
 
 func (in *instance) vector(v kernel.Vec3) kernel.Vec3 {
-	return kernel.Vec3{X: in.x.v.Dot(v), Y: in.y.v.Dot(v), Z: in.z.v.Dot(v)}
+	return kernel.Vec3{X: dot(in.x.v, v), Y: dot(in.y.v, v), Z: dot(in.z.v, v)}
 }
 
 func (in *instance) point(p kernel.Vec3) kernel.Vec3 {
@@ -30,7 +30,7 @@ func (in *instance) point(p kernel.Vec3) kernel.Vec3 {
 
 // normal takes a normal from unit space to the world.
 func (in *instance) normal(n kernel.Vec3) kernel.Vec3 {
-	return in.x.v.Scale(n.X).Add(in.y.v.Scale(n.Y)).Add(in.z.v.Scale(n.Z)).Normalize()
+	return normalize(combine(in.x.v, in.y.v, in.z.v, n))
 }
 
 // unitOf returns the metres in a unit of a shape's unit space.
@@ -93,14 +93,14 @@ func (s *shape) place(index uint32, pose rigid, size kernel.Vec3) (instance, bvh
 	return in, bvh.Box{Lo: [3]float32{lo.X, lo.Y, lo.Z}, Hi: [3]float32{hi.X, hi.Y, hi.Z}}
 }
 
-// intersect returns the first distance, from a least one on, at which a ray in unit space hits
-// an instance that is no mesh, or +Inf. With cull, a ray that starts inside passes out.
-func (in *instance) intersect(o, d kernel.Vec3, from float32, cull bool) float32 {
+// intersect returns the distance at which a ray in unit space first hits an instance
+// that is no mesh, or +Inf. With cull, a ray that starts inside passes out.
+func (in *instance) intersect(o, d kernel.Vec3, cull bool) float32 {
 	t := in.enter(o, d)
-	if t < from && !cull && in.kind() != Plane {
+	if t < 0 && !cull && in.kind() != Plane {
 		t = -in.enter(o, d.Neg()) // it leaves where the opposite ray enters
 	}
-	if t >= from {
+	if t >= 0 {
 		return t
 	}
 	return kernel.Inf()
@@ -111,7 +111,7 @@ func (in *instance) enter(o, d kernel.Vec3) float32 {
 	switch in.kind() {
 	case Plane:
 		t := -o.Z / d.Z
-		if p := abs(o.Add(d.Scale(t))); d.Z < 0 && p.X <= in.reach[0] && p.Y <= in.reach[1] {
+		if p := abs(addScaled(o, d, t)); d.Z < 0 && p.X <= in.reach[0] && p.Y <= in.reach[1] {
 			return t
 		}
 		return kernel.Inf()
@@ -154,10 +154,10 @@ func between(o, d float32) span {
 // withinBall returns where a line is within 1 of the origin. It works from the
 // line's closest point, which stays accurate for a small ball far away.
 func withinBall(o, d kernel.Vec3) span {
-	per := 1 / d.Dot(d)
-	middle := float32(-o.Dot(d) * per)
-	closest := o.Add(d.Scale(middle))
-	inside := 1 - closest.Dot(closest)
+	per := 1 / dot(d, d)
+	middle := float32(-dot(o, d) * per)
+	closest := addScaled(o, d, middle)
+	inside := 1 - dot(closest, closest)
 	if !(inside >= 0) {
 		return span{kernel.Inf(), -kernel.Inf()}
 	}

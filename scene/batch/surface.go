@@ -42,7 +42,7 @@ func (w World) SurfaceAt(ray Ray, hit Hit) Surface {
 	g := &w.view.geometry
 	in := kernel.Load(w.view.instances, hit.instance)
 	of := &w.view.shapes[in.shape()]
-	s := Surface{Position: ray.Origin.Add(ray.Direction.Scale(hit.Distance)), Shape: in.shape(), Label: of.label, Infrared: of.infrared}
+	s := Surface{Position: addScaled(ray.Origin, ray.Direction, hit.Distance), Shape: in.shape(), Label: of.label, Infrared: of.infrared}
 	s.local = in.point(s.Position)
 	var normal, smooth kernel.Vec3
 	if in.kind() != Mesh {
@@ -50,29 +50,27 @@ func (w World) SurfaceAt(ray Ray, hit Hit) Surface {
 	} else {
 		a, b, c, triangle := bvh.TriangleAt(g.nodes, hit.primitive)
 		ab, ac, ap := b.Sub(a), c.Sub(a), s.local.Sub(a)
-		normal = ab.Cross(ac)
-		per := 1 / normal.Dot(normal)
-		second, third := kernel.Clamp(ap.Cross(ac).Dot(normal)*per, 0, 1), kernel.Clamp(ab.Cross(ap).Dot(normal)*per, 0, 1)
-		first := 1 - second - third
+		normal = cross(ab, ac)
+		// The weights of the corners.
+		across, per := cross(normal, ap), 1/dot(normal, normal)
+		second, third := kernel.Clamp(dot(ac, across)*per, 0, 1), kernel.Clamp(-dot(ab, across)*per, 0, 1)
+		weights := kernel.Vec3{X: 1 - second - third, Y: second, Z: third}
 		if of.mesh.hasNormals {
 			n := kernel.Load(g.normals, of.mesh.firstNormals+triangle)
-			smooth = n[0].v.Scale(first).Add(n[1].v.Scale(second)).Add(n[2].v.Scale(third))
+			smooth = in.normal(combine(n[0].v, n[1].v, n[2].v, weights))
 		}
 		if of.mesh.hasUVs {
 			uv := &g.uvs[of.mesh.firstUVs+triangle]
-			s.uv[0] = float32(uv[0][0]*first) + float32(uv[1][0]*second) + float32(uv[2][0]*third)
-			s.uv[1] = float32(uv[0][1]*first) + float32(uv[1][1]*second) + float32(uv[2][1]*third)
+			s.uv[0] = dot(kernel.Vec3{X: uv[0][0], Y: uv[1][0], Z: uv[2][0]}, weights)
+			s.uv[1] = dot(kernel.Vec3{X: uv[0][1], Y: uv[1][1], Z: uv[2][1]}, weights)
 		}
 	}
-	if s.Normal = in.normal(normal); s.Normal.Dot(ray.Direction) > 0 {
+	if s.Normal = in.normal(normal); dot(s.Normal, ray.Direction) > 0 {
 		s.Normal = s.Normal.Neg()
 	}
 	s.Shading = s.Normal
-	if of.mesh.hasNormals {
-		smooth = in.normal(smooth)
-		if side := smooth.Dot(s.Normal); side != 0 {
-			s.Shading = smooth.Scale(kernel.Copysign(1, side))
-		}
+	if side := dot(smooth, s.Normal); side != 0 {
+		s.Shading = smooth.Scale(kernel.Copysign(1, side))
 	}
 	return s
 }
@@ -192,9 +190,9 @@ func (t texture) sample(texels []uint32, u, v float32) kernel.Vec3 {
 	left, right, x := neighbours(u, t.width)
 	top, bottom, y := neighbours(v, t.height)
 	top, bottom = t.first+top*t.width, t.first+bottom*t.width
-	upper := unpack(texels[top+left]).Scale(1 - x).Add(unpack(texels[top+right]).Scale(x))
-	lower := unpack(texels[bottom+left]).Scale(1 - x).Add(unpack(texels[bottom+right]).Scale(x))
-	return upper.Scale(1 - y).Add(lower.Scale(y)).Scale(1.0 / 255)
+	upper := addScaled(unpack(texels[top+left]).Scale(1-x), unpack(texels[top+right]), x)
+	lower := addScaled(unpack(texels[bottom+left]).Scale(1-x), unpack(texels[bottom+right]), x)
+	return addScaled(upper.Scale(1-y), lower, y).Scale(1.0 / 255)
 }
 
 // neighbours returns the two of n texels that a coordinate lies between, and the weight of the second.

@@ -58,19 +58,25 @@ type Hit struct {
 func (h Hit) Ok() bool { return h.Distance < kernel.Inf() }
 
 // Trace returns the ray's closest hit. No ray slips between triangles that share an edge.
-func (w World) Trace(ray Ray) Hit { return w.walk(&ray, false) }
+func (w World) Trace(ray Ray) Hit {
+	// A walk from 0 has less to compare at each box, so the ray is moved up to its start.
+	from := kernel.Max(ray.Min, 0)
+	if ray.Max == 0 {
+		ray.Max = kernel.Inf()
+	}
+	ray.Origin, ray.Max = addScaled(ray.Origin, ray.Direction, from), ray.Max-from
+	hit := w.walk(&ray, false)
+	hit.Distance += from
+	return hit
+}
 
-// walk finds the closest hit, or any. It walks the world's own tree and then the fixed one. Meshes have a loop
-// of their own: one loop for both levels was a tenth slower on a GPU.
+// walk finds the closest hit, or any, from 0 to ray.Max. It walks the world's own tree and then the
+// fixed one. Meshes have a loop of their own: one loop for both levels was a tenth slower on a GPU.
 func (w World) walk(ray *Ray, anyHit bool) Hit {
 	const none = bvh.Finished
 	v := w.view
 	best := Hit{Distance: ray.Max, instance: none}
-	if ray.Max == 0 {
-		best.Distance = kernel.Inf()
-	}
-	from := kernel.Abs(kernel.Max(ray.Min, 0))
-	if q := (bvh.Query{Origin: ray.Origin, Direction: ray.Direction}); !q.Valid() || !(best.Distance > from) {
+	if q := (bvh.Query{Origin: ray.Origin, Direction: ray.Direction}); !q.Valid() || !(best.Distance > 0) {
 		return Hit{Distance: kernel.Inf()}
 	}
 	var stack kernel.Stack[uint64]
@@ -81,9 +87,13 @@ func (w World) walk(ray *Ray, anyHit bool) Hit {
 		at = v.movingRoot + w.index*v.stride
 	}
 	var walk bvh.Walk
-	for inverse := bvh.Reciprocal(ray.Direction); at != bvh.Finished; {
+	var inverse kernel.Vec3
+	if len(v.nodes) > 1 { // else there is one shape, and no box to test
+		inverse = bvh.Reciprocal(ray.Direction)
+	}
+	for at != bvh.Finished {
 		walk.Start(ray.Origin, inverse)
-		if at = walk.Descend(v.nodes, at, &stack, from, best.Distance); at == bvh.Finished {
+		if at = walk.Descend(v.nodes, at, &stack, 0, best.Distance); at == bvh.Finished {
 			break
 		}
 		found := at - bvh.Leaf
@@ -95,10 +105,10 @@ func (w World) walk(ray *Ray, anyHit bool) Hit {
 			stack.Push(bvh.Return)
 			walk.StartMesh(o, d)
 			for at = in.firstNode; at != bvh.Return; {
-				if at = walk.Descend(v.geometry.nodes, at, &stack, from, best.Distance); at == bvh.Return {
+				if at = walk.Descend(v.geometry.nodes, at, &stack, 0, best.Distance); at == bvh.Return {
 					break
 				}
-				if distance, primitive := walk.Nearest(v.geometry.rows, at, from, best.Distance, ray.Cull); distance < best.Distance {
+				if distance, primitive := walk.Nearest(v.geometry.rows, at, 0, best.Distance, ray.Cull); distance < best.Distance {
 					if best = (Hit{distance, found, primitive}); anyHit {
 						break
 					}
@@ -106,7 +116,7 @@ func (w World) walk(ray *Ray, anyHit bool) Hit {
 				at = bvh.Resume(&stack, best.Distance)
 			}
 		default:
-			if distance := in.intersect(o, d, from, ray.Cull); distance < best.Distance {
+			if distance := in.intersect(o, d, ray.Cull); distance < best.Distance {
 				best = Hit{kernel.Abs(distance), found, 0}
 			}
 		}

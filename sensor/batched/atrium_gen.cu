@@ -208,33 +208,35 @@ typedef struct batch_mount batch_mount;
 typedef struct geom_Quat geom_Quat;
 typedef struct u32_x2 u32_x2;
 typedef struct at_results at_results;
-typedef struct at_results2 at_results2;
 typedef struct batch_World batch_World;
-typedef struct at_results3 at_results3;
+typedef struct at_results2 at_results2;
+typedef struct u8_x3 u8_x3;
 typedef struct batched_pixel batched_pixel;
+typedef struct at_results3 at_results3;
 typedef struct at_results4 at_results4;
-typedef struct at_results5 at_results5;
 typedef struct batch_Viewpoint batch_Viewpoint;
 typedef struct batch_Ray batch_Ray;
 typedef struct bvh_Query bvh_Query;
 typedef struct bvh_Walk bvh_Walk;
 typedef struct bvh_slab bvh_slab;
+typedef struct at_results5 at_results5;
 typedef struct at_results6 at_results6;
-typedef struct at_results7 at_results7;
 typedef struct kernel_Stack kernel_Stack;
 typedef struct bvh_raySpace bvh_raySpace;
 typedef struct batch_span batch_span;
 typedef struct bvh_vertex bvh_vertex;
-typedef struct at_results8 at_results8;
+typedef struct at_results7 at_results7;
 typedef struct batch_Hit batch_Hit;
+typedef struct kernel_Rand kernel_Rand;
+typedef struct at_results8 at_results8;
+typedef struct bvh_BLAS bvh_BLAS;
 typedef struct at_results9 at_results9;
 typedef struct at_results10 at_results10;
-typedef struct bvh_BLAS bvh_BLAS;
+typedef struct batch_Surface batch_Surface;
 typedef struct at_results11 at_results11;
 typedef struct at_results12 at_results12;
-typedef struct batch_Surface batch_Surface;
-typedef struct kernel_Rand kernel_Rand;
 typedef struct at_results13 at_results13;
+typedef struct kernel_Stack2 kernel_Stack2;
 typedef struct at_results14 at_results14;
 typedef struct at_results15 at_results15;
 typedef struct lidar_chance lidar_chance;
@@ -283,9 +285,9 @@ struct batch_View { batch_geometry geometry; batch_shape_slice shapes; bool_slic
 struct kernel_Vec3_slice { kernel_Vec3 *p; i64 len, cap; };
 struct lens_Grid { i32 Width; i32 Height; u32 tilesAcross; float cx; float cy; float sx; float sy; kernel_Vec3_slice directions; };
 struct readout_Depth { float Min; float Max; float Noise; };
-struct batched_optics { lens_Grid grid; readout_Depth depth; i32 samples; float nearClip; float colorNoise; bool cull; bool shadows; };
+struct batched_optics { lens_Grid grid; readout_Depth depth; i32 samples; float nearClip; float colorNoise; bool cull; bool shadows; u32 top; u32 firstOfTops; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct batched_film { u8_slice color; float_slice depth; float_slice normals; u32_slice instance; u32_slice label; };
+struct batched_film { u8_slice color; float_slice depth; float_slice normals; u32_slice instance; u32_slice label; bool described; };
 struct batched_grid { u32 rows; u32 columns; float spacing; float above; float maxRange; float noise; };
 struct lidar_ring_slice { lidar_ring *p; i64 len, cap; };
 struct lidar_column_slice { lidar_column *p; i64 len, cap; };
@@ -314,37 +316,39 @@ struct batch_placedLight { batch_float4 position; batch_float4 direction; batch_
 struct lidar_ring { kernel_Vec3 origin; kernel_Vec3 direction; kernel_Vec3 left; kernel_Vec3 up; float delay; };
 struct lidar_column { float sin; float cos; float time; bool idle; };
 struct lidar_tag { u32 instance; u32 label; };
-struct at_results { i64 _0; i64 _1; };
-struct at_results2 { i32 _0; i32 _1; bool _2; };
+struct at_results { i32 _0; i32 _1; bool _2; };
 struct batch_World { batch_View* view; u32 index; };
-struct at_results3 { batch_World _0; bool _1; };
-struct batched_pixel { batch_World world; bool sound; i32 x; i32 y; i64 index; };
-struct at_results4 { batched_pixel _0; bool _1; };
-struct at_results5 { kernel_Vec3 _0; bool _1; };
+struct at_results2 { batch_World _0; bool _1; };
+struct u8_x3 { u8 e[3]; };
+struct batched_pixel { batch_World world; i32 x; i32 y; i64 index; };
+struct at_results3 { batched_pixel _0; bool _1; };
+struct at_results4 { kernel_Vec3 _0; bool _1; };
 struct batch_Viewpoint { kernel_Vec3 Origin; kernel_Vec3 Forward; kernel_Vec3 Left; kernel_Vec3 Up; bool_slice ignore; };
 struct batch_Ray { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; float Max; bool Cull; bool_slice ignore; };
 struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; bool Any; };
 struct bvh_slab { kernel_Vec3 inv; kernel_Vec3 shift; };
 struct bvh_raySpace { u32 kx; u32 ky; u32 kz; float ox; float oy; float oz; float sx; float sy; float sz; };
 struct bvh_Walk { bvh_slab slab; bvh_raySpace space; };
-struct at_results6 { i32 _0; bool _1; };
-struct at_results7 { u32 _0; u32 _1; };
+struct at_results5 { i32 _0; bool _1; };
+struct at_results6 { u32 _0; u32 _1; };
 struct kernel_Stack { u64 *items; i32 n; };
 struct batch_span { float near; float far; };
 struct bvh_vertex { float x; float y; float z; };
-struct at_results8 { float _0; u32 _1; };
+struct at_results7 { float _0; u32 _1; };
 struct batch_Hit { float Distance; u32 instance; u32 primitive; };
-struct at_results9 { batch_texture _0; float _1; float _2; };
-struct at_results10 { u32 _0; u32 _1; float _2; };
+struct kernel_Rand { u64 counter; };
+struct at_results8 { float _0; float _1; };
 struct bvh_wideNode_slice { bvh_wideNode *p; i64 len, cap; };
 struct bvh_packet_slice { bvh_packet *p; i64 len, cap; };
 struct bvh_BLAS { bvh_nodeOrTriangle_slice binary; bvh_wideNode_slice nodes; bvh_packet_slice packets; };
-struct at_results11 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
-struct at_results12 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; u32 _3; };
+struct at_results9 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
+struct at_results10 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; u32 _3; };
 struct batch_Surface { kernel_Vec3 Position; kernel_Vec3 Normal; kernel_Vec3 Shading; u32 Shape; u32 Label; float Infrared; kernel_Vec3 local; float_x2 uv; };
-struct kernel_Rand { u64 counter; };
-struct at_results13 { float _0; float _1; };
-struct at_results14 { kernel_Vec3 _0; float _1; float _2; };
+struct at_results11 { u32 _0; u32 _1; float _2; };
+struct at_results12 { batch_texture _0; float _1; float _2; };
+struct at_results13 { kernel_Vec3 _0; float _1; };
+struct kernel_Stack2 { u32 *items; i32 n; };
+struct at_results14 { i64 _0; i64 _1; };
 struct at_results15 { lidar_ring _0; lidar_column _1; float _2; };
 struct lidar_chance { bool lost; float detection; float rangeError; float signalError; };
 struct lidar_pulse { float distance; float power; float albedo; float strength; bool fromAir; };
@@ -370,23 +374,34 @@ struct u32_x4 { u32 e[4]; };
 struct bvh_packet { float_x4_x3_x3 vertex; u32_x4 slot; u32_x4 index; u32_x4 _3; };
 
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}
-AT_FUNC at_results go_batched_shot_locate(at_context*c,batched_shot* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5;
-v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
-v4=(*v0).threads;AT_CHECK(v4!=0,0,0,0)v5=(*v0).threads;AT_CHECK(v5!=0,0,0,0){at_results t;t._0=(i64)((u64)(*v0).firstWorld+(i64)(v3/v4));t._1=(i64)(v3%v5);return t;}}
 AT_FUNC kernel_Thread go_kernel_ThreadAt(at_context*c,i64 v0,i64 v1){kernel_Thread v2;v2=AT_ZERO(kernel_Thread);v2.index=v0;v2.count=v1;return v2;}
-AT_FUNC at_results2 go_lens_Grid_Pixel(at_context*c,lens_Grid* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5,v7;i32 v6,v8;bool v9,v10;
+AT_FUNC at_results go_lens_Grid_Pixel(at_context*c,lens_Grid* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5,v7;i32 v6,v8;bool v9,v10;
 v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
 v4=(v3/32u);
-v5=(*v0).tilesAcross;AT_CHECK(v5!=0,1,0,0)v6=(i32)(((v4%v5)*8u)+(v3%8u));
-v7=(*v0).tilesAcross;AT_CHECK(v7!=0,2,0,0)v8=(i32)(((v4/v7)*4u)+((v3/8u)%4u));if(!(v6<(*v0).Width)){v10=false;goto b2;}
-v9=(v8<(*v0).Height);v10=v9;b2:;{at_results2 t;t._0=v6;t._1=v8;t._2=v10;return t;}}
-AT_FUNC at_results3 go_batch_View_World(at_context*c,batch_View* v0,i64 v1){batch_World v2;u32_slice v3;v2=AT_ZERO(batch_World);v2.view=v0;v2.index=(u32)v1;v3=(*v0).spoiled;AT_INDEX(v1,v3.len,3){at_results3 t;t._0=v2;t._1=(v3.p[v1]==0u);return t;}}
-AT_FUNC at_results4 go_batched_optics_pixel(at_context*c,batched_optics* v0,kernel_Thread v1,batched_shot* v2,batch_View* v3){batched_pixel v4;at_results v5;i64 v6;kernel_Thread v7;at_results2 v8;at_results3 v9;v4=AT_ZERO(batched_pixel);
-v5=go_batched_shot_locate(c,v2,v1);
-v6=v5._0;v7=go_kernel_ThreadAt(c,v5._1,(i64)(*v2).threads);v8=go_lens_Grid_Pixel(c,(&(*v0).grid),v7);v4.x=v8._0;v4.y=v8._1;
-v9=go_batch_View_World(c,v3,v6);v4.world=v9._0;v4.sound=v9._1;
-v4.index=(i64)((u64)(i64)((u64)v6*(i64)(i32)((u32)(*v0).grid.Width*(*v0).grid.Height))+(i64)(i32)((u32)(i32)((u32)v4.y*(*v0).grid.Width)+v4.x));
-v4=v4;{at_results4 t;t._0=v4;t._1=v8._2;return t;}}
+v5=(*v0).tilesAcross;AT_CHECK(v5!=0,0,0,0)v6=(i32)(((v4%v5)*8u)+(v3%8u));
+v7=(*v0).tilesAcross;AT_CHECK(v7!=0,1,0,0)v8=(i32)(((v4/v7)*4u)+((v3/8u)%4u));if(!(v6<(*v0).Width)){v10=false;goto b2;}
+v9=(v8<(*v0).Height);v10=v9;b2:;{at_results t;t._0=v6;t._1=v8;t._2=v10;return t;}}
+AT_FUNC at_results2 go_batch_View_World(at_context*c,batch_View* v0,i64 v1){batch_World v2;u32_slice v3;v2=AT_ZERO(batch_World);v2.view=v0;v2.index=(u32)v1;v3=(*v0).spoiled;AT_INDEX(v1,v3.len,2){at_results2 t;t._0=v2;t._1=(v3.p[v1]==0u);return t;}}
+AT_FUNC float go_batched_nan(at_context*c){return at_frombitsf(2143289344u);}
+AT_FUNC void go_batched_film_describe(at_context*c,batched_film* v0,i64 v1,kernel_Vec3 v2,u32 v3,u32 v4){kernel_Vec3 v5;float_slice v6,v8,v10;i64 v7,v9,v11;float v12,v13;u32_slice v14,v15;
+v5=v2;if(!((*v0).normals.len>0ll)){goto b2;}
+v6=(*v0).normals;v7=(i64)((u64)3ll*v1);v8=(*v0).normals;v9=(i64)((u64)(i64)((u64)3ll*v1)+1ll);v10=(*v0).normals;v11=(i64)((u64)(i64)((u64)3ll*v1)+2ll);v12=v5.Y;v13=v5.Z;AT_INDEX(v7,v6.len,3)v6.p[v7]=v5.X;AT_INDEX(v9,v8.len,3)v8.p[v9]=v12;AT_INDEX(v11,v10.len,3)v10.p[v11]=v13;b2:;if(!((*v0).instance.len>0ll)){goto b4;}
+v14=(*v0).instance;AT_INDEX(v1,v14.len,4)v14.p[v1]=v3;b4:;if(!((*v0).label.len>0ll)){goto b6;}
+v15=(*v0).label;AT_INDEX(v1,v15.len,5)v15.p[v1]=v4;b6:;
+return ;}
+AT_FUNC void go_batched_film_spoil(at_context*c,batched_film* v0,i64 v1){u8_slice v2,v4;i64 v3;u8_x3 *v5;float_slice v6;float v7,v9,v10,v11;kernel_Vec3 v8;if(!((*v0).color.len>0ll)){goto b2;}
+v2=(*v0).color;v3=(i64)((u64)3ll*v1);AT_BOUND(v3,v2.len,6)v4.p=v2.p+(i64)v3;v4.len=v2.len-(i64)v3;v4.cap=v2.cap-(i64)v3;AT_BOUND(3,v4.len,7)v5=(u8_x3*)v4.p;AT_CHECK(v5,8,0,0)(*v5)=AT_ZERO(u8_x3);b2:;if(!((*v0).depth.len>0ll)){goto b4;}
+v6=(*v0).depth;v7=go_batched_nan(c);AT_INDEX(v1,v6.len,9)v6.p[v1]=v7;b4:;
+v8=AT_ZERO(kernel_Vec3);v9=go_batched_nan(c);v8.X=v9;v10=go_batched_nan(c);v8.Y=v10;v11=go_batched_nan(c);v8.Z=v11;go_batched_film_describe(c,v0,v1,v8,0u,0u);return ;}
+AT_FUNC at_results3 go_batched_optics_pixel(at_context*c,batched_optics* v0,kernel_Thread v1,batched_shot* v2,batch_View* v3,batched_film* v4){i64 v5,v14;u32 v6,v7,v8,v9,v10,v11,v12,v13;kernel_Thread v15;at_results v16;i32 v17,v18;bool v19,v21,v25;at_results2 v20;batched_pixel v22,v23,v24;
+v5=go_kernel_Thread_Index(c,v1);v6=(u32)v5;v7=(*v0).top;v8=((*v2).threads-(*v0).top);if(!(v6>=(*v0).firstOfTops)){v11=v6;v12=v7;v13=v8;goto b2;}
+v9=(v6-(*v0).firstOfTops);v10=(*v0).top;v11=v9;v12=0u;v13=v10;b2:;
+AT_CHECK(v13!=0,10,0,0)v14=(i64)((u64)(*v2).firstWorld+(i64)(v11/v13));
+AT_CHECK(v13!=0,11,0,0)v15=go_kernel_ThreadAt(c,(i64)(v12+(v11%v13)),(i64)(*v2).threads);v16=go_lens_Grid_Pixel(c,(&(*v0).grid),v15);
+v17=v16._0;v18=v16._1;v19=v16._2;v20=go_batch_View_World(c,v3,v14);
+v21=v20._1;v23=AT_ZERO(batched_pixel);v23.world=v20._0;v23.x=v17;v23.y=v18;v23.index=(i64)((u64)(i64)((u64)v14*(i64)(i32)((u32)(*v0).grid.Width*(*v0).grid.Height))+(i64)(i32)((u32)(i32)((u32)v18*(*v0).grid.Width)+v17));v22=v23;if(v19){goto b5;}goto b4;b3:;
+go_batched_film_spoil(c,v4,v22.index);b4:;
+v24=v22;if(v19){goto b6;}v25=false;goto b7;b5:;if(v21){goto b4;}goto b3;b6:;v25=v21;b7:;{at_results3 t;t._0=v24;t._1=v25;return t;}}
 AT_FUNC float go_kernel_Vec3_Dot(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;v2=v0;
 v3=v1;return (((v2.X*v3.X)+(v2.Y*v3.Y))+(v2.Z*v3.Z));}
 AT_FUNC float go_kernel_Sqrt(at_context*c,float v0){return AT_MATH(sqrtf)(v0);}
@@ -400,27 +415,31 @@ v2=go_kernel_Vec3_Scale(c,v0,(1.f/v1));return v2;}
 AT_FUNC bool go_lens_dark(at_context*c,kernel_Vec3 v0){float v1;v1=go_kernel_Vec3_Dot(c,v0,v0);return (v1==0.f);}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Add(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X+v3.X);v4.Y=(v2.Y+v3.Y);v4.Z=(v2.Z+v3.Z);return v4;}
-AT_FUNC at_results5 go_lens_Grid_Direction(at_context*c,lens_Grid* v0,i32 v1,i32 v2,i32 v3){float v4,v5;kernel_Vec3 v6,v7,v10,v14,v17,v20,v21,v22,v23,v24,v25,v26;i32 v8,v13,v16;kernel_Vec3_slice v9,v12,v15;bool v11,v18,v19,v27;
+AT_FUNC at_results4 go_lens_Grid_Direction(at_context*c,lens_Grid* v0,i32 v1,i32 v2,i32 v3){float v4,v5;kernel_Vec3 v6,v7,v10,v14,v17,v20,v21,v22,v23,v24,v25,v26;i32 v8,v13,v16;kernel_Vec3_slice v9,v12,v15;bool v11,v18,v19,v27;
 v4=((float)(i32)((u32)v3*3242174889u)*2.3283064e-10f);
 v5=((float)(i32)((u32)v3*2447445413u)*2.3283064e-10f);if(!((*v0).directions.len==0ll)){goto b2;}
-v6=AT_ZERO(kernel_Vec3);v6.X=1.f;v6.Y=((((*v0).cx-(float)v1)-v4)*(*v0).sx);v6.Z=((((*v0).cy-(float)v2)-v5)*(*v0).sy);v7=go_kernel_Vec3_Normalize(c,v6);{at_results5 t;t._0=v7;t._1=true;return t;}b2:;
+v6=AT_ZERO(kernel_Vec3);v6.X=1.f;v6.Y=((((*v0).cx-(float)v1)-v4)*(*v0).sx);v6.Z=((((*v0).cy-(float)v2)-v5)*(*v0).sy);v7=go_kernel_Vec3_Normalize(c,v6);{at_results4 t;t._0=v7;t._1=true;return t;}b2:;
 v8=(i32)((u32)(i32)((u32)v2*(i32)((u32)(*v0).Width+1))+v1);
-v9=(*v0).directions;AT_INDEX(v8,v9.len,4)v10=v9.p[v8];if(!(v3==0)){goto b5;}b3:;
-v11=go_lens_dark(c,v10);{at_results5 t;t._0=v10;t._1=(!v11);return t;}b4:;
-v12=(*v0).directions;v13=(i32)((u32)v8+1);AT_INDEX(v13,v12.len,5)v14=v12.p[v13];v15=(*v0).directions;v16=(i32)((u32)(i32)((u32)v8+(*v0).Width)+1);AT_INDEX(v16,v15.len,5)v17=v15.p[v16];
+v9=(*v0).directions;AT_INDEX(v8,v9.len,12)v10=v9.p[v8];if(!(v3==0)){goto b5;}b3:;
+v11=go_lens_dark(c,v10);{at_results4 t;t._0=v10;t._1=(!v11);return t;}b4:;
+v12=(*v0).directions;v13=(i32)((u32)v8+1);AT_INDEX(v13,v12.len,13)v14=v12.p[v13];v15=(*v0).directions;v16=(i32)((u32)(i32)((u32)v8+(*v0).Width)+1);AT_INDEX(v16,v15.len,13)v17=v15.p[v16];
 v18=go_lens_dark(c,v14);if(v18){goto b6;}goto b8;b5:;
 v19=go_lens_dark(c,v10);if(v19){goto b3;}goto b4;b6:;
-{at_results5 t;t._0=v10;t._1=true;return t;}b7:;
-v20=go_kernel_Vec3_Sub(c,v14,v10);v21=go_kernel_Vec3_Scale(c,v20,v4);v22=go_kernel_Vec3_Add(c,v10,v21);v23=go_kernel_Vec3_Sub(c,v17,v10);v24=go_kernel_Vec3_Scale(c,v23,v5);v25=go_kernel_Vec3_Add(c,v22,v24);v26=go_kernel_Vec3_Normalize(c,v25);{at_results5 t;t._0=v26;t._1=true;return t;}b8:;
+{at_results4 t;t._0=v10;t._1=true;return t;}b7:;
+v20=go_kernel_Vec3_Sub(c,v14,v10);v21=go_kernel_Vec3_Scale(c,v20,v4);v22=go_kernel_Vec3_Add(c,v10,v21);v23=go_kernel_Vec3_Sub(c,v17,v10);v24=go_kernel_Vec3_Scale(c,v23,v5);v25=go_kernel_Vec3_Add(c,v22,v24);v26=go_kernel_Vec3_Normalize(c,v25);{at_results4 t;t._0=v26;t._1=true;return t;}b8:;
 v27=go_lens_dark(c,v17);if(v27){goto b6;}goto b7;}
-AT_FUNC batch_Viewpoint go_batch_World_Viewpoint(at_context*c,batch_World v0){batch_World v1;batch_float4_x3 v2,v6;batch_View *v3,*v9;batch_float4_x3_slice2 v4;u32 v5;batch_Viewpoint v7;kernel_Vec3 v8;
-v1=v0;v3=v1.view;AT_CHECK(v3,6,0,0)v4=(*v3).frames;v5=v1.index;AT_ALIGNED(u32,0xffffffffll,v4,v5,7,8)v6=AT_LOAD(v4.p+(u32)v5);v2=v6;
-v7=AT_ZERO(batch_Viewpoint);v8=AT_ZERO(kernel_Vec3);v8.X=v2.e[0ll].w;v8.Y=v2.e[1ll].w;v8.Z=v2.e[2ll].w;v7.Origin=v8;v7.Forward=v2.e[0ll].v;v7.Left=v2.e[1ll].v;v7.Up=v2.e[2ll].v;v9=v1.view;AT_CHECK(v9,9,0,0)v7.ignore=(*v9).ignore;return v7;}
-AT_FUNC kernel_Vec3 go_batch_Viewpoint_toWorld(at_context*c,batch_Viewpoint* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5,v6,v7;
-v2=v1;v3=go_kernel_Vec3_Scale(c,(*v0).Forward,v2.X);v4=go_kernel_Vec3_Scale(c,(*v0).Left,v2.Y);v5=go_kernel_Vec3_Add(c,v3,v4);v6=go_kernel_Vec3_Scale(c,(*v0).Up,v2.Z);v7=go_kernel_Vec3_Add(c,v5,v6);return v7;}
+AT_FUNC batch_Viewpoint go_batch_World_Viewpoint(at_context*c,batch_World v0){batch_World v1;batch_View *v2,*v7;batch_float4_x3_slice2 v3;u32 v4;batch_Viewpoint v5;kernel_Vec3 v6;
+v1=v0;v2=v1.view;AT_CHECK(v2,14,0,0)v3=(*v2).frames;v4=v1.index;AT_INDEX(v4,v3.len,15)
+v5=AT_ZERO(batch_Viewpoint);v6=AT_ZERO(kernel_Vec3);v6.X=v3.p[v4].e[0ll].w;v6.Y=v3.p[v4].e[1ll].w;v6.Z=v3.p[v4].e[2ll].w;v5.Origin=v6;v5.Forward=v3.p[v4].e[0ll].v;v5.Left=v3.p[v4].e[1ll].v;v5.Up=v3.p[v4].e[2ll].v;v7=v1.view;AT_CHECK(v7,16,0,0)v5.ignore=(*v7).ignore;return v5;}
+AT_FUNC float go_batch_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
+AT_FUNC kernel_Vec3 go_batch_addScaled(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,float v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8;v3=v0;
+v4=v1;v5=AT_ZERO(kernel_Vec3);v6=go_batch_mulAdd(c,v4.X,v2,v3.X);v5.X=v6;v7=go_batch_mulAdd(c,v4.Y,v2,v3.Y);v5.Y=v7;v8=go_batch_mulAdd(c,v4.Z,v2,v3.Z);v5.Z=v8;return v5;}
+AT_FUNC kernel_Vec3 go_batch_combine(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,kernel_Vec3 v2,kernel_Vec3 v3){kernel_Vec3 v4,v5,v6,v7;
+v4=v3;v5=go_kernel_Vec3_Scale(c,v0,v4.X);v6=go_batch_addScaled(c,v5,v1,v4.Y);v7=go_batch_addScaled(c,v6,v2,v4.Z);return v7;}
+AT_FUNC kernel_Vec3 go_batch_Viewpoint_toWorld(at_context*c,batch_Viewpoint* v0,kernel_Vec3 v1){kernel_Vec3 v2;
+v2=go_batch_combine(c,(*v0).Forward,(*v0).Left,(*v0).Up,v1);return v2;}
 AT_FUNC batch_Ray go_batch_Viewpoint_Ray(at_context*c,batch_Viewpoint* v0,kernel_Vec3 v1,kernel_Vec3 v2){batch_Ray v3;kernel_Vec3 v4,v5,v6,v7;
 v3=AT_ZERO(batch_Ray);v4=(*v0).Origin;v5=go_batch_Viewpoint_toWorld(c,v0,v1);v6=go_kernel_Vec3_Add(c,v4,v5);v3.Origin=v6;v7=go_batch_Viewpoint_toWorld(c,v0,v2);v3.Direction=v7;v3.ignore=(*v0).ignore;return v3;}
-AT_FUNC float go_batched_nan(at_context*c){return at_frombitsf(2143289344u);}
 AT_FUNC float go_kernel_Inf(at_context*c){return at_frombitsf(2139095040u);}
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 v1=((AT_MATH(fabsf)((*v0).Direction.X)+AT_MATH(fabsf)((*v0).Direction.Y))+AT_MATH(fabsf)((*v0).Direction.Z));if((((AT_MATH(fabsf)((*v0).Origin.X)+AT_MATH(fabsf)((*v0).Origin.Y))+AT_MATH(fabsf)((*v0).Origin.Z))<1e+15f)){goto b3;}v3=false;goto b2;b1:;
@@ -444,24 +463,24 @@ AT_FUNC i32 go_bvh_sortKey(at_context*c,float v0){return (i32)at_bitsf(v0);}
 AT_FUNC i32 go_bvh_farKey(at_context*c,float v0){i32 v1;v1=go_bvh_sortKey(c,v0);return (i32)((u32)v1+1024);}
 AT_FUNC kernel_Vec3 go_bvh_float4_vec3(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=v1.v0;v2.Y=v1.v1;v2.Z=v1.v2;return v2;}
 AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
-AT_FUNC at_results6 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,float v2,float v3,float v4,i32 v5,i32 v6){kernel_Vec3 v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
+AT_FUNC at_results5 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,float v2,float v3,float v4,i32 v5,i32 v6){kernel_Vec3 v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
 v7=v1;v8=go_bvh_mulAdd(c,v7.X,(*v0).inv.X,(*v0).shift.X);
 v9=go_bvh_mulAdd(c,v7.Y,(*v0).inv.Y,(*v0).shift.Y);
 v10=go_bvh_mulAdd(c,v7.Z,(*v0).inv.Z,(*v0).shift.Z);
 v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
 v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_sortKey(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_sortKey(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_sortKey(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
 v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_sortKey(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_sortKey(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_sortKey(c,v25);
-{at_results6 t;t._0=v20;t._1=(v20<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v22,v24),v26)+1024),v6));return t;}}
+{at_results5 t;t._0=v20;t._1=(v20<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v22,v24),v26)+1024),v6));return t;}}
 AT_FUNC float go_bvh_unpackSecond(at_context*c,float v0){return at_frombitsf((at_bitsf(v0)<<16ull));}
-AT_FUNC at_results7 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
-{at_results7 t;t._0=v1;t._1=v0;return t;}b2:;
-{at_results7 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
-AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results7 v7;u64 v8,v9,v13;bool v10,v11,v12;
+AT_FUNC at_results6 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
+{at_results6 t;t._0=v1;t._1=v0;return t;}b2:;
+{at_results6 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
+AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results6 v7;u64 v8,v9,v13;bool v10,v11,v12;
 v7=go_bvh_nearestFirst(c,v1,v2,v3,v4,v5,v6);
 v8=(((u64)(u32)at_max_i32(v3,v4)<<32ull)|(u64)v7._1);
-v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,10,0,0)if(push)(*v0).items[(*v0).n-1]=v8;v13=(pop?(*v0).items[(*v0).n]:v9);}return (u32)v13;}
-AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5){bvh_nodeOrTriangle v6,v7;bvh_float4 v8,v9,v10,v11,v12;kernel_Vec3 v13,v15;at_results6 v14,v19;float v16,v17,v18;u32 v20,v21;v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,11,12)v7=AT_LOAD(v1.p+(u32)v21);v6=v7;
+v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,17,0,0)if(push)(*v0).items[(*v0).n-1]=v8;v13=(pop?(*v0).items[(*v0).n]:v9);}return (u32)v13;}
+AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5){bvh_nodeOrTriangle v6,v7;bvh_float4 v8,v9,v10,v11,v12;kernel_Vec3 v13,v15;at_results5 v14,v19;float v16,v17,v18;u32 v20,v21;v21=v2;goto b3;b1:;
+AT_ALIGNED(u32,0xffffffffll,v1,v21,18,19)v7=AT_LOAD(v1.p+(u32)v21);v6=v7;
 v11=v6.e[1ll];v12=v6.e[2ll];v8=v6.e[0ll];v9=v11;v10=v12;
 v13=go_bvh_float4_vec3(c,v8);v14=go_bvh_slab_intersectBounds(c,v0,v13,v10.v0,v10.v1,v10.v2,v4,v5);
 v15=go_bvh_float4_vec3(c,v9);v16=go_bvh_unpackSecond(c,v10.v0);v17=go_bvh_unpackSecond(c,v10.v1);v18=go_bvh_unpackSecond(c,v10.v2);v19=go_bvh_slab_intersectBounds(c,v0,v15,v16,v17,v18,v4,v5);
@@ -469,15 +488,16 @@ v20=go_bvh_branch(c,v3,v8.payload,v9.payload,v14._0,v19._0,v14._1,v19._1);v21=v2
 return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
 AT_FUNC u32 go_bvh_Walk_Descend(at_context*c,bvh_Walk* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,float v4,float v5){i32 v6,v7;u32 v8;
 v6=go_bvh_sortKey(c,v4);v7=go_bvh_farKey(c,v5);v8=go_bvh_slab_descend(c,(&(*v0).slab),v1,v2,v3,v6,v7);return v8;}
+AT_FUNC float go_batch_dot(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6,v7;v2=v0;v3=v1;v4=v2.Z;v5=v3.Z;v6=go_batch_mulAdd(c,v2.Y,v3.Y,(v2.X*v3.X));v7=go_batch_mulAdd(c,v4,v5,v6);return v7;}
 AT_FUNC kernel_Vec3 go_batch_instance_vector(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
-v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*v0).x.v,v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*v0).y.v,v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*v0).z.v,v1);v2.Z=v5;return v2;}
+v2=AT_ZERO(kernel_Vec3);v3=go_batch_dot(c,(*v0).x.v,v1);v2.X=v3;v4=go_batch_dot(c,(*v0).y.v,v1);v2.Y=v4;v5=go_batch_dot(c,(*v0).z.v,v1);v2.Z=v5;return v2;}
 AT_FUNC kernel_Vec3 go_batch_instance_point(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;
 v2=AT_ZERO(kernel_Vec3);v2.X=(*v0).x.w;v2.Y=(*v0).y.w;v2.Z=(*v0).z.w;v3=go_kernel_Vec3_Sub(c,v1,v2);v4=go_batch_instance_vector(c,v0,v3);return v4;}
 AT_FUNC u32 go_batch_instance_shape(at_context*c,batch_instance* v0){return ((*v0).id>>3ull);}
 AT_FUNC i64 go_batch_World_colorIndex(at_context*c,batch_World v0,u32 v1){batch_World v2;batch_View *v3;
-v2=v0;v3=v2.view;AT_CHECK(v3,13,0,0)return (i64)((u64)4ll*(i64)((u64)(i64)((u64)(i64)v2.index*(*v3).shapes.len)+(i64)v1));}
+v2=v0;v3=v2.view;AT_CHECK(v3,20,0,0)return (i64)((u64)4ll*(i64)((u64)(i64)((u64)(i64)v2.index*(*v3).shapes.len)+(i64)v1));}
 AT_FUNC bool go_batch_World_hides(at_context*c,batch_World v0,batch_Ray* v1,u32 v2){batch_World v3;batch_View *v4,*v7;bool v5,v11,v12;bool_slice v6;float_slice v8;i64 v9,v10;
-v3=v0;if(((*v1).ignore.len>0ll)){goto b3;}b1:;v4=v3.view;AT_CHECK(v4,14,0,0)if(((*v4).colors.len>0ll)){goto b4;}v12=false;goto b5;b2:;return v5;b3:;v6=(*v1).ignore;AT_INDEX(v2,v6.len,15)if(v6.p[v2]){v5=true;goto b2;}goto b1;b4:;v7=v3.view;AT_CHECK(v7,14,0,0)v8=(*v7).colors;v9=go_batch_World_colorIndex(c,v3,v2);v10=(i64)((u64)v9+3ll);AT_INDEX(v10,v8.len,15)v11=(v8.p[v10]==0.f);v12=v11;b5:;v5=v12;goto b2;}
+v3=v0;if(((*v1).ignore.len>0ll)){goto b3;}b1:;v4=v3.view;AT_CHECK(v4,21,0,0)if(((*v4).colors.len>0ll)){goto b4;}v12=false;goto b5;b2:;return v5;b3:;v6=(*v1).ignore;AT_INDEX(v2,v6.len,22)if(v6.p[v2]){v5=true;goto b2;}goto b1;b4:;v7=v3.view;AT_CHECK(v7,21,0,0)v8=(*v7).colors;v9=go_batch_World_colorIndex(c,v3,v2);v10=(i64)((u64)v9+3ll);AT_INDEX(v10,v8.len,22)v11=(v8.p[v10]==0.f);v12=v11;b5:;v5=v12;goto b2;}
 AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
 v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
 v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
@@ -493,14 +513,14 @@ AT_FUNC void go_bvh_Walk_StartMesh(at_context*c,bvh_Walk* v0,kernel_Vec3 v1,kern
 v3=go_bvh_newSlab(c,v1,v2);(*v0).slab=v3;
 v4=go_bvh_newRaySpace(c,v1,v2,(*v0).slab.inv);(*v0).space=v4;return ;}
 AT_FUNC u8 go_batch_instance_kind(at_context*c,batch_instance* v0){return (u8)((*v0).id&7u);}
-AT_FUNC batch_span go_batch_withinBall(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){float v2,v3,v4,v5,v8,v9,v11,v12,v13;kernel_Vec3 v6,v7;batch_span v10,v14;
-v2=go_kernel_Vec3_Dot(c,v1,v1);v3=(1.f/v2);
-v4=go_kernel_Vec3_Dot(c,v0,v1);v5=((-v4)*v3);
-v6=go_kernel_Vec3_Scale(c,v1,v5);v7=go_kernel_Vec3_Add(c,v0,v6);
-v8=go_kernel_Vec3_Dot(c,v7,v7);v9=(1.f-v8);if((v9>=0.f)){goto b2;}
-v10=AT_ZERO(batch_span);v11=go_kernel_Inf(c);v10.near=v11;v12=go_kernel_Inf(c);v10.far=(-v12);return v10;b2:;
-v13=go_kernel_Sqrt(c,(v9*v3));
-v14=AT_ZERO(batch_span);v14.near=(v5-v13);v14.far=(v5+v13);return v14;}
+AT_FUNC batch_span go_batch_withinBall(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){float v2,v3,v4,v5,v7,v8,v10,v11,v12;kernel_Vec3 v6;batch_span v9,v13;
+v2=go_batch_dot(c,v1,v1);v3=(1.f/v2);
+v4=go_batch_dot(c,v0,v1);v5=((-v4)*v3);
+v6=go_batch_addScaled(c,v0,v1,v5);
+v7=go_batch_dot(c,v6,v6);v8=(1.f-v7);if((v8>=0.f)){goto b2;}
+v9=AT_ZERO(batch_span);v10=go_kernel_Inf(c);v9.near=v10;v11=go_kernel_Inf(c);v9.far=(-v11);return v9;b2:;
+v12=go_kernel_Sqrt(c,(v8*v3));
+v13=AT_ZERO(batch_span);v13.near=(v5-v12);v13.far=(v5+v12);return v13;}
 AT_FUNC float go_batch_span_entry(at_context*c,batch_span v0){batch_span v1;float v2;
 v1=v0;if(!(v1.near<=v1.far)){goto b2;}
 return v1.near;b2:;
@@ -514,26 +534,26 @@ v5=AT_ZERO(batch_span);v5.near=at_fminf(v3,v4);v5.far=at_fmaxf(v3,v4);return v5;
 AT_FUNC batch_span go_batch_span_and(at_context*c,batch_span v0,batch_span v1){batch_span v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(batch_span);v4.near=at_fmaxf(v2.near,v3.near);v4.far=at_fminf(v2.far,v3.far);return v4;}
 AT_FUNC batch_span go_batch_withinTube(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5,v6;batch_span v7;v2=v0;
 v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=v2.X;v4.Y=v2.Y;v5=v4;v6=AT_ZERO(kernel_Vec3);v6.X=(v3.X+AT_MATH(copysignf)(1e-12f,v3.X));v6.Y=v3.Y;v7=go_batch_withinBall(c,v5,v6);return v7;}
-AT_FUNC float go_batch_instance_enter(at_context*c,batch_instance* v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v9,v10,v11,v12,v13;u8 v5;batch_span v6,v14,v15,v16,v17,v18,v21,v22,v23,v25;float v7,v8,v19,v20,v24,v26,v27,v28;v3=v1;
+AT_FUNC float go_batch_instance_enter(at_context*c,batch_instance* v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v9,v10,v11;u8 v5;batch_span v6,v12,v13,v14,v15,v16,v19,v20,v21,v23;float v7,v8,v17,v18,v22,v24,v25,v26;v3=v1;
 v4=v2;v5=go_batch_instance_kind(c,v0);if((v5==1)){goto b2;}goto b4;b1:;
 v6=go_batch_withinBall(c,v3,v4);v7=go_batch_span_entry(c,v6);return v7;b2:;
 v8=((-v3.Z)/v4.Z);
-v10=v3;v11=go_kernel_Vec3_Scale(c,v4,v8);v12=go_kernel_Vec3_Add(c,v10,v11);v13=go_batch_abs(c,v12);v9=v13;if((v4.Z<0.f)){goto b8;}goto b6;b3:;
-v14=go_batch_between(c,v3.X,v4.X);v15=go_batch_between(c,v3.Y,v4.Y);v16=go_batch_span_and(c,v14,v15);v17=go_batch_between(c,v3.Z,v4.Z);v18=go_batch_span_and(c,v16,v17);v19=go_batch_span_entry(c,v18);return v19;b4:;if((v5==6)){goto b3;}goto b10;b5:;
+v10=go_batch_addScaled(c,v3,v4,v8);v11=go_batch_abs(c,v10);v9=v11;if((v4.Z<0.f)){goto b8;}goto b6;b3:;
+v12=go_batch_between(c,v3.X,v4.X);v13=go_batch_between(c,v3.Y,v4.Y);v14=go_batch_span_and(c,v12,v13);v15=go_batch_between(c,v3.Z,v4.Z);v16=go_batch_span_and(c,v14,v15);v17=go_batch_span_entry(c,v16);return v17;b4:;if((v5==6)){goto b3;}goto b10;b5:;
 return v8;b6:;
-v20=go_kernel_Inf(c);return v20;b7:;if((v9.Y<=(*v0).reach.e[1ll])){goto b5;}goto b6;b8:;if((v9.X<=(*v0).reach.e[0ll])){goto b7;}goto b6;b9:;
-v21=go_batch_withinTube(c,v3,v4);v22=go_batch_between(c,v3.Z,v4.Z);v23=go_batch_span_and(c,v21,v22);v24=go_batch_span_entry(c,v23);return v24;b10:;if((v5==5)){goto b9;}goto b12;b11:;
-v25=go_batch_withinTube(c,v3,v4);v26=go_batch_span_entry(c,v25);
-v27=(v3.Z+(v4.Z*v26));
-v28=go_kernel_Inf(c);if((v26==v28)){goto b13;}goto b15;b12:;if((v5==4)){goto b11;}goto b1;b13:;
-return v26;b14:;
-v3.Z=(v3.Z-AT_MATH(copysignf)((*v0).reach.e[0ll],v27));goto b1;b15:;if((AT_MATH(fabsf)(v27)<=(*v0).reach.e[0ll])){goto b13;}goto b14;}
-AT_FUNC float go_batch_instance_intersect(at_context*c,batch_instance* v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3,bool v4){float v5,v7,v8,v9,v11;kernel_Vec3 v6;u8 v10;
-v5=go_batch_instance_enter(c,v0,v1,v2);if((v5<v3)){goto b4;}v9=v5;goto b2;b1:;
-v6=go_kernel_Vec3_Neg(c,v2);v7=go_batch_instance_enter(c,v0,v1,v6);v8=(-v7);v9=v8;b2:;if((v9>=v3)){goto b5;}goto b6;b3:;
-v10=go_batch_instance_kind(c,v0);if((!(v10==1))){goto b1;}v9=v5;goto b2;b4:;if(v4){v9=v5;goto b2;}goto b3;b5:;
-return v9;b6:;
-v11=go_kernel_Inf(c);return v11;}
+v18=go_kernel_Inf(c);return v18;b7:;if((v9.Y<=(*v0).reach.e[1ll])){goto b5;}goto b6;b8:;if((v9.X<=(*v0).reach.e[0ll])){goto b7;}goto b6;b9:;
+v19=go_batch_withinTube(c,v3,v4);v20=go_batch_between(c,v3.Z,v4.Z);v21=go_batch_span_and(c,v19,v20);v22=go_batch_span_entry(c,v21);return v22;b10:;if((v5==5)){goto b9;}goto b12;b11:;
+v23=go_batch_withinTube(c,v3,v4);v24=go_batch_span_entry(c,v23);
+v25=(v3.Z+(v4.Z*v24));
+v26=go_kernel_Inf(c);if((v24==v26)){goto b13;}goto b15;b12:;if((v5==4)){goto b11;}goto b1;b13:;
+return v24;b14:;
+v3.Z=(v3.Z-AT_MATH(copysignf)((*v0).reach.e[0ll],v25));goto b1;b15:;if((AT_MATH(fabsf)(v25)<=(*v0).reach.e[0ll])){goto b13;}goto b14;}
+AT_FUNC float go_batch_instance_intersect(at_context*c,batch_instance* v0,kernel_Vec3 v1,kernel_Vec3 v2,bool v3){float v4,v6,v7,v8,v10;kernel_Vec3 v5;u8 v9;
+v4=go_batch_instance_enter(c,v0,v1,v2);if((v4<0.f)){goto b4;}v8=v4;goto b2;b1:;
+v5=go_kernel_Vec3_Neg(c,v2);v6=go_batch_instance_enter(c,v0,v1,v5);v7=(-v6);v8=v7;b2:;if((v8>=0.f)){goto b5;}goto b6;b3:;
+v9=go_batch_instance_kind(c,v0);if((!(v9==1))){goto b1;}v8=v4;goto b2;b4:;if(v3){v8=v4;goto b2;}goto b3;b5:;
+return v8;b6:;
+v10=go_kernel_Inf(c);return v10;}
 AT_FUNC bvh_vertex go_bvh_raySpace_shearFused(at_context*c,bvh_raySpace* v0,float v1,float v2,float v3){float v4,v6,v7;bvh_vertex v5;
 v4=(v3-(*v0).oz);
 v5=AT_ZERO(bvh_vertex);v6=go_bvh_mulAdd(c,(-(*v0).sx),v4,(v1-(*v0).ox));v5.x=v6;v7=go_bvh_mulAdd(c,(-(*v0).sy),v4,(v2-(*v0).oy));v5.y=v7;v5.z=v4;return v5;}
@@ -541,150 +561,60 @@ AT_FUNC float go_bvh_edge(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v
 AT_FUNC bool go_bvh_mixedSigns(at_context*c,float v0,float v1,float v2){float v3;bool v4,v5;
 v3=at_fmaxf(v0,at_fmaxf(v1,v2));if(!(at_fminf(v0,at_fminf(v1,v2))<0.f)){v5=false;goto b2;}
 v4=(v3>0.f);v5=v4;b2:;return v5;}
-AT_FUNC at_results8 go_bvh_Walk_Nearest(at_context*c,bvh_Walk* v0,bvh_float4_slice v1,u32 v2,float v3,float v4,bool v5){u32 v6,v7,v9,v10,v14,v16,v18,v32,v33;float v8,v26,v27,v28,v29,v31,v34,v35;bvh_float4 v11,v12,v13,v15,v17,v19;bvh_vertex v20,v21,v22,v23,v24,v25;bool v30;
+AT_FUNC at_results7 go_bvh_Walk_Nearest(at_context*c,bvh_Walk* v0,bvh_float4_slice v1,u32 v2,float v3,float v4,bool v5){u32 v6,v7,v9,v10,v14,v16,v18,v32,v33;float v8,v26,v27,v28,v29,v31,v34,v35;bvh_float4 v11,v12,v13,v15,v17,v19;bvh_vertex v20,v21,v22,v23,v24,v25;bool v30;
 v6=((v2&~2147483648u)>>3ull);
 v7=(v6+(v2&7u));v8=v4;v9=0u;v10=v6;b1:;if(!(v10<=v7)){goto b4;}
-v14=((3u*v10)+(*v0).space.kx);AT_ALIGNED(u32,0xffffffffll,v1,v14,16,17)v15=AT_LOAD(v1.p+(u32)v14);v16=((3u*v10)+(*v0).space.ky);AT_ALIGNED(u32,0xffffffffll,v1,v16,16,17)v17=AT_LOAD(v1.p+(u32)v16);v18=((3u*v10)+(*v0).space.kz);AT_ALIGNED(u32,0xffffffffll,v1,v18,16,17)v19=AT_LOAD(v1.p+(u32)v18);v11=v15;v12=v17;v13=v19;
+v14=((3u*v10)+(*v0).space.kx);AT_ALIGNED(u32,0xffffffffll,v1,v14,23,24)v15=AT_LOAD(v1.p+(u32)v14);v16=((3u*v10)+(*v0).space.ky);AT_ALIGNED(u32,0xffffffffll,v1,v16,23,24)v17=AT_LOAD(v1.p+(u32)v16);v18=((3u*v10)+(*v0).space.kz);AT_ALIGNED(u32,0xffffffffll,v1,v18,23,24)v19=AT_LOAD(v1.p+(u32)v18);v11=v15;v12=v17;v13=v19;
 v23=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v0,v12.v0,v13.v0);v24=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v1,v12.v1,v13.v1);v25=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v2,v12.v2,v13.v2);v20=v23;v21=v24;v22=v25;
 v26=go_bvh_edge(c,v22,v21);v27=go_bvh_edge(c,v20,v22);v28=go_bvh_edge(c,v21,v20);
 v29=((v26+v27)+v28);
 v30=go_bvh_mixedSigns(c,v26,v27,v28);if(!v30){goto b6;}v31=v8;v32=v9;b3:;
 v33=(v10+1u);v8=v31;v9=v32;v10=v33;goto b1;b4:;
-{at_results8 t;t._0=v8;t._1=v9;return t;}b5:;
+{at_results7 t;t._0=v8;t._1=v9;return t;}b5:;
 v34=((v20.z+(((v27*(v21.z-v20.z))+(v28*(v22.z-v20.z)))/v29))*(*v0).space.sz);if((v34>=v3)){goto b9;}v31=v8;v32=v9;goto b3;b6:;if(!v5){goto b5;}if(((v29*(*v0).space.sz)<0.f)){v31=v8;v32=v9;goto b3;}goto b5;b8:;
 v35=AT_MATH(fabsf)(v34);v31=v35;v32=v10;goto b3;b9:;if((v34<v8)){goto b8;}v31=v8;v32=v9;goto b3;}
 AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){u64 v2;i32 v3;b1:;
-AT_CHECK((*v0).n!=0,18,0,0)v2=(*v0).items[--(*v0).n];v3=go_bvh_farKey(c,v1);if(!((i32)(v2>>32ull)<=v3)){goto b1;}
+AT_CHECK((*v0).n!=0,25,0,0)v2=(*v0).items[--(*v0).n];v3=go_bvh_farKey(c,v1);if(!((i32)(v2>>32ull)<=v3)){goto b1;}
 return (u32)v2;}
-AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v29;batch_View *v4;batch_Hit v5,v6,v12,v40,v42;float v7,v8,v13,v34,v38,v44;bvh_Query v9,v10;bool v11,v31;kernel_Stack v14;u64 v14_items[64],v16;u32 v15,v17,v18,v21,v22,v23,v30,v32,v35,v36,v39,v41,v43;bvh_Walk v19;kernel_Vec3 v20,v27,v28;batch_instance v24,v26;batch_instance_slice v25;u8 v33;at_results8 v37;
+AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v28;batch_View *v4;batch_Hit v5,v6,v10,v39,v41;bvh_Query v7,v8;bool v9,v30;float v11,v33,v37,v43;kernel_Stack v12;u64 v12_items[64],v14;u32 v13,v15,v16,v19,v20,v22,v29,v31,v34,v35,v38,v40,v42;bvh_Walk v17;kernel_Vec3 v18,v21,v26,v27;batch_instance v23,v25;batch_instance_slice v24;u8 v32;at_results7 v36;
 v3=v0;v4=v3.view;
-v6=AT_ZERO(batch_Hit);v6.Distance=(*v1).Max;v6.instance=4294967295u;v5=v6;if(!((*v1).Max==0.f)){goto b2;}
-v7=go_kernel_Inf(c);v5.Distance=v7;b2:;
-v8=AT_MATH(fabsf)(at_fmaxf((*v1).Min,0.f));
-v10=AT_ZERO(bvh_Query);v10.Origin=(*v1).Origin;v10.Direction=(*v1).Direction;v9=v10;v11=go_bvh_Query_Valid(c,(&v9));if(v11){goto b5;}b3:;
-v12=AT_ZERO(batch_Hit);v13=go_kernel_Inf(c);v12.Distance=v13;return v12;b4:;
-v14.items=v14_items;v14.n=0;
-AT_CHECK(v14.n<64,19,0,0)v14.items[v14.n++]=4294967295ull;
-AT_CHECK(v4,20,0,0)v15=(*v4).fixedRoot;if(((*v4).stride>0u)){goto b6;}v18=v15;goto b7;b5:;if((v5.Distance>v8)){goto b4;}goto b3;b6:;
-v16=(u64)v15;AT_CHECK(v14.n<64,21,0,0)v14.items[v14.n++]=v16;
-v17=((*v4).movingRoot+(v3.index*(*v4).stride));v18=v17;b7:;
-v19=AT_ZERO(bvh_Walk);
-v20=go_bvh_Reciprocal(c,(*v1).Direction);v21=v18;b8:;if(!(!(v21==4294967295u))){goto b10;}
-go_bvh_Walk_Start(c,(&v19),(*v1).Origin,v20);
-v22=go_bvh_Walk_Descend(c,(&v19),(*v4).nodes,v21,(&v14),v8,v5.Distance);if(!(v22==4294967295u)){goto b11;}b10:;if((v5.instance==4294967295u)){goto b24;}goto b25;b11:;
-v23=(v22-2147483648u);
-v25=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v25,v23,22,23)v26=AT_LOAD(v25.p+(u32)v23);v24=v26;
-v27=go_batch_instance_point(c,(&v24),(*v1).Origin);v28=go_batch_instance_vector(c,(&v24),(*v1).Direction);
-v29=v3;v30=go_batch_instance_shape(c,(&v24));v31=go_batch_World_hides(c,v29,v1,v30);if(!v31){goto b14;}b12:;if(v2){goto b23;}goto b22;b13:;
-AT_CHECK(v14.n<64,24,0,0)v14.items[v14.n++]=4294967294ull;
-go_bvh_Walk_StartMesh(c,(&v19),v27,v28);
-v32=v24.firstNode;v36=v32;goto b17;b14:;
-v33=go_batch_instance_kind(c,(&v24));if((v33==7)){goto b13;}
-v34=go_batch_instance_intersect(c,(&v24),v27,v28,v8,(*v1).Cull);if((v34<v5.Distance)){goto b21;}goto b12;b16:;
-v35=go_bvh_Walk_Descend(c,(&v19),(*v4).geometry.nodes,v36,(&v14),v8,v5.Distance);if((v35==4294967294u)){goto b12;}goto b18;b17:;if((!(v36==4294967294u))){goto b16;}goto b12;b18:;
-v37=go_bvh_Walk_Nearest(c,(&v19),(*v4).geometry.rows,v35,v8,v5.Distance,(*v1).Cull);v38=v37._0;v39=v37._1;if(!(v38<v5.Distance)){goto b20;}
-v40=AT_ZERO(batch_Hit);v40.Distance=v38;v40.instance=v23;v40.primitive=v39;v5=v40;if(v2){goto b12;}b20:;
-v41=go_bvh_Resume(c,(&v14),v5.Distance);v36=v41;goto b17;b21:;
-v42=AT_ZERO(batch_Hit);v42.Distance=AT_MATH(fabsf)(v34);v42.instance=v23;v42.primitive=0u;v5=v42;goto b12;b22:;
-v43=go_bvh_Resume(c,(&v14),v5.Distance);v21=v43;goto b8;b23:;if((v5.instance==4294967295u)){goto b22;}v21=4294967295u;goto b8;b24:;
-v44=go_kernel_Inf(c);v5.Distance=v44;b25:;
+v6=AT_ZERO(batch_Hit);v6.Distance=(*v1).Max;v6.instance=4294967295u;v5=v6;
+v8=AT_ZERO(bvh_Query);v8.Origin=(*v1).Origin;v8.Direction=(*v1).Direction;v7=v8;v9=go_bvh_Query_Valid(c,(&v7));if(v9){goto b3;}b1:;
+v10=AT_ZERO(batch_Hit);v11=go_kernel_Inf(c);v10.Distance=v11;return v10;b2:;
+v12.items=v12_items;v12.n=0;
+AT_CHECK(v12.n<64,26,0,0)v12.items[v12.n++]=4294967295ull;
+AT_CHECK(v4,27,0,0)v13=(*v4).fixedRoot;if(((*v4).stride>0u)){goto b4;}v16=v13;goto b5;b3:;if((v5.Distance>0.f)){goto b2;}goto b1;b4:;
+v14=(u64)v13;AT_CHECK(v12.n<64,28,0,0)v12.items[v12.n++]=v14;
+v15=((*v4).movingRoot+(v3.index*(*v4).stride));v16=v15;b5:;
+v17=AT_ZERO(bvh_Walk);if(!((*v4).nodes.len>1ll)){v20=v16;v21=AT_ZERO(kernel_Vec3);goto b9;}
+v18=go_bvh_Reciprocal(c,(*v1).Direction);v20=v16;v21=v18;goto b9;b7:;
+go_bvh_Walk_Start(c,(&v17),(*v1).Origin,v21);
+v19=go_bvh_Walk_Descend(c,(&v17),(*v4).nodes,v20,(&v12),0.f,v5.Distance);if(!(v19==4294967295u)){goto b10;}b8:;if((v5.instance==4294967295u)){goto b23;}goto b24;b9:;if((!(v20==4294967295u))){goto b7;}goto b8;b10:;
+v22=(v19-2147483648u);
+v24=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v24,v22,29,30)v25=AT_LOAD(v24.p+(u32)v22);v23=v25;
+v26=go_batch_instance_point(c,(&v23),(*v1).Origin);v27=go_batch_instance_vector(c,(&v23),(*v1).Direction);
+v28=v3;v29=go_batch_instance_shape(c,(&v23));v30=go_batch_World_hides(c,v28,v1,v29);if(!v30){goto b13;}b11:;if(v2){goto b22;}goto b21;b12:;
+AT_CHECK(v12.n<64,31,0,0)v12.items[v12.n++]=4294967294ull;
+go_bvh_Walk_StartMesh(c,(&v17),v26,v27);
+v31=v23.firstNode;v35=v31;goto b16;b13:;
+v32=go_batch_instance_kind(c,(&v23));if((v32==7)){goto b12;}
+v33=go_batch_instance_intersect(c,(&v23),v26,v27,(*v1).Cull);if((v33<v5.Distance)){goto b20;}goto b11;b15:;
+v34=go_bvh_Walk_Descend(c,(&v17),(*v4).geometry.nodes,v35,(&v12),0.f,v5.Distance);if((v34==4294967294u)){goto b11;}goto b17;b16:;if((!(v35==4294967294u))){goto b15;}goto b11;b17:;
+v36=go_bvh_Walk_Nearest(c,(&v17),(*v4).geometry.rows,v34,0.f,v5.Distance,(*v1).Cull);v37=v36._0;v38=v36._1;if(!(v37<v5.Distance)){goto b19;}
+v39=AT_ZERO(batch_Hit);v39.Distance=v37;v39.instance=v22;v39.primitive=v38;v5=v39;if(v2){goto b11;}b19:;
+v40=go_bvh_Resume(c,(&v12),v5.Distance);v35=v40;goto b16;b20:;
+v41=AT_ZERO(batch_Hit);v41.Distance=AT_MATH(fabsf)(v33);v41.instance=v22;v41.primitive=0u;v5=v41;goto b11;b21:;
+v42=go_bvh_Resume(c,(&v12),v5.Distance);v20=v42;goto b9;b22:;if((v5.instance==4294967295u)){goto b21;}v20=4294967295u;goto b9;b23:;
+v43=go_kernel_Inf(c);v5.Distance=v43;b24:;
 return v5;}
-AT_FUNC batch_Hit go_batch_World_Trace(at_context*c,batch_World v0,batch_Ray v1){batch_Ray v2;batch_Hit v3;v2=v1;v3=go_batch_World_walk(c,v0,(&v2),false);return v3;}
+AT_FUNC batch_Hit go_batch_World_Trace(at_context*c,batch_World v0,batch_Ray v1){batch_Ray v2;float v3,v4,v6;kernel_Vec3 v5;batch_Hit v7,v8;
+v2=v1;v3=at_fmaxf(v2.Min,0.f);if(!(v2.Max==0.f)){goto b2;}
+v4=go_kernel_Inf(c);v2.Max=v4;b2:;
+v5=go_batch_addScaled(c,v2.Origin,v2.Direction,v3);v6=v2.Max;v2.Origin=v5;v2.Max=(v6-v3);
+v8=go_batch_World_walk(c,v0,(&v2),false);v7=v8;
+v7.Distance=(v7.Distance+v3);
+return v7;}
 AT_FUNC bool go_batch_Hit_Ok(at_context*c,batch_Hit v0){batch_Hit v1;float v2,v3;v1=v0;v2=v1.Distance;v3=go_kernel_Inf(c);return (v2<v3);}
-AT_FUNC void go_batched_film_record(at_context*c,batched_film* v0,i64 v1,float v2,kernel_Vec3 v3,u32 v4,u32 v5){kernel_Vec3 v6;float_slice v7,v8,v10,v12;i64 v9,v11,v13;float v14,v15;u32_slice v16,v17;
-v6=v3;if(!((*v0).depth.len>0ll)){goto b2;}
-v7=(*v0).depth;AT_INDEX(v1,v7.len,25)v7.p[v1]=v2;b2:;if(!((*v0).normals.len>0ll)){goto b4;}
-v8=(*v0).normals;v9=(i64)((u64)3ll*v1);v10=(*v0).normals;v11=(i64)((u64)(i64)((u64)3ll*v1)+1ll);v12=(*v0).normals;v13=(i64)((u64)(i64)((u64)3ll*v1)+2ll);v14=v6.Y;v15=v6.Z;AT_INDEX(v9,v8.len,26)v8.p[v9]=v6.X;AT_INDEX(v11,v10.len,26)v10.p[v11]=v14;AT_INDEX(v13,v12.len,26)v12.p[v13]=v15;b4:;if(!((*v0).instance.len>0ll)){goto b6;}
-v16=(*v0).instance;AT_INDEX(v1,v16.len,27)v16.p[v1]=v4;b6:;if(!((*v0).label.len>0ll)){goto b8;}
-v17=(*v0).label;AT_INDEX(v1,v17.len,28)v17.p[v1]=v5;b8:;
-return ;}
-AT_FUNC float go_kernel_Clamp(at_context*c,float v0,float v1,float v2){return at_fminf(at_fmaxf(v0,v1),v2);}
-AT_FUNC at_results9 go_batch_texture_face(at_context*c,batch_texture v0,kernel_Vec3 v1){batch_texture v2,v23;kernel_Vec3 v3,v4,v5;float v6,v7,v8,v9,v10,v12,v13,v14,v15,v16,v17,v21,v22,v24,v25;u32 v11,v18,v19,v20;v2=v0;
-v3=v1;v5=go_batch_abs(c,v3);v4=v5;
-v6=v3.Z;v7=(AT_MATH(copysignf)(1.f,v3.Z)*v3.X);v8=(-v3.Y);if((v4.X>=v4.Y)){goto b4;}goto b3;b1:;
-v9=v3.X;v10=((-AT_MATH(copysignf)(1.f,v3.X))*v3.Z);v11=0u;v12=v9;v13=v10;v14=v8;b2:;if((v12<0.f)){goto b6;}v19=v11;goto b7;b3:;if((v4.Y>=v4.Z)){goto b5;}v11=4u;v12=v6;v13=v7;v14=v8;goto b2;b4:;if((v4.X>=v4.Z)){goto b1;}goto b3;b5:;
-v15=v3.Y;v16=v3.X;v17=(AT_MATH(copysignf)(1.f,v3.Y)*v3.Z);v11=2u;v12=v15;v13=v16;v14=v17;goto b2;b6:;
-v18=(v11+1u);v19=v18;b7:;if(!(!(v2.height==v2.width))){goto b9;}
-v20=v2.width;v2.first=(v2.first+((v19*v2.width)*v2.width));v2.height=v20;b9:;
-v21=(0.5f/(float)v2.width);v22=(0.5f/AT_MATH(fabsf)(v12));
-v23=v2;v24=go_kernel_Clamp(c,((v13*v22)+0.5f),v21,(1.f-v21));v25=go_kernel_Clamp(c,((v14*v22)+0.5f),v21,(1.f-v21));{at_results9 t;t._0=v23;t._1=v24;t._2=v25;return t;}}
-AT_FUNC float go_kernel_Floor(at_context*c,float v0){return AT_MATH(floorf)(v0);}
-AT_FUNC at_results10 go_batch_neighbours(at_context*c,float v0,u32 v1){float v2,v3,v4,v7;u32 v5,v6,v8,v9,v10;
-v2=go_kernel_Floor(c,v0);v3=go_kernel_Clamp(c,(v0-v2),0.f,1.f);v4=((v3*(float)v1)+0.5f);
-v5=at_min_u32((u32)v4,v1);
-v6=(v5-1u);v7=(v4-(float)v5);if(!(v5==0u)){goto b3;}b1:;
-v8=(v1-1u);v9=v8;v10=0u;b2:;
-{at_results10 t;t._0=v9;t._1=v10;t._2=v7;return t;}b3:;if((v5==v1)){goto b1;}v9=v6;v10=v5;goto b2;}
-AT_FUNC kernel_Vec3 go_batch_unpack(at_context*c,u32 v0){kernel_Vec3 v1;
-v1=AT_ZERO(kernel_Vec3);v1.X=(float)(u8)v0;v1.Y=(float)(u8)(v0>>8ull);v1.Z=(float)(u8)(v0>>16ull);return v1;}
-AT_FUNC kernel_Vec3 go_batch_texture_sample(at_context*c,batch_texture v0,u32_slice v1,float v2,float v3){batch_texture v4;at_results10 v5,v9;u32 v6,v7,v11,v12,v13,v16,v20,v23;float v8,v10;kernel_Vec3 v14,v15,v17,v18,v19,v21,v22,v24,v25,v26,v27,v28,v29,v30;
-v4=v0;v5=go_batch_neighbours(c,v2,v4.width);
-v6=v5._0;v7=v5._1;v8=v5._2;v9=go_batch_neighbours(c,v3,v4.height);
-v10=v9._2;v11=(v4.first+(v9._0*v4.width));v12=(v4.first+(v9._1*v4.width));
-v13=(v11+v6);AT_INDEX(v13,v1.len,29)v14=go_batch_unpack(c,v1.p[v13]);v15=go_kernel_Vec3_Scale(c,v14,(1.f-v8));v16=(v11+v7);AT_INDEX(v16,v1.len,29)v17=go_batch_unpack(c,v1.p[v16]);v18=go_kernel_Vec3_Scale(c,v17,v8);v19=go_kernel_Vec3_Add(c,v15,v18);
-v20=(v12+v6);AT_INDEX(v20,v1.len,30)v21=go_batch_unpack(c,v1.p[v20]);v22=go_kernel_Vec3_Scale(c,v21,(1.f-v8));v23=(v12+v7);AT_INDEX(v23,v1.len,30)v24=go_batch_unpack(c,v1.p[v23]);v25=go_kernel_Vec3_Scale(c,v24,v8);v26=go_kernel_Vec3_Add(c,v22,v25);
-v27=go_kernel_Vec3_Scale(c,v19,(1.f-v10));v28=go_kernel_Vec3_Scale(c,v26,v10);v29=go_kernel_Vec3_Add(c,v27,v28);v30=go_kernel_Vec3_Scale(c,v29,0.003921569f);return v30;}
-AT_FUNC kernel_Vec3 go_batch_World_Sky(at_context*c,batch_World v0,kernel_Vec3 v1){batch_World v2;kernel_Vec3 v3,v7,v10;batch_texture v4,v6;batch_View *v5,*v9;at_results9 v8;v2=v0;
-v3=v1;v5=v2.view;AT_CHECK(v5,31,0,0)v4=(*v5).lighting.sky;if(!(v4.width==0u)){goto b2;}
-return AT_ZERO(kernel_Vec3);b2:;
-v6=v4;v7=AT_ZERO(kernel_Vec3);v7.X=v3.X;v7.Y=v3.Z;v7.Z=(-v3.Y);v8=go_batch_texture_face(c,v6,v7);
-v9=v2.view;AT_CHECK(v9,32,0,0)v10=go_batch_texture_sample(c,v8._0,(*v9).geometry.texels,v8._1,v8._2);return v10;}
-AT_FUNC bool go_kernel_IsNaN(at_context*c,float v0){return (!(v0==v0));}
-AT_FUNC kernel_Vec3 go_batch_instance_outward(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6,v8,v9,v10,v11;u8 v5;float v7;
-v2=v1;v4=go_batch_abs(c,v2);v3=v4;
-v5=go_batch_instance_kind(c,v0);if((v5==1)){goto b2;}goto b4;b1:;
-return v2;b2:;
-v6=AT_ZERO(kernel_Vec3);v6.Z=1.f;return v6;b3:;
-v7=go_kernel_Clamp(c,v2.Z,(-(*v0).reach.e[0ll]),(*v0).reach.e[0ll]);v2.Z=(v2.Z-v7);goto b1;b4:;if((v5==4)){goto b3;}goto b6;b5:;if(((v3.Z*v3.Z)>((v2.X*v2.X)+(v2.Y*v2.Y)))){goto b9;}goto b10;b6:;if((v5==5)){goto b5;}goto b8;b7:;if((v3.X>=v3.Y)){goto b13;}goto b12;b8:;if((v5==6)){goto b7;}goto b1;b9:;
-v8=AT_ZERO(kernel_Vec3);v8.Z=v2.Z;return v8;b10:;
-v2.Z=0.f;goto b1;b11:;
-v9=AT_ZERO(kernel_Vec3);v9.X=v2.X;return v9;b12:;if((v3.Y>=v3.Z)){goto b14;}goto b15;b13:;if((v3.X>=v3.Z)){goto b11;}goto b12;b14:;
-v10=AT_ZERO(kernel_Vec3);v10.Y=v2.Y;return v10;b15:;
-v11=AT_ZERO(kernel_Vec3);v11.Z=v2.Z;return v11;}
-AT_FUNC kernel_Vec3 go_batch_instance_normal(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5,v6,v7,v8;
-v2=v1;v3=go_kernel_Vec3_Scale(c,(*v0).x.v,v2.X);v4=go_kernel_Vec3_Scale(c,(*v0).y.v,v2.Y);v5=go_kernel_Vec3_Add(c,v3,v4);v6=go_kernel_Vec3_Scale(c,(*v0).z.v,v2.Z);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Normalize(c,v7);return v8;}
-AT_FUNC at_results11 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-v3=(*v0).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,33,34)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
-v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].v0;v5.Y=v2.e[1ll].v0;v5.Z=v2.e[2ll].v0;v6=v5;
-v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].v1;v7.Y=v2.e[1ll].v1;v7.Z=v2.e[2ll].v1;v8=v7;
-v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
-{at_results11 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
-AT_FUNC at_results12 go_bvh_TriangleAt(at_context*c,bvh_nodeOrTriangle_slice v0,u32 v1){bvh_BLAS v2,v3;at_results11 v4;bvh_nodeOrTriangle v5;
-v3=AT_ZERO(bvh_BLAS);v3.binary=v0;v2=v3;
-v4=go_bvh_BLAS_binaryVertices(c,(&v2),v1);
-AT_ALIGNED(u32,0xffffffffll,v0,v1,35,36)v5=AT_LOAD(v0.p+(u32)v1);{at_results12 t;t._0=v4._0;t._1=v4._1;t._2=v4._2;t._3=v5.e[1ll].payload;return t;}}
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Cross(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
-v3=v1;v4=AT_ZERO(kernel_Vec3);
-v4.X=((v2.Y*v3.Z)-(v2.Z*v3.Y));
-v4.Y=((v2.Z*v3.X)-(v2.X*v3.Z));
-v4.Z=((v2.X*v3.Y)-(v2.Y*v3.X));
-return v4;}
-AT_FUNC batch_Surface go_batch_World_SurfaceAt(at_context*c,batch_World v0,batch_Ray v1,batch_Hit v2){batch_World v3;batch_Ray v4;batch_Hit v5;batch_View *v6,*v8,*v12;batch_instance v7,v11;batch_instance_slice v9;u32 v10,v14,v20,v30,v46,v55;batch_shape_slice v13;batch_Surface v15,v16;kernel_Vec3 v17,v18,v19,v21,v23,v24,v25,v26,v29,v31,v32,v33,v34,v37,v40,v48,v49,v50,v51,v52,v53,v56,v57,v59;u8 v22;float v27,v35,v36,v38,v39,v41,v42,v43,v58;at_results12 v28;batch_float4_x3 v44,v47;batch_float4_x3_slice v45;float_x2_x3_slice v54;v3=v0;v4=v1;
-v5=v2;v6=v3.view;AT_CHECK(v6,37,0,0)
-v8=v3.view;AT_CHECK(v8,38,0,0)v9=(*v8).instances;v10=v5.instance;AT_ALIGNED(u32,0xffffffffll,v9,v10,39,40)v11=AT_LOAD(v9.p+(u32)v10);v7=v11;
-v12=v3.view;AT_CHECK(v12,41,0,0)v13=(*v12).shapes;v14=go_batch_instance_shape(c,(&v7));AT_INDEX(v14,v13.len,42)
-v16=AT_ZERO(batch_Surface);v17=v4.Origin;v18=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v19=go_kernel_Vec3_Add(c,v17,v18);v16.Position=v19;v20=go_batch_instance_shape(c,(&v7));v16.Shape=v20;v16.Label=v13.p[v14].label;v16.Infrared=v13.p[v14].infrared;v15=v16;
-v21=go_batch_instance_point(c,(&v7),v15.Position);v15.local=v21;
-v22=go_batch_instance_kind(c,(&v7));if(!(!(v22==7))){goto b3;}
-v23=go_batch_instance_outward(c,(&v7),v15.local);v24=v23;v25=AT_ZERO(kernel_Vec3);b2:;
-v26=go_batch_instance_normal(c,(&v7),v24);v15.Normal=v26;v27=go_kernel_Vec3_Dot(c,v15.Normal,v4.Direction);if((v27>0.f)){goto b7;}goto b8;b3:;
-v28=go_bvh_TriangleAt(c,(*v6).geometry.nodes,v5.primitive);
-v29=v28._0;v30=v28._3;v31=go_kernel_Vec3_Sub(c,v28._1,v29);v32=go_kernel_Vec3_Sub(c,v28._2,v29);v33=go_kernel_Vec3_Sub(c,v15.local,v29);
-v34=go_kernel_Vec3_Cross(c,v31,v32);
-v35=go_kernel_Vec3_Dot(c,v34,v34);v36=(1.f/v35);
-v37=go_kernel_Vec3_Cross(c,v33,v32);v38=go_kernel_Vec3_Dot(c,v37,v34);v39=go_kernel_Clamp(c,(v38*v36),0.f,1.f);v40=go_kernel_Vec3_Cross(c,v31,v33);v41=go_kernel_Vec3_Dot(c,v40,v34);v42=go_kernel_Clamp(c,(v41*v36),0.f,1.f);
-v43=((1.f-v39)-v42);if(!v13.p[v14].mesh.hasNormals){v53=AT_ZERO(kernel_Vec3);goto b5;}
-v45=(*v6).geometry.normals;v46=(v13.p[v14].mesh.firstNormals+v30);AT_ALIGNED(u32,0xffffffffll,v45,v46,43,44)v47=AT_LOAD(v45.p+(u32)v46);v44=v47;
-v48=go_kernel_Vec3_Scale(c,v44.e[0ll].v,v43);v49=go_kernel_Vec3_Scale(c,v44.e[1ll].v,v39);v50=go_kernel_Vec3_Add(c,v48,v49);v51=go_kernel_Vec3_Scale(c,v44.e[2ll].v,v42);v52=go_kernel_Vec3_Add(c,v50,v51);v53=v52;b5:;if(!v13.p[v14].mesh.hasUVs){v24=v34;v25=v53;goto b2;}
-v54=(*v6).geometry.uvs;v55=(v13.p[v14].mesh.firstUVs+v30);AT_INDEX(v55,v54.len,45)
-v15.uv.e[0ll]=(((v54.p[v55].e[0ll].e[0ll]*v43)+(v54.p[v55].e[1ll].e[0ll]*v39))+(v54.p[v55].e[2ll].e[0ll]*v42));
-v15.uv.e[1ll]=(((v54.p[v55].e[0ll].e[1ll]*v43)+(v54.p[v55].e[1ll].e[1ll]*v39))+(v54.p[v55].e[2ll].e[1ll]*v42));v24=v34;v25=v53;goto b2;b7:;
-v56=go_kernel_Vec3_Neg(c,v15.Normal);v15.Normal=v56;b8:;
-v15.Shading=v15.Normal;if(!v13.p[v14].mesh.hasNormals){goto b10;}
-v57=go_batch_instance_normal(c,(&v7),v25);
-v58=go_kernel_Vec3_Dot(c,v57,v15.Normal);if((!(v58==0.f))){goto b11;}b10:;
-return v15;b11:;
-v59=go_kernel_Vec3_Scale(c,v57,AT_MATH(copysignf)(1.f,v58));v15.Shading=v59;goto b10;}
 AT_FUNC u64 go_kernel_scramble(at_context*c,u64 v0){u64 v1,v2;
 v1=((v0^(v0>>30ull))*13787848793156543929ull);
 v2=((v1^(v1>>27ull))*10723151780598845931ull);
@@ -699,12 +629,12 @@ AT_FUNC u32 go_kernel_Rand_Uint32(at_context*c,kernel_Rand* v0){u64 v1;v1=go_ker
 AT_FUNC float go_kernel_Rand_Float32(at_context*c,kernel_Rand* v0){u32 v1;v1=go_kernel_Rand_Uint32(c,v0);return ((float)(v1>>8ull)*5.9604645e-08f);}
 AT_FUNC float go_kernel_nan(at_context*c){return at_frombitsf(2143289344u);}
 AT_FUNC bool go_kernel_IsFinite(at_context*c,float v0){return (AT_MATH(fabsf)(v0)<=3.4028235e+38f);}
-AT_FUNC at_results13 go_kernel_split(at_context*c,float v0){float v1,v2,v3;i32 v4;if(!(v0<1.1754944e-38f)){v2=v0;v3=0.f;goto b2;}
+AT_FUNC at_results8 go_kernel_split(at_context*c,float v0){float v1,v2,v3;i32 v4;if(!(v0<1.1754944e-38f)){v2=v0;v3=0.f;goto b2;}
 v1=(v0*1.6777216e+07f);v2=v1;v3=(-24.f);b2:;
 v4=(i32)((u32)(i32)at_bitsf(v2)-1060439283);
-{at_results13 t;t._0=at_frombitsf((u32)(i32)((u32)(v4&8388607)+1060439283));t._1=(v3+(float)(v4>>23ull));return t;}}
+{at_results8 t;t._0=at_frombitsf((u32)(i32)((u32)(v4&8388607)+1060439283));t._1=(v3+(float)(v4>>23ull));return t;}}
 AT_FUNC float go_kernel_step(at_context*c,float v0,float v1,float v2){return ((v0*v1)+v2);}
-AT_FUNC float go_kernel_Log(at_context*c,float v0){float v1,v2,v5,v6,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v17;bool v3;at_results13 v4;if(!(v0==0.f)){goto b3;}
+AT_FUNC float go_kernel_Log(at_context*c,float v0){float v1,v2,v5,v6,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v17;bool v3;at_results8 v4;if(!(v0==0.f)){goto b3;}
 v1=go_kernel_Inf(c);return (-v1);b2:;
 v2=go_kernel_nan(c);return v2;b3:;if((v0<0.f)){goto b2;}goto b5;b4:;
 return v0;b5:;
@@ -715,7 +645,7 @@ v7=go_kernel_step(c,0.070376836f,v6,(-0.1151461f));v8=go_kernel_step(c,v7,v6,0.1
 v10=go_kernel_step(c,v9,v6,0.14249323f);v11=go_kernel_step(c,v10,v6,(-0.16668057f));v12=go_kernel_step(c,v11,v6,0.20000714f);
 v13=go_kernel_step(c,v12,v6,(-0.24999994f));v14=go_kernel_step(c,v13,v6,0.3333333f);v15=go_kernel_step(c,v14,v6,(-0.5f));
 v16=go_kernel_step(c,v15,(v6*v6),(v5*(-0.00021219444f)));v17=go_kernel_step(c,v5,0.6933594f,(v6+v16));return v17;}
-AT_FUNC at_results13 go_kernel_Sincos(at_context*c,float v0){double v1,v2,v5,v6;float v3,v4,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v18,v19,v20,v21,v22,v23,v24;i32 v17;
+AT_FUNC at_results8 go_kernel_Sincos(at_context*c,float v0){double v1,v2,v5,v6;float v3,v4,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v18,v19,v20,v21,v22,v23,v24;i32 v17;
 v1=((double)v0*0.6366197723675814);
 v2=(AT_MATH(rint)(v1)+0.);
 v3=(float)(((double)v0-(v2*1.570796325802803))-(v2*9.920935796805404e-10));if((AT_MATH(fabsf)(v0)<1e+07f)){v6=v2;v7=v3;goto b2;}
@@ -727,11 +657,11 @@ v11=go_kernel_step(c,v10,v8,1.f);v12=(v7*v11);
 v13=go_kernel_step(c,2.4433157e-05f,v8,(-0.0013887316f));v14=go_kernel_step(c,v13,v8,0.041666646f);
 v15=go_kernel_step(c,v14,v8,(-0.5f));v16=go_kernel_step(c,v15,v8,1.f);
 v17=(i32)v6;if((!((v17&1)==0))){goto b4;}v19=v12;v20=v16;goto b5;b3:;
-{at_results13 t;t._0=v4;t._1=v4;return t;}b4:;
+{at_results8 t;t._0=v4;t._1=v4;return t;}b4:;
 v18=(-v12);v19=v16;v20=v18;b5:;if(!(!((v17&2)==0))){v23=v19;v24=v20;goto b7;}
 v21=(-v19);v22=(-v20);v23=v21;v24=v22;b7:;
-{at_results13 t;t._0=v23;t._1=v24;return t;}}
-AT_FUNC float go_kernel_Cos(at_context*c,float v0){at_results13 v1;
+{at_results8 t;t._0=v23;t._1=v24;return t;}}
+AT_FUNC float go_kernel_Cos(at_context*c,float v0){at_results8 v1;
 v1=go_kernel_Sincos(c,v0);
 return v1._1;}
 AT_FUNC float go_kernel_Rand_Normal(at_context*c,kernel_Rand* v0){float v1,v2,v3,v4,v5;
@@ -743,10 +673,68 @@ v5=go_kernel_Inf(c);return (-v5);b2:;
 v6=go_kernel_Inf(c);return v6;b3:;if((v1>v3.Max)){goto b2;}goto b5;b4:;
 v7=v3.Noise;v8=go_kernel_Rand_Normal(c,(&v4));return at_fmaxf(0.f,(v1+(v7*v8)));b5:;if((v3.Noise>0.f)){goto b4;}
 return v1;}
+AT_FUNC float go_kernel_Clamp(at_context*c,float v0,float v1,float v2){return at_fminf(at_fmaxf(v0,v1),v2);}
+AT_FUNC kernel_Vec3 go_batch_instance_outward(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6,v8,v9,v10,v11;u8 v5;float v7;
+v2=v1;v4=go_batch_abs(c,v2);v3=v4;
+v5=go_batch_instance_kind(c,v0);if((v5==1)){goto b2;}goto b4;b1:;
+return v2;b2:;
+v6=AT_ZERO(kernel_Vec3);v6.Z=1.f;return v6;b3:;
+v7=go_kernel_Clamp(c,v2.Z,(-(*v0).reach.e[0ll]),(*v0).reach.e[0ll]);v2.Z=(v2.Z-v7);goto b1;b4:;if((v5==4)){goto b3;}goto b6;b5:;if(((v3.Z*v3.Z)>((v2.X*v2.X)+(v2.Y*v2.Y)))){goto b9;}goto b10;b6:;if((v5==5)){goto b5;}goto b8;b7:;if((v3.X>=v3.Y)){goto b13;}goto b12;b8:;if((v5==6)){goto b7;}goto b1;b9:;
+v8=AT_ZERO(kernel_Vec3);v8.Z=v2.Z;return v8;b10:;
+v2.Z=0.f;goto b1;b11:;
+v9=AT_ZERO(kernel_Vec3);v9.X=v2.X;return v9;b12:;if((v3.Y>=v3.Z)){goto b14;}goto b15;b13:;if((v3.X>=v3.Z)){goto b11;}goto b12;b14:;
+v10=AT_ZERO(kernel_Vec3);v10.Y=v2.Y;return v10;b15:;
+v11=AT_ZERO(kernel_Vec3);v11.Z=v2.Z;return v11;}
+AT_FUNC float go_batch_inverseRoot(at_context*c,float v0){float v1,v2,v3,v4,v5,v6,v7,v8;
+v1=at_frombitsf((1597463174u-(at_bitsf(v0)>>1ull)));
+v2=(v0/2.f);
+v3=go_batch_mulAdd(c,((-v2)*v1),v1,1.5f);v4=(v1*v3);
+v5=go_batch_mulAdd(c,((-v2)*v4),v4,1.5f);v6=(v4*v5);
+v7=go_batch_mulAdd(c,((-v2)*v6),v6,0.5f);v8=go_batch_mulAdd(c,v6,v7,v6);return v8;}
+AT_FUNC kernel_Vec3 go_batch_normalize(at_context*c,kernel_Vec3 v0){float v1,v2;kernel_Vec3 v3;v1=go_batch_dot(c,v0,v0);v2=go_batch_inverseRoot(c,v1);v3=go_kernel_Vec3_Scale(c,v0,v2);return v3;}
+AT_FUNC kernel_Vec3 go_batch_instance_normal(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;
+v2=go_batch_combine(c,(*v0).x.v,(*v0).y.v,(*v0).z.v,v1);v3=go_batch_normalize(c,v2);return v3;}
+AT_FUNC at_results9 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
+v3=(*v0).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,32,33)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].v0;v5.Y=v2.e[1ll].v0;v5.Z=v2.e[2ll].v0;v6=v5;
+v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].v1;v7.Y=v2.e[1ll].v1;v7.Z=v2.e[2ll].v1;v8=v7;
+v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
+{at_results9 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
+AT_FUNC at_results10 go_bvh_TriangleAt(at_context*c,bvh_nodeOrTriangle_slice v0,u32 v1){bvh_BLAS v2,v3;at_results9 v4;bvh_nodeOrTriangle v5;
+v3=AT_ZERO(bvh_BLAS);v3.binary=v0;v2=v3;
+v4=go_bvh_BLAS_binaryVertices(c,(&v2),v1);
+AT_ALIGNED(u32,0xffffffffll,v0,v1,34,35)v5=AT_LOAD(v0.p+(u32)v1);{at_results10 t;t._0=v4._0;t._1=v4._1;t._2=v4._2;t._3=v5.e[1ll].payload;return t;}}
+AT_FUNC kernel_Vec3 go_batch_cross(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;float v5,v6,v7;v2=v0;
+v3=v1;v4=AT_ZERO(kernel_Vec3);v5=go_batch_mulAdd(c,v2.Y,v3.Z,((-v2.Z)*v3.Y));v4.X=v5;v6=go_batch_mulAdd(c,v2.Z,v3.X,((-v2.X)*v3.Z));v4.Y=v6;v7=go_batch_mulAdd(c,v2.X,v3.Y,((-v2.Y)*v3.X));v4.Z=v7;return v4;}
+AT_FUNC batch_Surface go_batch_World_SurfaceAt(at_context*c,batch_World v0,batch_Ray v1,batch_Hit v2){batch_World v3;batch_Ray v4;batch_Hit v5;batch_View *v6,*v8,*v12;batch_instance v7,v11;batch_instance_slice v9;u32 v10,v14,v18,v28,v44,v50;batch_shape_slice v13;batch_Surface v15,v16;kernel_Vec3 v17,v19,v21,v22,v23,v24,v27,v29,v30,v31,v32,v33,v40,v41,v46,v47,v48,v51,v53,v55,v57;u8 v20;float v25,v34,v35,v36,v37,v38,v39,v52,v54,v56;at_results10 v26;batch_float4_x3 v42,v45;batch_float4_x3_slice v43;float_x2_x3_slice v49;v3=v0;v4=v1;
+v5=v2;v6=v3.view;AT_CHECK(v6,36,0,0)
+v8=v3.view;AT_CHECK(v8,37,0,0)v9=(*v8).instances;v10=v5.instance;AT_ALIGNED(u32,0xffffffffll,v9,v10,38,39)v11=AT_LOAD(v9.p+(u32)v10);v7=v11;
+v12=v3.view;AT_CHECK(v12,40,0,0)v13=(*v12).shapes;v14=go_batch_instance_shape(c,(&v7));AT_INDEX(v14,v13.len,41)
+v16=AT_ZERO(batch_Surface);v17=go_batch_addScaled(c,v4.Origin,v4.Direction,v5.Distance);v16.Position=v17;v18=go_batch_instance_shape(c,(&v7));v16.Shape=v18;v16.Label=v13.p[v14].label;v16.Infrared=v13.p[v14].infrared;v15=v16;
+v19=go_batch_instance_point(c,(&v7),v15.Position);v15.local=v19;
+v20=go_batch_instance_kind(c,(&v7));if(!(!(v20==7))){goto b3;}
+v21=go_batch_instance_outward(c,(&v7),v15.local);v22=v21;v23=AT_ZERO(kernel_Vec3);b2:;
+v24=go_batch_instance_normal(c,(&v7),v22);v15.Normal=v24;v25=go_batch_dot(c,v15.Normal,v4.Direction);if((v25>0.f)){goto b7;}goto b8;b3:;
+v26=go_bvh_TriangleAt(c,(*v6).geometry.nodes,v5.primitive);
+v27=v26._0;v28=v26._3;v29=go_kernel_Vec3_Sub(c,v26._1,v27);v30=go_kernel_Vec3_Sub(c,v26._2,v27);v31=go_kernel_Vec3_Sub(c,v15.local,v27);
+v32=go_batch_cross(c,v29,v30);
+v33=go_batch_cross(c,v32,v31);v34=go_batch_dot(c,v32,v32);v35=(1.f/v34);
+v36=go_batch_dot(c,v30,v33);v37=go_kernel_Clamp(c,(v36*v35),0.f,1.f);v38=go_batch_dot(c,v29,v33);v39=go_kernel_Clamp(c,((-v38)*v35),0.f,1.f);
+v40=AT_ZERO(kernel_Vec3);v40.X=((1.f-v37)-v39);v40.Y=v37;v40.Z=v39;v41=v40;if(!v13.p[v14].mesh.hasNormals){v48=AT_ZERO(kernel_Vec3);goto b5;}
+v43=(*v6).geometry.normals;v44=(v13.p[v14].mesh.firstNormals+v28);AT_ALIGNED(u32,0xffffffffll,v43,v44,42,43)v45=AT_LOAD(v43.p+(u32)v44);v42=v45;
+v46=go_batch_combine(c,v42.e[0ll].v,v42.e[1ll].v,v42.e[2ll].v,v41);v47=go_batch_instance_normal(c,(&v7),v46);v48=v47;b5:;if(!v13.p[v14].mesh.hasUVs){v22=v32;v23=v48;goto b2;}
+v49=(*v6).geometry.uvs;v50=(v13.p[v14].mesh.firstUVs+v28);AT_INDEX(v50,v49.len,44)
+v51=AT_ZERO(kernel_Vec3);v51.X=v49.p[v50].e[0ll].e[0ll];v51.Y=v49.p[v50].e[1ll].e[0ll];v51.Z=v49.p[v50].e[2ll].e[0ll];v52=go_batch_dot(c,v51,v41);v15.uv.e[0ll]=v52;
+v53=AT_ZERO(kernel_Vec3);v53.X=v49.p[v50].e[0ll].e[1ll];v53.Y=v49.p[v50].e[1ll].e[1ll];v53.Z=v49.p[v50].e[2ll].e[1ll];v54=go_batch_dot(c,v53,v41);v15.uv.e[1ll]=v54;v22=v32;v23=v48;goto b2;b7:;
+v55=go_kernel_Vec3_Neg(c,v15.Normal);v15.Normal=v55;b8:;
+v15.Shading=v15.Normal;
+v56=go_batch_dot(c,v23,v15.Normal);if(!(!(v56==0.f))){goto b10;}
+v57=go_kernel_Vec3_Scale(c,v23,AT_MATH(copysignf)(1.f,v56));v15.Shading=v57;b10:;
+return v15;}
 AT_FUNC kernel_Vec3 go_batch_vecAt(at_context*c,float_slice v0,i64 v1){kernel_Vec3 v2;i64 v3,v4,v5;
-v2=AT_ZERO(kernel_Vec3);v3=(i64)((u64)3ll*v1);AT_INDEX(v3,v0.len,46)v2.X=v0.p[v3];v4=(i64)((u64)(i64)((u64)3ll*v1)+1ll);AT_INDEX(v4,v0.len,46)v2.Y=v0.p[v4];v5=(i64)((u64)(i64)((u64)3ll*v1)+2ll);AT_INDEX(v5,v0.len,46)v2.Z=v0.p[v5];return v2;}
+v2=AT_ZERO(kernel_Vec3);v3=(i64)((u64)3ll*v1);AT_INDEX(v3,v0.len,45)v2.X=v0.p[v3];v4=(i64)((u64)(i64)((u64)3ll*v1)+1ll);AT_INDEX(v4,v0.len,45)v2.Y=v0.p[v4];v5=(i64)((u64)(i64)((u64)3ll*v1)+2ll);AT_INDEX(v5,v0.len,45)v2.Z=v0.p[v5];return v2;}
 AT_FUNC kernel_Vec3 go_batch_View_sizeOf(at_context*c,batch_View* v0,i64 v1,u32 v2){batch_shape_slice v3;kernel_Vec3 v4;
-AT_CHECK(v0,47,0,0)v3=(*v0).shapes;AT_INDEX(v2,v3.len,48)if(!((*v0).sizes.len==0ll)){goto b3;}b1:;
+AT_CHECK(v0,46,0,0)v3=(*v0).shapes;AT_INDEX(v2,v3.len,47)if(!((*v0).sizes.len==0ll)){goto b3;}b1:;
 return v3.p[v2].size;b2:;
 v4=go_batch_vecAt(c,(*v0).sizes,(i64)((u64)(i64)((u64)v1*(*v0).shapes.len)+(i64)v2));return v4;b3:;if((v3.p[v2].kind==7)){goto b1;}goto b2;}
 AT_FUNC kernel_Vec3 go_batch_unitOf(at_context*c,u8 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5;
@@ -758,6 +746,31 @@ v5=AT_ZERO(kernel_Vec3);v5.X=1.f;v5.Y=1.f;v5.Z=1.f;return v5;}
 AT_FUNC float go_batch_orOne(at_context*c,float v0){if(!(v0==0.f)){goto b2;}
 return 1.f;b2:;
 return v0;}
+AT_FUNC float go_kernel_Floor(at_context*c,float v0){return AT_MATH(floorf)(v0);}
+AT_FUNC at_results11 go_batch_neighbours(at_context*c,float v0,u32 v1){float v2,v3,v4,v7;u32 v5,v6,v8,v9,v10;
+v2=go_kernel_Floor(c,v0);v3=go_kernel_Clamp(c,(v0-v2),0.f,1.f);v4=((v3*(float)v1)+0.5f);
+v5=at_min_u32((u32)v4,v1);
+v6=(v5-1u);v7=(v4-(float)v5);if(!(v5==0u)){goto b3;}b1:;
+v8=(v1-1u);v9=v8;v10=0u;b2:;
+{at_results11 t;t._0=v9;t._1=v10;t._2=v7;return t;}b3:;if((v5==v1)){goto b1;}v9=v6;v10=v5;goto b2;}
+AT_FUNC kernel_Vec3 go_batch_unpack(at_context*c,u32 v0){kernel_Vec3 v1;
+v1=AT_ZERO(kernel_Vec3);v1.X=(float)(u8)v0;v1.Y=(float)(u8)(v0>>8ull);v1.Z=(float)(u8)(v0>>16ull);return v1;}
+AT_FUNC kernel_Vec3 go_batch_texture_sample(at_context*c,batch_texture v0,u32_slice v1,float v2,float v3){batch_texture v4;at_results11 v5,v9;u32 v6,v7,v11,v12,v13,v16,v19,v22;float v8,v10;kernel_Vec3 v14,v15,v17,v18,v20,v21,v23,v24,v25,v26,v27;
+v4=v0;v5=go_batch_neighbours(c,v2,v4.width);
+v6=v5._0;v7=v5._1;v8=v5._2;v9=go_batch_neighbours(c,v3,v4.height);
+v10=v9._2;v11=(v4.first+(v9._0*v4.width));v12=(v4.first+(v9._1*v4.width));
+v13=(v11+v6);AT_INDEX(v13,v1.len,48)v14=go_batch_unpack(c,v1.p[v13]);v15=go_kernel_Vec3_Scale(c,v14,(1.f-v8));v16=(v11+v7);AT_INDEX(v16,v1.len,48)v17=go_batch_unpack(c,v1.p[v16]);v18=go_batch_addScaled(c,v15,v17,v8);
+v19=(v12+v6);AT_INDEX(v19,v1.len,49)v20=go_batch_unpack(c,v1.p[v19]);v21=go_kernel_Vec3_Scale(c,v20,(1.f-v8));v22=(v12+v7);AT_INDEX(v22,v1.len,49)v23=go_batch_unpack(c,v1.p[v22]);v24=go_batch_addScaled(c,v21,v23,v8);
+v25=go_kernel_Vec3_Scale(c,v18,(1.f-v10));v26=go_batch_addScaled(c,v25,v24,v10);v27=go_kernel_Vec3_Scale(c,v26,0.003921569f);return v27;}
+AT_FUNC at_results12 go_batch_texture_face(at_context*c,batch_texture v0,kernel_Vec3 v1){batch_texture v2,v23;kernel_Vec3 v3,v4,v5;float v6,v7,v8,v9,v10,v12,v13,v14,v15,v16,v17,v21,v22,v24,v25;u32 v11,v18,v19,v20;v2=v0;
+v3=v1;v5=go_batch_abs(c,v3);v4=v5;
+v6=v3.Z;v7=(AT_MATH(copysignf)(1.f,v3.Z)*v3.X);v8=(-v3.Y);if((v4.X>=v4.Y)){goto b4;}goto b3;b1:;
+v9=v3.X;v10=((-AT_MATH(copysignf)(1.f,v3.X))*v3.Z);v11=0u;v12=v9;v13=v10;v14=v8;b2:;if((v12<0.f)){goto b6;}v19=v11;goto b7;b3:;if((v4.Y>=v4.Z)){goto b5;}v11=4u;v12=v6;v13=v7;v14=v8;goto b2;b4:;if((v4.X>=v4.Z)){goto b1;}goto b3;b5:;
+v15=v3.Y;v16=v3.X;v17=(AT_MATH(copysignf)(1.f,v3.Y)*v3.Z);v11=2u;v12=v15;v13=v16;v14=v17;goto b2;b6:;
+v18=(v11+1u);v19=v18;b7:;if(!(!(v2.height==v2.width))){goto b9;}
+v20=v2.width;v2.first=(v2.first+((v19*v2.width)*v2.width));v2.height=v20;b9:;
+v21=(0.5f/(float)v2.width);v22=(0.5f/AT_MATH(fabsf)(v12));
+v23=v2;v24=go_kernel_Clamp(c,((v13*v22)+0.5f),v21,(1.f-v21));v25=go_kernel_Clamp(c,((v14*v22)+0.5f),v21,(1.f-v21));{at_results12 t;t._0=v23;t._1=v24;t._2=v25;return t;}}
 AT_FUNC float go_kernel_Atan(at_context*c,float v0){float v1,v2,v3,v4,v5,v6,v7,v8,v9,v10;
 v1=AT_MATH(fabsf)(v0);if(!(v1>2.4142137f)){goto b3;}
 v2=((-1.f)/v1);v3=v2;v4=1.5707964f;b2:;
@@ -771,21 +784,21 @@ v3=AT_MATH(fabsf)((v0/v1));if((v0==0.f)){goto b4;}goto b6;b3:;if((!(v0==v0))){go
 v5=go_kernel_Atan(c,v4);if((!((at_bitsf(v1)&2147483648u)==0u))){goto b8;}v7=v5;goto b9;b6:;if(!(!(v3==v3))){v4=v3;goto b5;}v4=1.f;goto b5;b8:;
 v6=(3.1415927f-v5);v7=v6;b9:;
 return AT_MATH(copysignf)(v7,v0);}
-AT_FUNC at_results13 go_batch_unwrap(at_context*c,u8 v0,kernel_Vec3 v1,float v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v17,v18;
+AT_FUNC at_results8 go_batch_unwrap(at_context*c,u8 v0,kernel_Vec3 v1,float v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v17,v18;
 v3=v1;v5=go_batch_abs(c,v3);v6=go_kernel_Sqrt(c,((v3.X*v3.X)+(v3.Y*v3.Y)));v4=v5;if((v0==6)){goto b6;}goto b4;b1:;
 v8=go_kernel_Atan2(c,v3.Y,v3.X);v9=(v8*0.15915494f);
-v10=go_kernel_Floor(c,v9);{at_results13 t;t._0=(v9-v10);t._1=v7;return t;}b2:;
-{at_results13 t;t._0=((1.f+v3.Y)/2.f);t._1=((1.f-v3.Z)/2.f);return t;}b3:;
-{at_results13 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f-v3.Z)/2.f);return t;}b4:;if((v0==6)){goto b9;}goto b8;b5:;if((v4.X>=v4.Z)){goto b2;}goto b4;b6:;if((v4.X>=v4.Y)){goto b5;}goto b4;b7:;
-{at_results13 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f-v3.Y)/2.f);return t;}b8:;if((v0==6)){goto b7;}goto b12;b9:;if((v4.Y>=v4.Z)){goto b3;}goto b8;b10:;
-{at_results13 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f+v3.Y)/2.f);return t;}b11:;if((v0==5)){goto b15;}goto b14;b12:;if((v0==1)){goto b7;}goto b11;b13:;
+v10=go_kernel_Floor(c,v9);{at_results8 t;t._0=(v9-v10);t._1=v7;return t;}b2:;
+{at_results8 t;t._0=((1.f+v3.Y)/2.f);t._1=((1.f-v3.Z)/2.f);return t;}b3:;
+{at_results8 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f-v3.Z)/2.f);return t;}b4:;if((v0==6)){goto b9;}goto b8;b5:;if((v4.X>=v4.Z)){goto b2;}goto b4;b6:;if((v4.X>=v4.Y)){goto b5;}goto b4;b7:;
+{at_results8 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f-v3.Y)/2.f);return t;}b8:;if((v0==6)){goto b7;}goto b12;b9:;if((v4.Y>=v4.Z)){goto b3;}goto b8;b10:;
+{at_results8 t;t._0=((1.f+v3.X)/2.f);t._1=((1.f+v3.Y)/2.f);return t;}b11:;if((v0==5)){goto b15;}goto b14;b12:;if((v0==1)){goto b7;}goto b11;b13:;
 v11=((1.f-v3.Z)/2.f);v7=v11;goto b1;b14:;if((v0==5)){goto b13;}goto b17;b15:;if((v4.Z>v6)){goto b10;}goto b14;b16:;
 v12=((1.f-(v3.Z/v2))/2.f);v7=v12;goto b1;b17:;if((v0==4)){goto b20;}goto b19;b18:;
 v13=go_kernel_Atan2(c,v6,(v3.Z-AT_MATH(copysignf)(v2,v3.Z)));v14=(v13*0.63661975f);
 v15=go_kernel_Floor(c,v14);v16=(v14-v15);v7=v16;goto b1;b19:;if((v0==4)){goto b18;}goto b21;b20:;if((v4.Z<v2)){goto b16;}goto b19;b21:;
 v17=go_kernel_Atan2(c,v6,v3.Z);v18=(v17*0.31830987f);v7=v18;goto b1;}
-AT_FUNC kernel_Vec3 go_batch_World_textureAt(at_context*c,batch_World v0,batch_Surface* v1){batch_World v2;batch_View *v3,*v26;batch_shape_slice v4;u32 v5;kernel_Vec3 v6,v7,v8,v9,v11,v12,v13,v14,v15,v16,v20,v27,v28;batch_texture v10,v23,v30;float v17,v18,v19,v21,v22,v24,v25,v31,v32,v33,v34,v35,v36,v38,v39;at_results9 v29;at_results13 v37;
-v2=v0;v3=v2.view;AT_CHECK(v3,49,0,0)v4=(*v3).shapes;v5=(*v1).Shape;AT_INDEX(v5,v4.len,50)
+AT_FUNC kernel_Vec3 go_batch_World_textureAt(at_context*c,batch_World v0,batch_Surface* v1){batch_World v2;batch_View *v3,*v26;batch_shape_slice v4;u32 v5;kernel_Vec3 v6,v7,v8,v9,v11,v12,v13,v14,v15,v16,v20,v27,v28;batch_texture v10,v23,v30;float v17,v18,v19,v21,v22,v24,v25,v31,v32,v33,v34,v35,v36,v38,v39;at_results12 v29;at_results8 v37;
+v2=v0;v3=v2.view;AT_CHECK(v3,50,0,0)v4=(*v3).shapes;v5=(*v1).Shape;AT_INDEX(v5,v4.len,51)
 v7=go_batch_View_sizeOf(c,v2.view,(i64)v2.index,(*v1).Shape);v6=v7;
 v9=go_batch_unitOf(c,v4.p[v5].kind,v6);v10=v4.p[v5].texture;v8=v9;
 v13=go_kernel_Vec3_Mul(c,(*v1).local,v8);v14=AT_ZERO(kernel_Vec3);v14.X=1.f;v14.Y=1.f;v14.Z=1.f;v15=v14;v11=v13;v12=v15;if(!(v4.p[v5].kind==1)){goto b3;}b1:;
@@ -793,115 +806,143 @@ v16=AT_ZERO(kernel_Vec3);v17=go_batch_orOne(c,v6.X);v16.X=v17;v18=go_batch_orOne
 v12=v8;b5:;
 v20=AT_ZERO(kernel_Vec3);v20.X=(v11.X/v8.X);v20.Y=(v11.Y/v8.Y);v20.Z=(v11.Z/v8.Z);v11=v20;
 v21=(v4.p[v5].repeat.e[0ll]*v12.X);v22=(v4.p[v5].repeat.e[1ll]*v12.Y);if(v4.p[v5].cube){goto b7;}goto b9;b6:;
-v26=v2.view;AT_CHECK(v26,51,0,0)v27=go_batch_texture_sample(c,v23,(*v26).geometry.texels,v24,v25);return v27;b7:;
+v26=v2.view;AT_CHECK(v26,52,0,0)v27=go_batch_texture_sample(c,v23,(*v26).geometry.texels,v24,v25);return v27;b7:;
 v28=go_kernel_Vec3_Mul(c,v11,v12);v29=go_batch_texture_face(c,v10,v28);v30=v29._0;v31=v29._1;v32=v29._2;v23=v30;v24=v31;v25=v32;goto b6;b8:;
 v33=((*v1).uv.e[0ll]*v4.p[v5].repeat.e[0ll]);v34=((*v1).uv.e[1ll]*v4.p[v5].repeat.e[1ll]);v23=v10;v24=v33;v25=v34;goto b6;b9:;if(v4.p[v5].mesh.hasUVs){goto b8;}goto b11;b10:;
 v35=(((v11.X*v21)-1.f)/2.f);v36=((((-v11.Y)*v22)-1.f)/2.f);v23=v10;v24=v35;v25=v36;goto b6;b11:;if((v4.p[v5].kind==7)){goto b10;}goto b13;b12:;
 v37=go_batch_unwrap(c,v4.p[v5].kind,v11,(v6.Y/v6.X));
 v38=(v37._0*v21);v39=(v37._1*v22);v23=v10;v24=v38;v25=v39;goto b6;b13:;if(!(v4.p[v5].kind==1)){goto b12;}if(((v6.X*v6.Y)==0.f)){goto b10;}goto b12;}
-AT_FUNC float go_batch_power(at_context*c,float v0,float v1){i32 v2,v3;float v4,v5,v6,v7;if((v0>0.f)){goto b2;}
+AT_FUNC batch_float4 go_batch_World_color(at_context*c,batch_World v0,u32 v1){batch_World v2;batch_View *v3;batch_shape_slice v4,v9;float_slice v5,v7,v8;i64 v6;batch_float4 v10;kernel_Vec3 v11;
+v2=v0;v3=v2.view;
+AT_CHECK(v3,53,0,0)if(!((*v3).colors.len==0ll)){goto b2;}
+v4=(*v3).shapes;AT_INDEX(v1,v4.len,54)return v4.p[v1].color;b2:;
+v5=(*v3).colors;v6=go_batch_World_colorIndex(c,v2,v1);AT_BOUND(v6,v5.len,55)v7.p=v5.p+(i64)v6;v7.len=v5.len-(i64)v6;v7.cap=v5.cap-(i64)v6;AT_BOUND(4ll,v7.cap,56)v8.p=v7.p;v8.len=(i64)4ll;v8.cap=v7.cap;
+AT_INDEX(0ll,v8.len,57)if((v8.p[0ll]==0.5f)){goto b7;}goto b4;b3:;
+v9=(*v3).shapes;AT_INDEX(v1,v9.len,58)return v9.p[v1].materialColor;b4:;
+v10=AT_ZERO(batch_float4);v11=go_batch_vecAt(c,v8,0ll);v10.v=v11;AT_INDEX(3ll,v8.len,59)v10.w=v8.p[3ll];return v10;b5:;
+AT_INDEX(3ll,v8.len,57)if((v8.p[3ll]==1.f)){goto b3;}goto b4;b6:;AT_INDEX(2ll,v8.len,57)if((v8.p[2ll]==0.5f)){goto b5;}goto b4;b7:;AT_INDEX(1ll,v8.len,57)if((v8.p[1ll]==0.5f)){goto b6;}goto b4;}
+AT_FUNC float go_batch_power(at_context*c,float v0,float v1){i32 v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12,v13,v14;if((v0>0.f)){goto b2;}
 return 0.f;b2:;
 v2=(i32)at_bitsf(v0);
 v3=((i32)((u32)v2-1061158912)>>23ull);
 v4=(at_frombitsf((u32)(i32)((u32)v2-(i32)((u32)v3<<23ull)))-1.f);
-v5=go_kernel_Clamp(c,(v1*((float)v3+(v4*(1.442632f+(v4*((-0.725855f)+(v4*(0.492578f+(v4*(-0.269532f)))))))))),(-64.f),0.f);
-v6=go_kernel_Floor(c,v5);
-v7=(v5-v6);
-return at_frombitsf((at_bitsf((1.f+(v7*(0.695432f+(v7*(0.226933f+(v7*0.077387f)))))))+(u32)(i32)((u32)(i32)v6<<23ull)));}
-AT_FUNC at_results14 go_batch_light_reach(at_context*c,batch_light* v0,batch_placedLight* v1,kernel_Vec3 v2){kernel_Vec3 v3,v5,v7,v12,v13;float v4,v6,v8,v9,v10,v11,v14;if(!(*v0).directional){goto b2;}
-v3=go_kernel_Vec3_Neg(c,(*v1).direction.v);v4=go_kernel_Inf(c);{at_results14 t;t._0=v3;t._1=v4;t._2=1.f;return t;}b2:;
-v5=go_kernel_Vec3_Sub(c,(*v1).position.v,v2);
-v6=go_kernel_Vec3_Length(c,v5);
-v7=go_kernel_Vec3_Scale(c,v5,(1.f/v6));
-v8=go_kernel_Vec3_Dot(c,v7,(*v1).direction.v);v9=(-v8);if(((*v0).cosCutoff>(-1.f))){goto b5;}goto b4;b3:;
-{at_results14 t;t._0=v7;t._1=v6;t._2=0.f;return t;}b4:;if(((*v0).exponent>0.f)){goto b6;}v11=1.f;goto b7;b5:;if((v9<(*v0).cosCutoff)){goto b3;}goto b4;b6:;
+v5=go_batch_mulAdd(c,v4,(-0.269532f),0.492578f);v6=go_batch_mulAdd(c,v4,v5,(-0.725855f));v7=go_batch_mulAdd(c,v4,v6,1.442632f);v8=go_batch_mulAdd(c,v4,v7,(float)v3);
+v9=go_kernel_Clamp(c,(v1*v8),(-64.f),0.f);
+v10=go_kernel_Floor(c,v9);
+v11=(v9-v10);
+v12=go_batch_mulAdd(c,v11,0.077387f,0.226933f);v13=go_batch_mulAdd(c,v11,v12,0.695432f);v14=go_batch_mulAdd(c,v11,v13,1.f);return at_frombitsf((at_bitsf(v14)+(u32)(i32)((u32)(i32)v10<<23ull)));}
+AT_FUNC at_results13 go_batch_light_reach(at_context*c,batch_light* v0,batch_placedLight* v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v7,v12,v13;float v5,v6,v8,v9,v10,v11,v14;if(!(*v0).directional){goto b2;}
+v3=go_kernel_Vec3_Neg(c,(*v1).direction.v);{at_results13 t;t._0=v3;t._1=1.f;return t;}b2:;
+v4=go_kernel_Vec3_Sub(c,(*v1).position.v,v2);
+v5=go_batch_dot(c,v4,v4);
+v6=go_batch_inverseRoot(c,v5);
+v7=go_kernel_Vec3_Scale(c,v4,v6);
+v8=go_batch_dot(c,v7,(*v1).direction.v);v9=(-v8);if(((*v0).cosCutoff>(-1.f))){goto b5;}goto b4;b3:;
+{at_results13 t;t._0=v7;t._1=0.f;return t;}b4:;if(((*v0).exponent>0.f)){goto b6;}v11=1.f;goto b7;b5:;if((v9<(*v0).cosCutoff)){goto b3;}goto b4;b6:;
 v10=go_batch_power(c,v9,(*v0).exponent);v11=v10;b7:;
-v12=(*v0).attenuation;v13=AT_ZERO(kernel_Vec3);v13.X=1.f;v13.Y=v6;v13.Z=(v6*v6);v14=go_kernel_Vec3_Dot(c,v12,v13);{at_results14 t;t._0=v7;t._1=v6;t._2=(v11/v14);return t;}}
-AT_FUNC batch_float4 go_batch_World_color(at_context*c,batch_World v0,u32 v1){batch_World v2;batch_View *v3;batch_shape_slice v4,v9;float_slice v5,v7,v8;i64 v6;batch_float4 v10;kernel_Vec3 v11;
-v2=v0;v3=v2.view;
-AT_CHECK(v3,52,0,0)if(!((*v3).colors.len==0ll)){goto b2;}
-v4=(*v3).shapes;AT_INDEX(v1,v4.len,53)return v4.p[v1].color;b2:;
-v5=(*v3).colors;v6=go_batch_World_colorIndex(c,v2,v1);AT_BOUND(v6,v5.len,54)v7.p=v5.p+(i64)v6;v7.len=v5.len-(i64)v6;v7.cap=v5.cap-(i64)v6;AT_BOUND(4ll,v7.cap,55)v8.p=v7.p;v8.len=(i64)4ll;v8.cap=v7.cap;
-AT_INDEX(0ll,v8.len,56)if((v8.p[0ll]==0.5f)){goto b7;}goto b4;b3:;
-v9=(*v3).shapes;AT_INDEX(v1,v9.len,57)return v9.p[v1].materialColor;b4:;
-v10=AT_ZERO(batch_float4);v11=go_batch_vecAt(c,v8,0ll);v10.v=v11;AT_INDEX(3ll,v8.len,58)v10.w=v8.p[3ll];return v10;b5:;
-AT_INDEX(3ll,v8.len,56)if((v8.p[3ll]==1.f)){goto b3;}goto b4;b6:;AT_INDEX(2ll,v8.len,56)if((v8.p[2ll]==0.5f)){goto b5;}goto b4;b7:;AT_INDEX(1ll,v8.len,56)if((v8.p[1ll]==0.5f)){goto b6;}goto b4;}
-AT_FUNC kernel_Vec3 go_batch_Surface_lifted(at_context*c,batch_Surface* v0){kernel_Vec3 v1,v2,v3,v4,v5;
+v12=(*v0).attenuation;v13=AT_ZERO(kernel_Vec3);v13.X=1.f;v13.Y=(v5*v6);v13.Z=v5;v14=go_batch_dot(c,v12,v13);{at_results13 t;t._0=v7;t._1=(v11/v14);return t;}}
+AT_FUNC kernel_Vec3 go_batch_Surface_lifted(at_context*c,batch_Surface* v0){kernel_Vec3 v1,v2,v3,v4,v6;float v5;
 v2=go_batch_abs(c,(*v0).Position);v1=v2;
-v3=(*v0).Position;v4=go_kernel_Vec3_Scale(c,(*v0).Normal,(0.0001f+(1.9073486e-06f*((v1.X+v1.Y)+v1.Z))));v5=go_kernel_Vec3_Add(c,v3,v4);return v5;}
-AT_FUNC kernel_Vec3 go_batch_World_Shade(at_context*c,batch_World v0,batch_Surface v1,kernel_Vec3 v2,bool v3){batch_World v4;batch_Surface v5;batch_View *v6;batch_shape_slice v7;u32 v8,v21,v24,v28,v52;kernel_Vec3 v9,v10,v11,v12,v15,v16,v17,v18,v20,v22,v23,v31,v35,v36,v38,v39,v40,v41,v42,v43,v44,v45,v46,v50,v51,v55,v60,v62,v63,v64;float v13,v14,v19,v32,v33,v34,v47,v48,v49,v53,v54,v56,v57,v61;batch_placedLight v25,v29;batch_light_slice v26;batch_placedLight_slice v27;at_results14 v30;batch_float4 v37;batch_Ray v58,v59;batch_Hit v65;bool v66;v4=v0;
+v3=(*v0).Position;v4=(*v0).Normal;v5=go_batch_mulAdd(c,1.9073486e-06f,((v1.X+v1.Y)+v1.Z),0.0001f);v6=go_batch_addScaled(c,v3,v4,v5);return v6;}
+AT_FUNC u32 go_batch_level(at_context*c,float v0){float v1,v2;v1=go_kernel_Clamp(c,v0,0.f,1.f);v2=go_batch_mulAdd(c,v1,1023.f,0.5f);return (u32)v2;}
+AT_FUNC u32 go_batch_packLight(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;u32 v2,v3,v4;v1=v0;v2=go_batch_level(c,v1.X);v3=go_batch_level(c,v1.Y);v4=go_batch_level(c,v1.Z);return ((v2|(v3<<10ull))|(v4<<20ull));}
+AT_FUNC kernel_Vec3 go_batch_unpackLight(at_context*c,u32 v0){kernel_Vec3 v1;
+v1=AT_ZERO(kernel_Vec3);v1.X=(float)(v0&1023u);v1.Y=(float)((v0>>10ull)&1023u);v1.Z=(float)(v0>>20ull);return v1;}
+AT_FUNC kernel_Vec3 go_batch_World_Shade(at_context*c,batch_World v0,batch_Surface v1,kernel_Vec3 v2,bool v3){batch_World v4;batch_Surface v5;batch_View *v6;batch_shape_slice v7;u32 v8,v26_items[64],v27,v28,v29,v33,v47,v49,v51,v53,v59,v61;kernel_Vec3 v9,v10,v11,v12,v14,v15,v18,v19,v20,v21,v22,v23,v25,v36,v39,v42,v43,v44,v46,v48,v50,v54,v64,v66,v70,v71,v72;batch_float4 v13;float v16,v17,v24,v37,v38,v40,v41,v45,v55,v56,v57,v67;kernel_Stack2 v26;batch_placedLight v30,v34;batch_light_slice v31,v65;batch_placedLight_slice v32,v60;at_results13 v35;bool v52,v69;i64 v58;batch_Ray v62,v63;batch_Hit v68;v4=v0;
 v5=v1;v6=v4.view;
-AT_CHECK(v6,59,0,0)v7=(*v6).shapes;v8=v5.Shape;AT_INDEX(v8,v7.len,60)
+AT_CHECK(v6,60,0,0)v7=(*v6).shapes;v8=v5.Shape;AT_INDEX(v8,v7.len,61)
 v9=AT_ZERO(kernel_Vec3);v9.X=1.f;v9.Y=1.f;v9.Z=1.f;v10=v9;if(!(v7.p[v8].texture.width>0u)){v12=v10;goto b2;}
 v11=go_batch_World_textureAt(c,v4,(&v5));v12=v11;b2:;
-v13=go_kernel_Vec3_Dot(c,v5.Shading,v2);v14=(-v13);
-v15=(*v6).lighting.ambient;v16=go_kernel_Vec3_Scale(c,(*v6).lighting.headlight,at_fmaxf(v14,0.f));v17=go_kernel_Vec3_Add(c,v15,v16);
-v18=(*v6).lighting.headlightSpecular;v19=go_batch_power(c,v14,v7.p[v8].exponent);v20=go_kernel_Vec3_Scale(c,v18,v19);
-v21=(u32)(*v6).lighting.lights.len;if(!(0u<v21)){v35=v17;v36=v20;goto b4;}v22=v17;v23=v20;v24=0u;b3:;
-v26=(*v6).lighting.lights;AT_INDEX(v24,v26.len,61)v27=(*v6).lighting.placed;v28=((v4.index*(u32)(*v6).lighting.lights.len)+v24);AT_ALIGNED(u32,0xffffffffll,v27,v28,61,62)v29=AT_LOAD(v27.p+(u32)v28);v25=v29;
-v30=go_batch_light_reach(c,(&v26.p[v24]),(&v25),v5.Position);
-v31=v30._0;v32=v30._1;v33=v30._2;v34=go_kernel_Vec3_Dot(c,v5.Shading,v31);if((v33>0.f)){goto b7;}v50=v22;v51=v23;goto b5;b4:;
-v37=go_batch_World_color(c,v4,v5.Shape);v38=v37.v;
-v40=go_kernel_Vec3_Mul(c,v38,v35);v41=go_kernel_Vec3_Scale(c,v38,v7.p[v8].emission);v42=go_kernel_Vec3_Add(c,v40,v41);v43=go_kernel_Vec3_Scale(c,v36,v7.p[v8].specular);v44=go_kernel_Vec3_Add(c,v42,v43);v45=go_kernel_Vec3_Mul(c,v44,v12);v39=v45;
-v46=AT_ZERO(kernel_Vec3);v47=go_kernel_Clamp(c,v39.X,0.f,1.f);v46.X=v47;v48=go_kernel_Clamp(c,v39.Y,0.f,1.f);v46.Y=v48;v49=go_kernel_Clamp(c,v39.Z,0.f,1.f);v46.Z=v49;return v46;b5:;
-v52=(v24+1u);if((v52<v21)){v22=v50;v23=v51;v24=v52;goto b3;}v35=v50;v36=v51;goto b4;b6:;
-v53=at_fmaxf((v34+v14),0.f);
-v54=go_kernel_Vec3_Dot(c,v31,v2);
-v55=go_kernel_Vec3_Scale(c,v25.color.v,(v33*v34));v56=go_batch_power(c,((v53*v53)/(2.f-(2.f*v54))),(v7.p[v8].exponent/2.f));v57=(v33*v56);if(v3){goto b10;}goto b9;b7:;if((v34>0.f)){goto b6;}v50=v22;v51=v23;goto b5;b8:;
-v59=AT_ZERO(batch_Ray);v60=go_batch_Surface_lifted(c,(&v5));v59.Origin=v60;v59.Direction=v31;v59.Max=v32;v59.ignore=(*v6).noShadow;v58=v59;
-v61=go_kernel_Vec3_Dot(c,v5.Normal,v31);if((v61<=0.f)){v50=v22;v51=v23;goto b5;}goto b11;b9:;
-v62=go_kernel_Vec3_Add(c,v22,v55);v63=go_kernel_Vec3_Scale(c,v26.p[v24].specular,v57);v64=go_kernel_Vec3_Add(c,v23,v63);v50=v62;v51=v64;goto b5;b10:;if(v26.p[v24].shadows){goto b8;}goto b9;b11:;
-v65=go_batch_World_walk(c,v4,(&v58),true);v66=go_batch_Hit_Ok(c,v65);if(v66){v50=v22;v51=v23;goto b5;}goto b9;}
-AT_FUNC kernel_Vec3 go_batched_optics_look(at_context*c,batched_optics* v0,batched_pixel* v1,batched_shot* v2,batched_film* v3,i32 v4,bool v5){kernel_Vec3 v6,v21,v25,v26,v27,v30,v31,v35,v36,v43;at_results5 v7;bool v8,v14,v19,v28;batch_Viewpoint v9,v10;batch_Ray v11,v12;float v13,v17,v22,v23,v24,v32,v33,v34,v39,v40,v42;batch_Hit v15,v16,v18;batch_Surface v20,v29;i64 v37;readout_Depth v38;kernel_Rand v41;
+v13=go_batch_World_color(c,v4,v5.Shape);v14=go_kernel_Vec3_Mul(c,v13.v,v12);v15=go_kernel_Vec3_Scale(c,v12,v7.p[v8].specular);
+v16=go_batch_dot(c,v5.Shading,v2);v17=(-v16);
+v19=go_batch_addScaled(c,(*v6).lighting.ambient,(*v6).lighting.headlight,at_fmaxf(v17,0.f));v20=go_kernel_Vec3_Mul(c,v19,v14);v21=go_batch_addScaled(c,v20,v14,v7.p[v8].emission);v18=v21;
+v22=v18;v23=go_kernel_Vec3_Mul(c,(*v6).lighting.headlightSpecular,v15);v24=go_batch_power(c,v17,v7.p[v8].exponent);v25=go_batch_addScaled(c,v22,v23,v24);v18=v25;
+v26.items=v26_items;v26.n=0;
+v27=(v4.index*(u32)(*v6).lighting.lights.len);
+v28=(u32)(*v6).lighting.lights.len;if(!(0u<v28)){goto b4;}v29=0u;b3:;
+v31=(*v6).lighting.lights;AT_INDEX(v29,v31.len,62)v32=(*v6).lighting.placed;v33=(v27+v29);AT_ALIGNED(u32,0xffffffffll,v32,v33,62,63)v34=AT_LOAD(v32.p+(u32)v33);v30=v34;
+v35=go_batch_light_reach(c,(&v31.p[v29]),(&v30),v5.Position);
+v36=v35._0;v37=v35._1;v38=go_batch_dot(c,v5.Shading,v36);if((v37>0.f)){goto b7;}v47=0u;goto b6;b4:;
+v39=go_batch_Surface_lifted(c,(&v5));goto b13;b5:;
+v40=at_fmaxf((v38+v17),0.f);
+v41=go_batch_dot(c,v36,v2);
+v42=go_kernel_Vec3_Mul(c,v30.color.v,v14);v43=go_kernel_Vec3_Scale(c,v42,v38);v44=go_kernel_Vec3_Mul(c,v31.p[v29].specular,v15);v45=go_batch_power(c,((v40*v40)/(2.f-(2.f*v41))),(v7.p[v8].exponent/2.f));v46=go_batch_addScaled(c,v43,v44,v45);if(v3){goto b10;}goto b9;b6:;if(v3){goto b11;}goto b12;b7:;if((v38>0.f)){goto b5;}v47=0u;goto b6;b8:;
+v48=go_kernel_Vec3_Scale(c,v46,v37);v49=go_batch_packLight(c,v48);v47=v49;goto b6;b9:;
+v50=go_batch_addScaled(c,v18,v46,v37);v18=v50;v47=0u;goto b6;b10:;if(v31.p[v29].shadows){goto b8;}goto b9;b11:;
+AT_CHECK(v26.n<64,64,0,0)v26.items[v26.n++]=v47;b12:;
+v51=(v29+1u);if((v51<v28)){v29=v51;goto b3;}goto b4;b13:;
+v52=v26.n==0;if(v52){goto b15;}
+AT_CHECK(v26.n!=0,65,0,0)v53=v26.items[--v26.n];if((v53==0u)){goto b13;}goto b16;b15:;
+v54=AT_ZERO(kernel_Vec3);v55=go_kernel_Clamp(c,v18.X,0.f,1.f);v54.X=v55;v56=go_kernel_Clamp(c,v18.Y,0.f,1.f);v54.Y=v56;v57=go_kernel_Clamp(c,v18.Z,0.f,1.f);v54.Z=v57;return v54;b16:;
+v58=v26.n;v59=(u32)v58;
+v60=(*v6).lighting.placed;v61=(v27+v59);AT_INDEX(v61,v60.len,66)
+v63=AT_ZERO(batch_Ray);v63.Origin=v39;v64=go_kernel_Vec3_Sub(c,v60.p[v61].position.v,v39);v63.Direction=v64;v63.Max=1.f;v63.ignore=(*v6).noShadow;v62=v63;
+v65=(*v6).lighting.lights;AT_INDEX(v59,v65.len,67)if(!v65.p[v59].directional){goto b18;}
+v66=go_kernel_Vec3_Neg(c,v60.p[v61].direction.v);v67=go_kernel_Inf(c);v62.Direction=v66;v62.Max=v67;b18:;
+v68=go_batch_World_walk(c,v4,(&v62),true);v69=go_batch_Hit_Ok(c,v68);if(v69){goto b13;}
+v70=v18;v71=go_batch_unpackLight(c,v53);v72=go_batch_addScaled(c,v70,v71,0.0009775171f);v18=v72;goto b13;}
+AT_FUNC kernel_Vec3 go_batch_World_Sky(at_context*c,batch_World v0,kernel_Vec3 v1){batch_World v2;kernel_Vec3 v3,v7,v10;batch_texture v4,v6;batch_View *v5,*v9;at_results12 v8;v2=v0;
+v3=v1;v5=v2.view;AT_CHECK(v5,68,0,0)v4=(*v5).lighting.sky;if(!(v4.width==0u)){goto b2;}
+return AT_ZERO(kernel_Vec3);b2:;
+v6=v4;v7=AT_ZERO(kernel_Vec3);v7.X=v3.X;v7.Y=v3.Z;v7.Z=(-v3.Y);v8=go_batch_texture_face(c,v6,v7);
+v9=v2.view;AT_CHECK(v9,69,0,0)v10=go_batch_texture_sample(c,v8._0,(*v9).geometry.texels,v8._1,v8._2);return v10;}
+AT_FUNC bool go_kernel_IsNaN(at_context*c,float v0){return (!(v0==v0));}
+AT_FUNC kernel_Vec3 go_batched_optics_look(at_context*c,batched_optics* v0,batched_pixel* v1,batched_shot* v2,batched_film* v3,i32 v4,bool v5){kernel_Vec3 v6,v36,v39,v46,v47;at_results4 v7;bool v8,v14,v20,v28,v29,v31,v48,v49;batch_Viewpoint v9,v10,v35,v37,v45;batch_Ray v11,v12;float v13,v17,v19,v22,v24,v25,v40,v41,v42;batch_Hit v15,v16,v18;readout_Depth v21;kernel_Rand v23;float_slice v26;i64 v27,v38;batch_Surface v30,v32,v44;u32 v33,v34;batch_World v43;
 v7=go_lens_Grid_Direction(c,(&(*v0).grid),(*v1).x,(*v1).y,v4);v6=v7._0;
 v8=v7._1;v10=go_batch_World_Viewpoint(c,(*v1).world);v9=v10;
 v12=go_batch_Viewpoint_Ray(c,(&v9),AT_ZERO(kernel_Vec3),v6);v11=v12;
 v13=(*v0).nearClip;v14=(*v0).cull;v11.Origin=v9.Origin;v11.Min=v13;v11.Cull=v14;if((v6.X>0.f)){goto b3;}goto b2;b1:;
 v11.Min=(v11.Min/v6.X);b2:;
-v16=AT_ZERO(batch_Hit);v17=go_batched_nan(c);v16.Distance=v17;v15=v16;if((*v1).sound){goto b6;}goto b5;b3:;if(((*v0).nearClip>0.f)){goto b1;}goto b2;b4:;
-v18=go_batch_World_Trace(c,(*v1).world,v11);v15=v18;b5:;
-v19=go_batch_Hit_Ok(c,v15);if(v19){goto b8;}goto b7;b6:;if(v8){goto b4;}goto b5;b7:;if((*v1).sound){v26=AT_ZERO(kernel_Vec3);goto b10;}goto b9;b8:;
-v20=AT_ZERO(batch_Surface);if(v5){goto b16;}goto b18;b9:;
-v21=AT_ZERO(kernel_Vec3);v22=go_batched_nan(c);v21.X=v22;v23=go_batched_nan(c);v21.Y=v23;v24=go_batched_nan(c);v21.Z=v24;v25=v21;v26=v25;b10:;if(!(v4==0)){goto b12;}
-go_batched_film_record(c,v3,(*v1).index,v15.Distance,v26,0u,0u);b12:;if(v5){goto b15;}goto b14;b13:;
-v27=go_batch_World_Sky(c,(*v1).world,v11.Direction);return v27;b14:;
-return AT_ZERO(kernel_Vec3);b15:;
-v28=go_kernel_IsNaN(c,v15.Distance);if(v28){goto b14;}goto b13;b16:;
-v29=go_batch_World_SurfaceAt(c,(*v1).world,v11,v15);v20=v29;b17:;
-v30=v20.Shading;if((v4==0)){goto b19;}goto b20;b18:;if(((i64)((u64)(i64)((u64)(*v3).normals.len+(*v3).instance.len)+(*v3).label.len)>0ll)){goto b16;}goto b17;b19:;if(((*v3).normals.len>0ll)){goto b21;}v36=AT_ZERO(kernel_Vec3);goto b22;b20:;if(v5){goto b23;}goto b24;b21:;
-v31=AT_ZERO(kernel_Vec3);v32=go_kernel_Vec3_Dot(c,v30,v9.Forward);v31.X=v32;v33=go_kernel_Vec3_Dot(c,v30,v9.Left);v31.Y=v33;v34=go_kernel_Vec3_Dot(c,v30,v9.Up);v31.Z=v34;v35=v31;v36=v35;b22:;
-v37=(*v1).index;v38=(*v0).depth;v39=v15.Distance;v40=v6.X;v41=go_batched_shot_rand(c,v2,(i64)((u64)2ll*(*v1).index));v42=go_readout_Depth_Measure(c,v38,(v39*v40),v41);go_batched_film_record(c,v3,v37,v42,v36,(v20.Shape+1u),v20.Label);goto b20;b23:;
-v43=go_batch_World_Shade(c,(*v1).world,v20,v9.Forward,(*v0).shadows);return v43;b24:;
-return AT_ZERO(kernel_Vec3);}
-AT_FUNC void go_batched_exposeGeometry(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results4 v10;v5=v1;v6=v2;v7=v3;
-v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6));v9=v10._0;if(!v10._1){goto b2;}
+v16=AT_ZERO(batch_Hit);v17=go_batched_nan(c);v16.Distance=v17;v15=v16;if(v8){goto b4;}goto b5;b3:;if(((*v0).nearClip>0.f)){goto b1;}goto b2;b4:;
+v18=go_batch_World_Trace(c,(*v1).world,v11);v15=v18;b5:;if((v4==0)){goto b8;}goto b7;b6:;
+v19=v15.Distance;
+v20=go_batch_Hit_Ok(c,v15);if(v20){goto b9;}v25=v19;goto b10;b7:;if((v4==0)){goto b11;}v29=false;goto b12;b8:;if(((*v3).depth.len>0ll)){goto b6;}goto b7;b9:;
+v21=(*v0).depth;v22=v6.X;v23=go_batched_shot_rand(c,v2,(i64)((u64)2ll*(*v1).index));v24=go_readout_Depth_Measure(c,v21,(v19*v22),v23);v25=v24;b10:;
+v26=(*v3).depth;v27=(*v1).index;AT_INDEX(v27,v26.len,70)v26.p[v27]=v25;goto b7;b11:;
+v28=(*v3).described;v29=v28;b12:;
+v30=AT_ZERO(batch_Surface);
+v31=go_batch_Hit_Ok(c,v15);if(v31){goto b15;}v34=0u;goto b14;b13:;
+v32=go_batch_World_SurfaceAt(c,(*v1).world,v11,v15);v30=v32;
+v33=(v30.Shape+1u);v34=v33;b14:;if(v29){goto b17;}goto b18;b15:;if(v5){goto b13;}if(v29){goto b13;}v34=0u;goto b14;b17:;
+v36=v30.Shading;v37=go_batch_World_Viewpoint(c,(*v1).world);v35=v37;
+v38=(*v1).index;v39=AT_ZERO(kernel_Vec3);v40=go_kernel_Vec3_Dot(c,v36,v35.Forward);v39.X=v40;v41=go_kernel_Vec3_Dot(c,v36,v35.Left);v39.Y=v41;v42=go_kernel_Vec3_Dot(c,v36,v35.Up);v39.Z=v42;go_batched_film_describe(c,v3,v38,v39,v34,v30.Label);b18:;if(v5){goto b22;}goto b21;b19:;
+v43=(*v1).world;v44=v30;v45=go_batch_World_Viewpoint(c,(*v1).world);v46=go_batch_World_Shade(c,v43,v44,v45.Forward,(*v0).shadows);return v46;b20:;
+v47=go_batch_World_Sky(c,(*v1).world,v11.Direction);return v47;b21:;if(v5){goto b24;}goto b23;b22:;
+v48=go_batch_Hit_Ok(c,v15);if(v48){goto b19;}goto b21;b23:;
+return AT_ZERO(kernel_Vec3);b24:;
+v49=go_kernel_IsNaN(c,v15.Distance);if(v49){goto b23;}goto b20;}
+AT_FUNC void go_batched_exposeGeometry(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results3 v10;v5=v1;v6=v2;v7=v3;
+v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6),(&v8));v9=v10._0;if(!v10._1){goto b2;}
 go_batched_optics_look(c,(&v7),(&v9),(&v5),(&v8),0,false);b2:;
 return ;}
 AT_FUNC u8 go_readout_AddNoise(at_context*c,u8 v0,float v1,kernel_Rand* v2){float v3,v4;
 v3=go_kernel_Rand_Normal(c,v2);v4=go_kernel_Clamp(c,((float)v0+(v1*v3)),0.f,255.f);return (u8)(i32)(v4+0.5f);}
-AT_FUNC void go_batched_optics_develop(at_context*c,batched_optics* v0,batched_pixel* v1,batched_shot* v2,batched_film* v3,kernel_Vec3 v4){kernel_Vec3 v5,v6;u8 v7,v8,v9,v12,v13,v14,v15,v16,v17;kernel_Rand v10,v11;u8_slice v18,v20,v22;i64 v19,v21,v23;
+AT_FUNC void go_batched_optics_develop(at_context*c,batched_optics* v0,batched_pixel* v1,batched_shot* v2,batched_film* v3,kernel_Vec3 v4){kernel_Vec3 v5,v6;u8 v7,v8,v9,v12,v13,v14,v15,v16,v17;kernel_Rand v10,v11;u8_slice v18,v20;i64 v19;u8_x3 *v21,v22,v23;
 v5=v4;v6=go_kernel_Vec3_Scale(c,v5,255.f);v5=v6;
-v7=(u8)(i32)(v5.X+0.5f);v8=(u8)(i32)(v5.Y+0.5f);v9=(u8)(i32)(v5.Z+0.5f);if(((*v0).colorNoise>0.f)){goto b3;}v15=v7;v16=v8;v17=v9;goto b2;b1:;
+v7=(u8)(i32)(v5.X+0.5f);v8=(u8)(i32)(v5.Y+0.5f);v9=(u8)(i32)(v5.Z+0.5f);if(!((*v0).colorNoise>0.f)){v15=v7;v16=v8;v17=v9;goto b2;}
 v11=go_batched_shot_rand(c,v2,(i64)((u64)(i64)((u64)2ll*(*v1).index)+1ll));v10=v11;
 v12=go_readout_AddNoise(c,v7,(*v0).colorNoise,(&v10));v13=go_readout_AddNoise(c,v8,(*v0).colorNoise,(&v10));v14=go_readout_AddNoise(c,v9,(*v0).colorNoise,(&v10));v15=v12;v16=v13;v17=v14;b2:;
-v18=(*v3).color;v19=(i64)((u64)3ll*(*v1).index);v20=(*v3).color;v21=(i64)((u64)(i64)((u64)3ll*(*v1).index)+1ll);v22=(*v3).color;v23=(i64)((u64)(i64)((u64)3ll*(*v1).index)+2ll);AT_INDEX(v19,v18.len,63)v18.p[v19]=v15;AT_INDEX(v21,v20.len,63)v20.p[v21]=v16;AT_INDEX(v23,v22.len,63)v22.p[v23]=v17;return ;b3:;if((*v1).sound){goto b1;}v15=v7;v16=v8;v17=v9;goto b2;}
-AT_FUNC void go_batched_exposeColor(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results4 v10;kernel_Vec3 v11;v5=v1;v6=v2;v7=v3;
-v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6));v9=v10._0;if(!v10._1){goto b2;}
+v18=(*v3).color;v19=(i64)((u64)3ll*(*v1).index);AT_BOUND(v19,v18.len,71)v20.p=v18.p+(i64)v19;v20.len=v18.len-(i64)v19;v20.cap=v18.cap-(i64)v19;AT_BOUND(3,v20.len,72)v21=(u8_x3*)v20.p;v22=AT_ZERO(u8_x3);v22.e[0ll]=v15;v22.e[1ll]=v16;v22.e[2ll]=v17;v23=v22;AT_CHECK(v21,73,0,0)(*v21)=v23;return ;}
+AT_FUNC void go_batched_exposeColor(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results3 v10;kernel_Vec3 v11;v5=v1;v6=v2;v7=v3;
+v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6),(&v8));v9=v10._0;if(!v10._1){goto b2;}
 v11=go_batched_optics_look(c,(&v7),(&v9),(&v5),(&v8),0,true);go_batched_optics_develop(c,(&v7),(&v9),(&v5),(&v8),v11);b2:;
 return ;}
-AT_FUNC void go_batched_exposeSamples(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results4 v10;i32 v11,v13,v16;kernel_Vec3 v12,v14,v15,v17,v18;v5=v1;v6=v2;v7=v3;
-v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6));v9=v10._0;if(!v10._1){goto b2;}
+AT_FUNC void go_batched_exposeSamples(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results3 v10;i32 v11,v13,v16;kernel_Vec3 v12,v14,v15,v17,v18;v5=v1;v6=v2;v7=v3;
+v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6),(&v8));v9=v10._0;if(!v10._1){goto b2;}
 v11=v7.samples;if((0<v11)){v12=AT_ZERO(kernel_Vec3);v13=0;goto b3;}v17=AT_ZERO(kernel_Vec3);goto b4;b2:;
 return ;b3:;
 v14=go_batched_optics_look(c,(&v7),(&v9),(&v5),(&v8),v13,true);v15=go_kernel_Vec3_Add(c,v12,v14);v16=(i32)((u32)v13+1);if((v16<v11)){v12=v15;v13=v16;goto b3;}v17=v15;b4:;
 v18=go_kernel_Vec3_Scale(c,v17,(1.f/(float)v7.samples));go_batched_optics_develop(c,(&v7),(&v9),(&v5),(&v8),v18);goto b2;}
-AT_FUNC void go_batched_scanHeights(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_grid v3,float_slice v4){batched_shot v5;batch_View v6;batched_grid v7;at_results v8;i64 v9,v10,v11;at_results3 v12;batch_World v13;float v14,v27,v30,v31,v32,v33;u32 v15,v16,v17,v18;kernel_Vec3 v19,v20,v24;batch_Viewpoint v21,v22;batch_Ray v23,v25;batch_Hit v26;kernel_Rand v28,v29;v5=v1;v6=v2;
+AT_FUNC at_results14 go_batched_shot_locate(at_context*c,batched_shot* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5;
+v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
+v4=(*v0).threads;AT_CHECK(v4!=0,74,0,0)v5=(*v0).threads;AT_CHECK(v5!=0,74,0,0){at_results14 t;t._0=(i64)((u64)(*v0).firstWorld+(i64)(v3/v4));t._1=(i64)(v3%v5);return t;}}
+AT_FUNC void go_batched_scanHeights(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_grid v3,float_slice v4){batched_shot v5;batch_View v6;batched_grid v7;at_results14 v8;i64 v9,v10,v11;at_results2 v12;batch_World v13;float v14,v27,v30,v31,v32,v33;u32 v15,v16,v17,v18;kernel_Vec3 v19,v20,v24;batch_Viewpoint v21,v22;batch_Ray v23,v25;batch_Hit v26;kernel_Rand v28,v29;v5=v1;v6=v2;
 v7=v3;v8=go_batched_shot_locate(c,(&v5),v0);
 v9=v8._0;v10=v8._1;v11=(i64)((u64)(i64)((u64)v9*(i64)v5.threads)+v10);
 v12=go_batch_View_World(c,(&v6),v9);v13=v12._0;if(v12._1){goto b2;}
-v14=go_batched_nan(c);AT_INDEX(v11,v4.len,64)v4.p[v11]=v14;
+v14=go_batched_nan(c);AT_INDEX(v11,v4.len,75)v4.p[v11]=v14;
 return ;b2:;
-v15=(u32)v10;v16=v7.columns;AT_CHECK(v16!=0,65,0,0)v17=(u32)v10;v18=v7.columns;AT_CHECK(v18!=0,65,0,0)
+v15=(u32)v10;v16=v7.columns;AT_CHECK(v16!=0,76,0,0)v17=(u32)v10;v18=v7.columns;AT_CHECK(v18!=0,76,0,0)
 v19=AT_ZERO(kernel_Vec3);v19.X=(((float)(v15/v16)-((float)(v7.rows-1u)/2.f))*v7.spacing);v19.Y=(((float)(v17%v18)-((float)(v7.columns-1u)/2.f))*v7.spacing);v19.Z=v7.above;v20=v19;
 v22=go_batch_World_Viewpoint(c,v13);v21=v22;
 v24=AT_ZERO(kernel_Vec3);v24.Z=(-1.f);v25=go_batch_Viewpoint_Ray(c,(&v21),v20,v24);v23=v25;
@@ -909,11 +950,11 @@ v23.Max=(v7.above+v7.maxRange);
 v26=go_batch_World_Trace(c,v13,v23);v27=(v26.Distance-v7.above);if(!(v7.noise>0.f)){v33=v27;goto b4;}
 v29=go_batched_shot_rand(c,(&v5),v11);v28=v29;
 v30=v7.noise;v31=go_kernel_Rand_Normal(c,(&v28));v32=(v27+(v30*v31));v33=v32;b4:;
-AT_INDEX(v11,v4.len,66)v4.p[v11]=v33;return ;}
+AT_INDEX(v11,v4.len,77)v4.p[v11]=v33;return ;}
 AT_FUNC at_results15 go_lidar_head_firing(at_context*c,lidar_head* v0,u32 v1){u32 v2,v3,v4,v5,v6,v7,v12,v13;lidar_ring v8;lidar_column v9,v14;lidar_ring_slice v10;lidar_column_slice v11;float v15,v16,v17;
-v2=(u32)(*v0).columns.len;AT_CHECK(v2!=0,67,0,0)v3=(v1/v2);if(!(*v0).scans){v7=v3;goto b2;}
-v4=((*v0).first+v1);v5=(u32)(*v0).rings.len;AT_CHECK(v5!=0,68,0,0)v6=(v4%v5);v7=v6;b2:;
-v10=(*v0).rings;AT_INDEX(v7,v10.len,69)v11=(*v0).columns;v12=(u32)(*v0).columns.len;AT_CHECK(v12!=0,70,0,0)v13=(v1%v12);AT_INDEX(v13,v11.len,69)v14=v11.p[v13];v8=v10.p[v7];v9=v14;
+v2=(u32)(*v0).columns.len;AT_CHECK(v2!=0,78,0,0)v3=(v1/v2);if(!(*v0).scans){v7=v3;goto b2;}
+v4=((*v0).first+v1);v5=(u32)(*v0).rings.len;AT_CHECK(v5!=0,79,0,0)v6=(v4%v5);v7=v6;b2:;
+v10=(*v0).rings;AT_INDEX(v7,v10.len,80)v11=(*v0).columns;v12=(u32)(*v0).columns.len;AT_CHECK(v12!=0,81,0,0)v13=(v1%v12);AT_INDEX(v13,v11.len,80)v14=v11.p[v13];v8=v10.p[v7];v9=v14;
 v15=(v9.time+v8.delay);if(!(v15>=(*v0).period)){v17=v15;goto b4;}
 v16=(v15-(*v0).period);v17=v16;b4:;
 {at_results15 t;t._0=v8;t._1=v9;t._2=v17;return t;}}
@@ -927,18 +968,18 @@ AT_FUNC float go_lidar_receiver_counts(at_context*c,lidar_receiver* v0,lidar_pul
 v2=v1;v3=at_fmaxf(at_fmaxf(v2.distance,(*v0).fullOverlap),0.01f);
 return (((*v0).signal*v2.albedo)/(v3*v3));}
 AT_FUNC lidar_pulse go_lidar_head_weigh(at_context*c,lidar_head* v0,lidar_pulse v1){lidar_pulse v2;float v3;
-v2=v1;v2.strength=v2.power;AT_CHECK(v0,71,0,0)if(!(*v0).receiver.real){goto b2;}
+v2=v1;v2.strength=v2.power;AT_CHECK(v0,82,0,0)if(!(*v0).receiver.real){goto b2;}
 v3=go_lidar_receiver_counts(c,(&(*v0).receiver),v2);v2.strength=v3;b2:;
 return v2;}
 AT_FUNC lidar_pulse go_lidar_head_pulseOf(at_context*c,lidar_head* v0,float v1,float v2){lidar_pulse v3,v4;
-v3=AT_ZERO(lidar_pulse);v3.distance=v1;v3.albedo=v2;AT_CHECK(v0,72,0,0)v3.power=(v2*at_fminf(((*v0).radiusSquared/(v1*v1)),1.f));
+v3=AT_ZERO(lidar_pulse);v3.distance=v1;v3.albedo=v2;AT_CHECK(v0,83,0,0)v3.power=(v2*at_fminf(((*v0).radiusSquared/(v1*v1)),1.f));
 v4=go_lidar_head_weigh(c,v0,v3);return v4;}
 AT_FUNC at_results16 go_lidar_head_pulseFrom(at_context*c,lidar_head* v0,lidar_rayEnd_slice v1,i64 v2,i64 v3,float v4){lidar_pulse v5,v16,v25;float v6,v7,v9,v10,v11,v13,v17,v18,v19,v20,v21,v23,v24;i64 v8,v12,v14,v22;lidar_rayEnd v15;v5=AT_ZERO(lidar_pulse);
 v6=go_kernel_Inf(c);v7=v6;v8=v2;b1:;if(!(v8<v1.len)){goto b3;}
-AT_INDEX(v8,v1.len,73)v9=v1.p[v8].distance;if((v9>=v4)){goto b6;}v11=v7;goto b5;b3:;
+AT_INDEX(v8,v1.len,84)v9=v1.p[v8].distance;if((v9>=v4)){goto b6;}v11=v7;goto b5;b3:;
 v10=at_fmaxf((v7+(*v0).separation),(v7*1.0000002f));v13=0.f;v14=v2;goto b7;b4:;v11=v9;b5:;
 v12=(i64)((u64)v8+v3);v7=v11;v8=v12;goto b1;b6:;if((v9<v7)){goto b4;}v11=v7;goto b5;b7:;if(!(v14<v1.len)){goto b9;}
-AT_INDEX(v14,v1.len,74)v15=v1.p[v14];if((v15.distance>=v7)){goto b12;}v21=v13;goto b11;b9:;
+AT_INDEX(v14,v1.len,85)v15=v1.p[v14];if((v15.distance>=v7)){goto b12;}v21=v13;goto b11;b9:;
 v5.distance=v7;if((v5.power>0.f)){goto b13;}goto b14;b10:;
 v16=go_lidar_head_pulseOf(c,v0,v15.distance,v15.albedo);v17=v16.power;
 v18=v5.albedo;v19=v15.albedo;v20=(v13+(v17*(v15.distance-v7)));v5.power=(v5.power+v17);v5.albedo=(v18+v19);v21=v20;b11:;
@@ -953,10 +994,10 @@ return true;b2:;
 v4=go_lidar_receiver_counts(c,v0,v1);v5=(v4/(*v0).halfLost);if((v5>0.5f)){goto b4;}v9=false;goto b5;b3:;if(((*v0).halfLost==0.f)){goto b1;}goto b2;b4:;
 v6=v3.detection;v7=go_kernel_Sqrt(c,v5);v8=((v6*(1.f+(v5*v7)))>=1.f);v9=v8;b5:;return v9;}
 AT_FUNC void go_lidar_shot_offer(at_context*c,lidar_shot* v0,lidar_head* v1,lidar_pulse v2){lidar_pulse v3;bool v4,v5;
-v3=v2;AT_CHECK(v0,75,0,0)if(!(*v0).luck.lost){goto b4;}b1:;
+v3=v2;AT_CHECK(v0,86,0,0)if(!(*v0).luck.lost){goto b4;}b1:;
 return ;b2:;
 v4=((*v0).first.power<0.f);if(v4){goto b5;}goto b7;b3:;
-AT_CHECK(v1,75,0,0)v5=go_lidar_receiver_detects(c,(&(*v1).receiver),v3,(*v0).luck);if(v5){goto b2;}goto b1;b4:;AT_CHECK(v1,75,0,0)if((v3.power<(*v1).minPower)){goto b1;}goto b3;b5:;
+AT_CHECK(v1,86,0,0)v5=go_lidar_receiver_detects(c,(&(*v1).receiver),v3,(*v0).luck);if(v5){goto b2;}goto b1;b4:;AT_CHECK(v1,86,0,0)if((v3.power<(*v1).minPower)){goto b1;}goto b3;b5:;
 (*v0).first=v3;b6:;if(v4){goto b8;}goto b10;b7:;if((v3.distance<(*v0).first.distance)){goto b5;}goto b6;b8:;
 (*v0).strongest=v3;b9:;if(v4){goto b11;}goto b13;b10:;if((v3.strength>(*v0).strongest.strength)){goto b8;}goto b9;b11:;
 (*v0).last=v3;b12:;
@@ -974,21 +1015,21 @@ v10=go_kernel_step(c,v9,(v4*v4),v4);
 v11=((i32)v2>>1ull);
 v12=go_kernel_powerOfTwo(c,v11);v13=go_kernel_powerOfTwo(c,(i32)((u32)(i32)v2-v11));return (((v10+1.f)*v12)*v13);}
 AT_FUNC void go_lidar_head_scatter_func(at_context*c,float v0,float v1,lidar_head** v2,float* v3,lidar_shot** v4){lidar_head *v5,*v8,*v10,*v14;float v6,v7,v9,v11;lidar_pulse v12,v13;
-v5=(*v2);AT_CHECK(v5,76,0,0)v6=go_kernel_Exp(c,(((-2.f)*(*v5).air.extinction)*v0));v7=(v1*v6);
-v8=(*v2);AT_CHECK(v8,77,0,0)v9=at_fmaxf(v0,at_fmaxf((*v8).receiver.fullOverlap,4.f));if(!(v0>=(*v3))){goto b3;}b1:;
+v5=(*v2);AT_CHECK(v5,87,0,0)v6=go_kernel_Exp(c,(((-2.f)*(*v5).air.extinction)*v0));v7=(v1*v6);
+v8=(*v2);AT_CHECK(v8,88,0,0)v9=at_fmaxf(v0,at_fmaxf((*v8).receiver.fullOverlap,4.f));if(!(v0>=(*v3))){goto b3;}b1:;
 return ;b2:;
-v10=(*v2);AT_CHECK(v10,78,0,0)v11=(at_fmaxf(v0,(*v10).receiver.fullOverlap)/v9);
+v10=(*v2);AT_CHECK(v10,89,0,0)v11=(at_fmaxf(v0,(*v10).receiver.fullOverlap)/v9);
 v13=go_lidar_head_pulseOf(c,(*v2),v0,((v7*v11)*v11));v12=v13;
 v12.fromAir=true;
 go_lidar_shot_offer(c,(*v4),(*v2),v12);return ;b3:;
-v14=(*v2);AT_CHECK(v14,79,0,0)if((v7<=(((*v14).air.faintestAir*v9)*v9))){goto b1;}goto b2;}
+v14=(*v2);AT_CHECK(v14,90,0,0)if((v7<=(((*v14).air.faintestAir*v9)*v9))){goto b1;}goto b2;}
 AT_FUNC void go_lidar_head_scatter(at_context*c,lidar_head* v0,lidar_shot* v1,float v2,kernel_Rand* v3){lidar_head *v4,*v7,*v9,*v11,*v13,*v14;lidar_shot *v5;float v6,v8,v10,v20,v21,v22,v23,v24,v25,v26,v27,v28,v29,v30,v32;weather_Particles_x2 v12,v15;i64 v16,v17,v19,v31;weather_Particles v18;v4=v0;v5=v1;
-v6=v2;v7=v4;AT_CHECK(v7,80,0,0)v8=at_fmaxf((*v7).minRange,0.5f);
-v9=v4;AT_CHECK(v9,81,0,0)if(!((*v9).air.fogAlbedo>0.f)){goto b2;}
-v10=go_kernel_Rand_Float32(c,v3);v11=v4;AT_CHECK(v11,82,0,0)go_lidar_head_scatter_func(c,(v8+(4.f*v10)),(*v11).air.fogAlbedo,(&v4),(&v6),(&v5));b2:;
-v12=AT_ZERO(weather_Particles_x2);v13=v4;AT_CHECK(v13,83,0,0)v12.e[0ll]=(*v13).air.drops;v14=v4;AT_CHECK(v14,83,0,0)v12.e[1ll]=(*v14).air.flakes;v15=v12;v16=(-1ll);b3:;
+v6=v2;v7=v4;AT_CHECK(v7,91,0,0)v8=at_fmaxf((*v7).minRange,0.5f);
+v9=v4;AT_CHECK(v9,92,0,0)if(!((*v9).air.fogAlbedo>0.f)){goto b2;}
+v10=go_kernel_Rand_Float32(c,v3);v11=v4;AT_CHECK(v11,93,0,0)go_lidar_head_scatter_func(c,(v8+(4.f*v10)),(*v11).air.fogAlbedo,(&v4),(&v6),(&v5));b2:;
+v12=AT_ZERO(weather_Particles_x2);v13=v4;AT_CHECK(v13,94,0,0)v12.e[0ll]=(*v13).air.drops;v14=v4;AT_CHECK(v14,94,0,0)v12.e[1ll]=(*v14).air.flakes;v15=v12;v16=(-1ll);b3:;
 v17=(i64)((u64)v16+1ll);if(!(v17<2ll)){goto b5;}
-AT_INDEX(v17,2,84)v18=AT_SELECT(v17==0,v15.e[0],v15.e[1]);v19=0ll;v20=v8;goto b6;b5:;
+AT_INDEX(v17,2,95)v18=AT_SELECT(v17==0,v15.e[0],v15.e[1]);v19=0ll;v20=v8;goto b6;b5:;
 return ;b6:;if((v19<3ll)){goto b9;}v16=v17;goto b3;b7:;
 v21=(v20*3.f);
 v22=go_kernel_Rand_Float32(c,v3);v23=(v20+(v21*v22));
@@ -1008,13 +1049,13 @@ go_lidar_shot_offer(c,(&v13),v0,v21);v19=v25;v20=v23;goto b1;b5:;if((v21.albedo>
 go_lidar_head_scatter(c,v0,(&v13),at_fminf(v19,(*v0).maxRange),(&v6));b7:;
 v26=go_kernel_Inf(c);if((v19<(*v0).minRange)){goto b9;}v28=v26;goto b10;b8:;if(v8.idle){goto b7;}goto b6;b9:;
 v27=(-v26);v28=v27;b10:;
-v29=AT_ZERO(lidar_Point);v29.X=v28;v29.Y=v28;v29.Z=v28;v30=(u32)v1;v31=(u32)(*v0).columns.len;AT_CHECK(v31!=0,85,0,0)v29.Ring=(u16)(v30/v31);v29.Time=v10;v13.absent=v29;
+v29=AT_ZERO(lidar_Point);v29.X=v28;v29.Y=v28;v29.Z=v28;v30=(u32)v1;v31=(u32)(*v0).columns.len;AT_CHECK(v31!=0,96,0,0)v29.Ring=(u16)(v30/v31);v29.Time=v10;v13.absent=v29;
 return v13;}
 AT_FUNC kernel_Vec3 go_lidar_head_direction(at_context*c,lidar_head* v0,lidar_ring v1,u32 v2){lidar_ring v3;kernel_Vec3 v4,v6,v7,v9,v10,v11;float_x2_slice v5,v8;
 v3=v1;if(!((*v0).spread.len==1ll)){goto b2;}
 return v3.direction;b2:;
-v4=v3.direction;v5=(*v0).spread;AT_INDEX(v2,v5.len,86)v6=go_kernel_Vec3_Scale(c,v3.left,v5.p[v2].e[0ll]);v7=go_kernel_Vec3_Add(c,v4,v6);v8=(*v0).spread;AT_INDEX(v2,v8.len,86)v9=go_kernel_Vec3_Scale(c,v3.up,v8.p[v2].e[1ll]);v10=go_kernel_Vec3_Add(c,v7,v9);v11=go_kernel_Vec3_Normalize(c,v10);return v11;}
-AT_FUNC at_results13 go_batched_tracer_Trace(at_context*c,batched_tracer v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3){batched_tracer v4;batch_Viewpoint v5,v6;batch_Ray v7,v8;batch_Hit v9,v10;bool v11;batch_Surface v12,v13;float v14,v15,v16,v17;
+v4=v3.direction;v5=(*v0).spread;AT_INDEX(v2,v5.len,97)v6=go_kernel_Vec3_Scale(c,v3.left,v5.p[v2].e[0ll]);v7=go_kernel_Vec3_Add(c,v4,v6);v8=(*v0).spread;AT_INDEX(v2,v8.len,97)v9=go_kernel_Vec3_Scale(c,v3.up,v8.p[v2].e[1ll]);v10=go_kernel_Vec3_Add(c,v7,v9);v11=go_kernel_Vec3_Normalize(c,v10);return v11;}
+AT_FUNC at_results8 go_batched_tracer_Trace(at_context*c,batched_tracer v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3){batched_tracer v4;batch_Viewpoint v5,v6;batch_Ray v7,v8;batch_Hit v9,v10;bool v11;batch_Surface v12,v13;float v14,v15,v16,v17;
 v4=v0;v6=go_batch_World_Viewpoint(c,v4.world);v5=v6;
 v8=go_batch_Viewpoint_Ray(c,(&v5),v1,v2);v7=v8;
 v7.Max=v3;
@@ -1022,7 +1063,7 @@ v10=go_batch_World_Trace(c,v4.world,v7);v9=v10;
 v11=go_batch_Hit_Ok(c,v9);if(!v11){v17=0.f;goto b2;}
 v13=go_batch_World_SurfaceAt(c,v4.world,v7,v9);v12=v13;
 v14=v12.Infrared;v15=go_kernel_Vec3_Dot(c,v12.Normal,v7.Direction);v16=(v14*AT_MATH(fabsf)(v15));v17=v16;b2:;
-{at_results13 t;t._0=v9.Distance;t._1=v17;return t;}}
+{at_results8 t;t._0=v9.Distance;t._1=v17;return t;}}
 AT_FUNC float go_lidar_reflectivityByte(at_context*c,float v0){float v1,v2,v3;if(!(v0<=1.f)){goto b2;}
 v1=go_kernel_Round(c,(100.f*v0));return v1;b2:;
 v2=go_kernel_Log(c,v0);v3=go_kernel_Round(c,(100.f+(37.269623f*v2)));return at_fminf(v3,255.f);}
@@ -1047,30 +1088,30 @@ v6=go_lidar_receiver_read(c,(&(*v0).receiver),v3,(*v1).luck);v5=v6._0;v4.Intensi
 v8=(*v1).origin;v9=go_kernel_Vec3_Scale(c,(*v1).direction,v5.Range);v10=go_kernel_Vec3_Add(c,v8,v9);v7=v10;
 v11=v7.Y;v12=v7.Z;v4.X=v7.X;v4.Y=v11;v4.Z=v12;b2:;
 v13=v5;v4=v4;v5=v13;{at_results18 t;t._0=v4;t._1=v5;return t;}}
-AT_FUNC lidar_Point go_lidar_Fire(at_context*c,lidar_Head* v0,batched_tracer v1,i64 v2,kernel_Rand v3){lidar_rayEnd_x32 v4;lidar_ring v5;lidar_column v6,v18;at_results15 v7;i64 v8,v9,v10,v13;float v11;lidar_shot v12,v15;lidar_rayEnd_slice v14;lidar_pulse v16,v22,v23,v25;kernel_Vec3 v17,v19,v20;at_results13 v21;at_results18 v24;
+AT_FUNC lidar_Point go_lidar_Fire(at_context*c,lidar_Head* v0,batched_tracer v1,i64 v2,kernel_Rand v3){lidar_rayEnd_x32 v4;lidar_ring v5;lidar_column v6,v18;at_results15 v7;i64 v8,v9,v10,v13;float v11;lidar_shot v12,v15;lidar_rayEnd_slice v14;lidar_pulse v16,v22,v23,v25;kernel_Vec3 v17,v19,v20;at_results8 v21;at_results18 v24;
 v4=AT_ZERO(lidar_rayEnd_x32);
 v7=go_lidar_head_firing(c,(&(*v0).head),(u32)v2);v5=v7._0;v6=v7._1;
 v8=(*v0).head.spread.len;v9=(-1ll);b1:;
 v10=(i64)((u64)v9+1ll);if(!(v10<v8)){goto b3;}
-AT_INDEX(v10,32,87)v11=go_kernel_Inf(c);v4.e[v10].distance=v11;if(v6.idle){v9=v10;goto b1;}goto b4;b3:;
-v13=(*v0).head.spread.len;AT_BOUND(v13,32,88)v14.p=(lidar_rayEnd*)v4.e;v14.len=(i64)v13;v14.cap=32;v15=go_lidar_head_listen(c,(&(*v0).head),v2,v14,0ll,1ll,v3);v12=v15;
+AT_INDEX(v10,32,98)v11=go_kernel_Inf(c);v4.e[v10].distance=v11;if(v6.idle){v9=v10;goto b1;}goto b4;b3:;
+v13=(*v0).head.spread.len;AT_BOUND(v13,32,99)v14.p=(lidar_rayEnd*)v4.e;v14.len=(i64)v13;v14.cap=32;v15=go_lidar_head_listen(c,(&(*v0).head),v2,v14,0ll,1ll,v3);v12=v15;
 v16=v12.strongest;if((*v0).first){goto b5;}goto b7;b4:;
-AT_INDEX(v10,32,89)AT_INDEX(v10,32,89)v17=go_lidar_column_turn(c,v6,v5.origin);v18=v6;v19=go_lidar_head_direction(c,(&(*v0).head),v5,(u32)v10);v20=go_lidar_column_turn(c,v18,v19);v21=go_batched_tracer_Trace(c,v1,v17,v20,(*v0).head.maxRange);v4.e[v10].distance=v21._0;v4.e[v10].albedo=v21._1;v9=v10;goto b1;b5:;
+AT_INDEX(v10,32,100)AT_INDEX(v10,32,100)v17=go_lidar_column_turn(c,v6,v5.origin);v18=v6;v19=go_lidar_head_direction(c,(&(*v0).head),v5,(u32)v10);v20=go_lidar_column_turn(c,v18,v19);v21=go_batched_tracer_Trace(c,v1,v17,v20,(*v0).head.maxRange);v4.e[v10].distance=v21._0;v4.e[v10].albedo=v21._1;v9=v10;goto b1;b5:;
 v22=v12.first;v23=v22;b6:;
 v24=go_lidar_head_report(c,(&(*v0).head),(&v12),v23);
 return v24._0;b7:;if(!(*v0).last){v23=v16;goto b6;}
 v25=v12.last;v23=v25;goto b6;}
-AT_FUNC void go_batched_sweep(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,lidar_Head v3,float_slice v4){batched_shot v5;batch_View v6;lidar_Head v7;at_results v8;i64 v9,v10,v11,v24,v25,v26,v27;lidar_Point v12,v13,v23;float v14,v15,v16,v17,v28,v29,v30;at_results3 v18;batch_World v19;batched_tracer v20,v21;kernel_Rand v22;v5=v1;v6=v2;
+AT_FUNC void go_batched_sweep(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,lidar_Head v3,float_slice v4){batched_shot v5;batch_View v6;lidar_Head v7;at_results14 v8;i64 v9,v10,v11,v24,v25,v26,v27;lidar_Point v12,v13,v23;float v14,v15,v16,v17,v28,v29,v30;at_results2 v18;batch_World v19;batched_tracer v20,v21;kernel_Rand v22;v5=v1;v6=v2;
 v7=v3;v8=go_batched_shot_locate(c,(&v5),v0);
 v9=v8._0;v10=v8._1;v11=(i64)((u64)(i64)((u64)v9*(i64)v5.threads)+v10);
 v13=AT_ZERO(lidar_Point);v14=go_batched_nan(c);v13.X=v14;v15=go_batched_nan(c);v13.Y=v15;v16=go_batched_nan(c);v13.Z=v16;v17=go_batched_nan(c);v13.Intensity=v17;v12=v13;
 v18=go_batch_View_World(c,(&v6),v9);v19=v18._0;if(!v18._1){goto b2;}
 v20=AT_ZERO(batched_tracer);v20.world=v19;v21=v20;v22=go_batched_shot_rand(c,(&v5),v11);v23=go_lidar_Fire(c,(&v7),v21,v10,v22);v12=v23;b2:;
-v24=(i64)((u64)4ll*v11);v25=(i64)((u64)(i64)((u64)4ll*v11)+1ll);v26=(i64)((u64)(i64)((u64)4ll*v11)+2ll);v27=(i64)((u64)(i64)((u64)4ll*v11)+3ll);v28=v12.Y;v29=v12.Z;v30=v12.Intensity;AT_INDEX(v24,v4.len,90)v4.p[v24]=v12.X;AT_INDEX(v25,v4.len,90)v4.p[v25]=v28;AT_INDEX(v26,v4.len,90)v4.p[v26]=v29;AT_INDEX(v27,v4.len,90)v4.p[v27]=v30;return ;}
+v24=(i64)((u64)4ll*v11);v25=(i64)((u64)(i64)((u64)4ll*v11)+1ll);v26=(i64)((u64)(i64)((u64)4ll*v11)+2ll);v27=(i64)((u64)(i64)((u64)4ll*v11)+3ll);v28=v12.Y;v29=v12.Z;v30=v12.Intensity;AT_INDEX(v24,v4.len,101)v4.p[v24]=v12.X;AT_INDEX(v25,v4.len,101)v4.p[v25]=v28;AT_INDEX(v26,v4.len,101)v4.p[v26]=v29;AT_INDEX(v27,v4.len,101)v4.p[v27]=v30;return ;}
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_optics o; batched_film f; } args; } at_params_exposeGeometry;
-AT_KERNEL(atrium_exposeGeometry,at_params_exposeGeometry,(64,20),go_batched_exposeGeometry(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
+AT_KERNEL(atrium_exposeGeometry,at_params_exposeGeometry,(128,12),go_batched_exposeGeometry(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_optics o; batched_film f; } args; } at_params_exposeColor;
-AT_KERNEL(atrium_exposeColor,at_params_exposeColor,(64,20),go_batched_exposeColor(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
+AT_KERNEL(atrium_exposeColor,at_params_exposeColor,(128,12),go_batched_exposeColor(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_optics o; batched_film f; } args; } at_params_exposeSamples;
 AT_KERNEL(atrium_exposeSamples,at_params_exposeSamples,(64,20),go_batched_exposeSamples(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_grid g; float_slice heights; } args; } at_params_scanHeights;

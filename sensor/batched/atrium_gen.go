@@ -22,7 +22,7 @@ import (
 // launchExposeGeometry queues n threads of [exposeGeometry] on flow, and returns without waiting for them.
 func launchExposeGeometry(flow *atrium.Flow, n int, s shot, v batch.View, o optics, f film) error {
 	args := atriumArgsExposeGeometry{s, v, o, f}
-	if unsafe.Sizeof(args) != 712 {
+	if unsafe.Sizeof(args) != 728 {
 		return errors.Join(atriumProgram.Check(), errors.New("the arguments of kernel batched.exposeGeometry have changed; run go generate"))
 	}
 	return atrium.Dispatch(flow, &atriumKernelExposeGeometry, n, unsafe.Pointer(&args))
@@ -39,8 +39,8 @@ var atriumKernelExposeGeometry = abi.Kernel{
 	Program: &atriumProgram,
 	Name:    "exposeGeometry",
 	Symbol:  "atrium_exposeGeometry",
-	Block:   64,
-	Size:    712,
+	Block:   128,
+	Size:    728,
 	Refs: []abi.Ref{
 		{Name: "v.geometry.nodes", Offset: 32, Elem: 48, Slice: true},
 		{Name: "v.geometry.rows", Offset: 56, Elem: 16, Slice: true},
@@ -60,11 +60,11 @@ var atriumKernelExposeGeometry = abi.Kernel{
 		{Name: "v.frames", Offset: 456, Elem: 48, Slice: true},
 		{Name: "v.ignore", Offset: 480, Elem: 1, Slice: true},
 		{Name: "o.grid.directions", Offset: 536, Elem: 12, Slice: true},
-		{Name: "f.color", Offset: 592, Elem: 1, Slice: true},
-		{Name: "f.depth", Offset: 616, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.normals", Offset: 640, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.instance", Offset: 664, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.label", Offset: 688, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.color", Offset: 600, Elem: 1, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.depth", Offset: 624, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.normals", Offset: 648, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.instance", Offset: 672, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.label", Offset: 696, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
 	},
 	Run: func(args unsafe.Pointer, next *int, end, n int) {
 		a := (*atriumArgsExposeGeometry)(args)
@@ -79,7 +79,7 @@ var atriumKernelExposeGeometry = abi.Kernel{
 // launchExposeColor queues n threads of [exposeColor] on flow, and returns without waiting for them.
 func launchExposeColor(flow *atrium.Flow, n int, s shot, v batch.View, o optics, f film) error {
 	args := atriumArgsExposeColor{s, v, o, f}
-	if unsafe.Sizeof(args) != 712 {
+	if unsafe.Sizeof(args) != 728 {
 		return errors.Join(atriumProgram.Check(), errors.New("the arguments of kernel batched.exposeColor have changed; run go generate"))
 	}
 	return atrium.Dispatch(flow, &atriumKernelExposeColor, n, unsafe.Pointer(&args))
@@ -96,8 +96,8 @@ var atriumKernelExposeColor = abi.Kernel{
 	Program: &atriumProgram,
 	Name:    "exposeColor",
 	Symbol:  "atrium_exposeColor",
-	Block:   64,
-	Size:    712,
+	Block:   128,
+	Size:    728,
 	Refs: []abi.Ref{
 		{Name: "v.geometry.nodes", Offset: 32, Elem: 48, Slice: true},
 		{Name: "v.geometry.rows", Offset: 56, Elem: 16, Slice: true},
@@ -117,11 +117,11 @@ var atriumKernelExposeColor = abi.Kernel{
 		{Name: "v.frames", Offset: 456, Elem: 48, Slice: true},
 		{Name: "v.ignore", Offset: 480, Elem: 1, Slice: true},
 		{Name: "o.grid.directions", Offset: 536, Elem: 12, Slice: true},
-		{Name: "f.color", Offset: 592, Elem: 1, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.depth", Offset: 616, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.normals", Offset: 640, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.instance", Offset: 664, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.label", Offset: 688, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.color", Offset: 600, Elem: 1, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.depth", Offset: 624, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.normals", Offset: 648, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.instance", Offset: 672, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.label", Offset: 696, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
 	},
 	Run: func(args unsafe.Pointer, next *int, end, n int) {
 		a := (*atriumArgsExposeColor)(args)
@@ -136,7 +136,7 @@ var atriumKernelExposeColor = abi.Kernel{
 // launchExposeSamples queues n threads of [exposeSamples] on flow, and returns without waiting for them.
 func launchExposeSamples(flow *atrium.Flow, n int, s shot, v batch.View, o optics, f film) error {
 	args := atriumArgsExposeSamples{s, v, o, f}
-	if unsafe.Sizeof(args) != 712 {
+	if unsafe.Sizeof(args) != 728 {
 		return errors.Join(atriumProgram.Check(), errors.New("the arguments of kernel batched.exposeSamples have changed; run go generate"))
 	}
 	return atrium.Dispatch(flow, &atriumKernelExposeSamples, n, unsafe.Pointer(&args))
@@ -154,7 +154,7 @@ var atriumKernelExposeSamples = abi.Kernel{
 	Name:    "exposeSamples",
 	Symbol:  "atrium_exposeSamples",
 	Block:   64,
-	Size:    712,
+	Size:    728,
 	Refs: []abi.Ref{
 		{Name: "v.geometry.nodes", Offset: 32, Elem: 48, Slice: true},
 		{Name: "v.geometry.rows", Offset: 56, Elem: 16, Slice: true},
@@ -174,11 +174,11 @@ var atriumKernelExposeSamples = abi.Kernel{
 		{Name: "v.frames", Offset: 456, Elem: 48, Slice: true},
 		{Name: "v.ignore", Offset: 480, Elem: 1, Slice: true},
 		{Name: "o.grid.directions", Offset: 536, Elem: 12, Slice: true},
-		{Name: "f.color", Offset: 592, Elem: 1, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.depth", Offset: 616, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.normals", Offset: 640, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.instance", Offset: 664, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
-		{Name: "f.label", Offset: 688, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.color", Offset: 600, Elem: 1, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.depth", Offset: 624, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.normals", Offset: 648, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.instance", Offset: 672, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
+		{Name: "f.label", Offset: 696, Elem: 4, Slice: true, Writes: true, WriteOnly: true},
 	},
 	Run: func(args unsafe.Pointer, next *int, end, n int) {
 		a := (*atriumArgsExposeSamples)(args)
@@ -337,16 +337,23 @@ var atriumProgram = abi.Program{
 	C:       atriumC,
 	PTX:     atriumPTX,
 	Sites: []abi.Site{
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched shot.locate", Token: 31, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/lens Grid.Pixel", Token: 44, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/lens Grid.Pixel", Token: 61, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch View.World", Token: 0, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.describe", Token: 32, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.describe", Token: 86, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.describe", Token: 106, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.spoil", Token: 22, Cause: "slice bounds out of range [{a}:{b}]"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.spoil", Token: 22, Cause: "cannot convert slice with length {b} to array or pointer to array with length {a}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.spoil", Token: 22, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.spoil", Token: 60, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.pixel", Token: 86, Cause: "integer divide by zero"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.pixel", Token: 99, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/lens Grid.Direction", Token: 136, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/lens Grid.Direction", Token: 165, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 10, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 10, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 10, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 27, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 24, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh branch", Token: 65, Cause: "panic: kernel.Stack: a step past the top or the bottom of the stack"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 32, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 32, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
@@ -356,20 +363,12 @@ var atriumProgram = abi.Program{
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Walk.Nearest", Token: 63, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Walk.Nearest", Token: 63, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Resume", Token: 14, Cause: "panic: kernel.Stack: pop from an empty stack"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 140, Cause: "panic: kernel.Stack: push on a full stack"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 149, Cause: "invalid memory address or nil pointer dereference"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 162, Cause: "panic: kernel.Stack: push on a full stack"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 263, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 263, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 323, Cause: "panic: kernel.Stack: push on a full stack"},
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.record", Token: 35, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.record", Token: 55, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.record", Token: 109, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched film.record", Token: 129, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch texture.sample", Token: 75, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch texture.sample", Token: 112, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Sky", Token: 16, Cause: "invalid memory address or nil pointer dereference"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Sky", Token: 76, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 104, Cause: "panic: kernel.Stack: push on a full stack"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 113, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 126, Cause: "panic: kernel.Stack: push on a full stack"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 243, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 243, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 303, Cause: "panic: kernel.Stack: push on a full stack"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh BLAS.binaryVertices", Token: 22, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh BLAS.binaryVertices", Token: 22, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh TriangleAt", Token: 47, Cause: "index out of range [{a}] with length {b}"},
@@ -380,12 +379,14 @@ var atriumProgram = abi.Program{
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 24, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 41, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 41, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 280, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 280, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 351, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 292, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 292, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.SurfaceAt", Token: 352, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch vecAt", Token: 15, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch View.sizeOf", Token: 18, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch View.sizeOf", Token: 18, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch texture.sample", Token: 75, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch texture.sample", Token: 109, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.textureAt", Token: 15, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.textureAt", Token: 15, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.textureAt", Token: 381, Cause: "invalid memory address or nil pointer dereference"},
@@ -398,9 +399,19 @@ var atriumProgram = abi.Program{
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.color", Token: 98, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 28, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 28, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 155, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 155, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
-		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.develop", Token: 143, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 227, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 227, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 402, Cause: "panic: kernel.Stack: push on a full stack"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 428, Cause: "panic: kernel.Stack: pop from an empty stack"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 455, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Shade", Token: 499, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Sky", Token: 16, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Sky", Token: 76, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.look", Token: 204, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.develop", Token: 139, Cause: "slice bounds out of range [{a}:{b}]"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.develop", Token: 139, Cause: "cannot convert slice with length {b} to array or pointer to array with length {a}"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched optics.develop", Token: 139, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/sensor/batched shot.locate", Token: 31, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/batched scanHeights", Token: 64, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/batched scanHeights", Token: 76, Cause: "integer divide by zero"},
 		{Func: "github.com/atrium-gpu/atrium/sensor/batched scanHeights", Token: 245, Cause: "index out of range [{a}] with length {b}"},
@@ -455,10 +466,10 @@ var atriumProgram = abi.Program{
 				{Name: "fma_portable.go", Digest: "9be478838fd411fc95722e45", Device: "FMA"},
 				{Name: "load.go", Digest: "69d22d830f1da75ae6ffa214", Shared: "Integer Load"},
 				{Name: "rand.go", Digest: "424b2dd498c3f4caf27c8cae", Shared: "NewRand Rand Rand.Float32 Rand.Normal Rand.Uint32 Rand.Uint64 golden scramble"},
-				{Name: "stack.go", Digest: "7c9ff3ea0cc1a8d927fd5cdf", Shared: "Stack Stack.Pop Stack.Push Stack.Step StackDepth"},
+				{Name: "stack.go", Digest: "3aaed624fe51d9afdeed1401", Shared: "Stack Stack.Empty Stack.Len Stack.Pop Stack.Push Stack.Step StackDepth"},
 				{Name: "thread.go", Digest: "e09008dd901babb876def6af", Shared: "Thread Thread.Index ThreadAt"},
 				{Name: "transcendental.go", Digest: "c3b6ecedc07e73b28e4bc0b7", Shared: "Atan Atan2 Cos Exp Log Sincos powerOfTwo split step"},
-				{Name: "vec3.go", Digest: "dba9be48bf830b6143d20083", Shared: "Vec3 Vec3.Add Vec3.Cross Vec3.Dot Vec3.Length Vec3.Mul Vec3.Neg Vec3.Normalize Vec3.Scale Vec3.Sub"},
+				{Name: "vec3.go", Digest: "163115adeb5598c45394c394", Shared: "Vec3 Vec3.Add Vec3.Dot Vec3.Length Vec3.Mul Vec3.Neg Vec3.Normalize Vec3.Scale Vec3.Sub"},
 			},
 			Imports: map[string]string{"math": "math", "unsafe": "unsafe"},
 			Absent:  "any bool float32 float64 int int16 int32 int64 int8 max min panic uint uint16 uint32 uint64 uint8 uintptr",
@@ -467,14 +478,16 @@ var atriumProgram = abi.Program{
 			Package: "github.com/atrium-gpu/atrium/scene/batch",
 			Folder:  &atriumSource_batch,
 			Files: []abi.File{
+				{Name: "fused.go", Digest: "0f7c225285836b3004ed11bb", Shared: "addScaled combine cross dot inverseRoot normalize"},
+				{Name: "fused_gpu.go", Digest: "a5f80410912fed1013c4dec7", Shared: "mulAdd"},
 				{Name: "geometry.go", Digest: "a26b82698bf4026c772519d9", Shared: "geometry mesh"},
-				{Name: "light.go", Digest: "6187b14b58ae427700f9bae8", Shared: "Surface.lifted World.Shade World.Sky light light.reach lighting placedLight power"},
+				{Name: "light.go", Digest: "edff42c21c4315bf15b28930", Shared: "Surface.lifted World.Shade World.Sky fullLight level light light.reach lighting packLight placedLight power unpackLight"},
 				{Name: "model.go", Digest: "351543e352b138687cd9b728", Shared: "Box Capsule Cylinder Ellipsoid Kind Mesh Plane Sphere"},
-				{Name: "mount.go", Digest: "d8a25af32b48cdc843dd9a88", Shared: "Viewpoint Viewpoint.Ray Viewpoint.toWorld World.Viewpoint frame mount"},
+				{Name: "mount.go", Digest: "afc83e81da9548395a7dfddf", Shared: "Viewpoint Viewpoint.Ray Viewpoint.toWorld World.Viewpoint frame mount"},
 				{Name: "rigid.go", Digest: "85ceaf214178e6e744c16a60", Shared: "abs float4 quaternion rigid vecAt"},
-				{Name: "shapes.go", Digest: "e7904e07d163233dd4e94943", Shared: "between instance instance.enter instance.intersect instance.kind instance.normal instance.outward instance.point instance.shape instance.vector kindBits span span.and span.entry unitOf withinBall withinTube"},
-				{Name: "surface.go", Digest: "4e5865d80c5c2437b3bef00b", Shared: "Surface View.sizeOf World.SurfaceAt World.color World.colorIndex World.textureAt neighbours orOne shape texture texture.face texture.sample unpack unwrap"},
-				{Name: "trace.go", Digest: "904e8f2d081507bfbf7b944c", Shared: "Hit Hit.Ok Ray View View.World World World.Trace World.hides World.walk"},
+				{Name: "shapes.go", Digest: "f4fa545fc6721d7ec1717be3", Shared: "between instance instance.enter instance.intersect instance.kind instance.normal instance.outward instance.point instance.shape instance.vector kindBits span span.and span.entry unitOf withinBall withinTube"},
+				{Name: "surface.go", Digest: "4e42ce47e3f122fc5722ceeb", Shared: "Surface View.sizeOf World.SurfaceAt World.color World.colorIndex World.textureAt neighbours orOne shape texture texture.face texture.sample unpack unwrap"},
+				{Name: "trace.go", Digest: "aa7f0ab04fa85b73fdf296f4", Shared: "Hit Hit.Ok Ray View View.World World World.Trace World.hides World.walk"},
 			},
 			Imports: map[string]string{"github.com/atrium-gpu/atrium/internal/geom": "geom", "github.com/atrium-gpu/atrium/kernel": "kernel", "github.com/atrium-gpu/atrium/scene/internal/bvh": "bvh", "math": "math"},
 			Absent:  "bool false float32 int int32 iota len min true uint32 uint64 uint8",
@@ -496,7 +509,7 @@ var atriumProgram = abi.Program{
 			Package: "github.com/atrium-gpu/atrium/sensor/batched",
 			Folder:  &atriumSource,
 			Files: []abi.File{
-				{Name: "camera.go", Digest: "06cf4d8368a7881907c89ac4", Shared: "exposeColor exposeGeometry exposeSamples film film.record optics optics.develop optics.look optics.pixel pixel"},
+				{Name: "camera.go", Digest: "edcb3dceba2db64b132db298", Shared: "exposeColor exposeGeometry exposeSamples film film.describe film.spoil optics optics.develop optics.look optics.pixel pixel"},
 				{Name: "heightscan.go", Digest: "f03c289516736640951cc9b3", Shared: "grid scanHeights"},
 				{Name: "lidar.go", Digest: "dfe312b1c5d7a3eaf933c1e3", Shared: "sweep tracer tracer.Trace"},
 				{Name: "sensor.go", Digest: "90a178d80cb26e2627be9fad", Shared: "nan shot shot.locate shot.rand"},

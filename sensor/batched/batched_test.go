@@ -14,6 +14,7 @@ import (
 	"github.com/atrium-gpu/atrium/internal/testing/sensortest"
 	"github.com/atrium-gpu/atrium/internal/testing/servertest"
 	"github.com/atrium-gpu/atrium/internal/testing/testkernels"
+	"github.com/atrium-gpu/atrium/kernel"
 	"github.com/atrium-gpu/atrium/scene"
 	"github.com/atrium-gpu/atrium/scene/batch"
 	"github.com/atrium-gpu/atrium/sensor"
@@ -24,7 +25,7 @@ import (
 
 func TestSensors(t *testing.T) {
 	sensortest.Each(t, shapesHaveTheirClosedForms, meshesLookAsInAScene, lidarIsTheSingleOne, heightScanFindsTheGround,
-		aWorldIsTheSameAlone, aBadPoseSpoilsOneWorld, worldsDifferInLooks, samplesAndNoise, badInputIsNamed)
+		aWorldIsTheSameAlone, aBadPoseSpoilsOneWorld, worldsDifferInLooks, eachLightHasItsShadow, samplesAndNoise, badInputIsNamed)
 }
 
 func shapesHaveTheirClosedForms(t *testing.T, c *atrium.Client) {
@@ -206,6 +207,40 @@ func worldsDifferInLooks(t *testing.T, c *atrium.Client) {
 		if !slices.Equal(color, append([]uint8{204, 204, 204}, test.color[:]...)) || !slices.Equal(depth, []float32{4, test.depth}) || spoiled != nil {
 			t.Errorf("%s: colours %v, depths %v, spoiled %v", name, color, depth, spoiled)
 		}
+	}
+}
+
+func eachLightHasItsShadow(t *testing.T, c *atrium.Client) {
+	// The camera sees a white wall at (4, 0, 0). Lights shine on that at a cosine of 0.8, and in each world a ball hides another.
+	m := &batch.Model{Bodies: make([]batch.Pose, 1), Lights: make([]batch.Light, kernel.StackDepth), Shapes: []batch.Shape{
+		{Kind: batch.Box, Body: batch.Fixed, Pose: at(5, 0, 0), Size: [3]float32{1, 9, 9}, Color: [4]float32{1, 1, 1, 1}},
+		{Kind: batch.Sphere, Size: [3]float32{0.2}},
+	}}
+	from := func(y, z float32) batch.Mount { return batch.Mount{Body: batch.Fixed, Pose: at(0, y, z)} }
+	m.Lights[0] = batch.Light{Mount: from(3, 0), Color: [3]float32{1, 0, 0}, Shadows: true}
+	m.Lights[1] = batch.Light{Mount: from(0, 3), Color: [3]float32{0, 1, 0}}
+	m.Lights[63] = batch.Light{Direction: [3]float32{4, 3, 0}, Directional: true, Color: [3]float32{0, 0, 1}, Shadows: true}
+	b := open(t, c, m, 4)
+	eye := camera(t, b, 1, fixed, "color")
+	frame, _ := step(t, b, eye, batch.State{
+		Positions: upload(c, 2, 1.5, 0, 2, 0, 1.5, -4, -6, 0, -4, 6, 0), // the last is beyond the red light
+		Rotations: upload(c, slices.Repeat([]float32{0, 0, 0, 1}, 4)...),
+	})
+	if got, want := batched.Output[uint8](eye, frame, "color"), []uint8{0, 204, 204, 204, 204, 204, 204, 204, 0, 204, 204, 204}; !slices.Equal(got, want) {
+		t.Errorf("the colours are %v, want %v", got, want)
+	}
+
+	m.Lights = append(m.Lights, batch.Light{})
+	b, cfg := open(t, c, m, 1), batched.CameraDefaults()
+	if _, err := batched.NewCamera(b, "eye", 1, cfg, fixed); !errors.Is(err, atrium.ErrLimit) {
+		t.Errorf("shadows of too many lights: %v", err)
+	}
+	cfg.Width, cfg.Height, cfg.Shadows = 1, 1, false
+	eye = must(batched.NewCamera(b, "eye", 1, cfg, fixed))
+	defer eye.Close()
+	frame, _ = step(t, b, eye, batch.State{Positions: upload(c, 2, 1.5, 0), Rotations: upload(c, 0, 0, 0, 1)})
+	if got := batched.Output[uint8](eye, frame, "color"); !slices.Equal(got, []uint8{204, 204, 204}) {
+		t.Errorf("without shadows the colour is %v", got)
 	}
 }
 

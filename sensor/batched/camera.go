@@ -2,9 +2,11 @@ package batched
 
 import (
 	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 
+	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/kernel"
 	"github.com/atrium-gpu/atrium/scene/batch"
 	"github.com/atrium-gpu/atrium/sensor/camera"
@@ -67,6 +69,9 @@ func NewCamera(b *batch.Batch, name string, seed uint64, cfg CameraConfig, m bat
 	if err := cfg.validate(); err != nil {
 		return nil, err
 	}
+	if cfg.Shadows && slices.Contains(cfg.Produce, "color") && b.Lights() > kernel.StackDepth {
+		return nil, fmt.Errorf("shadows: the model has %d lights, and the limit with shadows is %d: %w", b.Lights(), kernel.StackDepth, atrium.ErrLimit)
+	}
 	in, warnings, err := lens.Intrinsics(cfg.Lens)
 	if err != nil {
 		return nil, err
@@ -96,16 +101,20 @@ func NewCamera(b *batch.Batch, name string, seed uint64, cfg CameraConfig, m bat
 		launch = launchExposeSamples
 	}
 	s.Warnings, s.shot.threads = warnings, uint32(o.grid.Threads())
+	_, top := o.grid.TopRows(in.Height / 4)
 	s.launch = func(threads int, part shot, v batch.View, frame []byte) error {
-		return launch(b.Flow(), threads, part, v, o, film{
-			Output[uint8](s, frame, "color"), Output[float32](s, frame, "depth"), Output[float32](s, frame, "normals"),
-			Output[uint32](s, frame, "instance"), Output[uint32](s, frame, "label"),
-		})
+		o.top, o.firstOfTops = uint32(top), uint32(threads-threads/int(part.threads)*top)
+		f := film{
+			color: Output[uint8](s, frame, "color"), depth: Output[float32](s, frame, "depth"), normals: Output[float32](s, frame, "normals"),
+			instance: Output[uint32](s, frame, "instance"), label: Output[uint32](s, frame, "label"),
+		}
+		f.described = len(f.normals)+len(f.instance)+len(f.label) > 0
+		return launch(b.Flow(), threads, part, v, o, f)
 	}
 	return s.mount(m, nil)
 }
 
-// optics holds all of a camera that stays the same from frame to frame.
+// optics holds a camera's settings as kernels read them.
 type optics struct {
 	grid          lens.Grid
 	depth         readout.Depth
@@ -113,6 +122,9 @@ type optics struct {
 	nearClip      float32
 	colorNoise    float32
 	cull, shadows bool
+
+	top         uint32 // the threads of the top quarter of an image
+	firstOfTops uint32 // the thread of a launch that follows the other three quarters of all images
 }
 
 // film holds the images. Those that were not asked for are empty.
@@ -120,28 +132,29 @@ type film struct {
 	color           []uint8
 	depth, normals  []float32
 	instance, label []uint32
+	described       bool // any of the last three is asked for
 }
 
 // The three kernels have a thread for each pixel, and each is compiled with only what it needs.
 // On a GPU, even a loop over samples that runs once costs an eighth of the speed.
 
-//atrium:kernel block=64 resident=20
+//atrium:kernel block=128 resident=12
 func exposeGeometry(t kernel.Thread, s shot, v batch.View, o optics, f film) {
-	if p, ok := o.pixel(t, &s, &v); ok {
+	if p, ok := o.pixel(t, &s, &v, &f); ok {
 		o.look(&p, &s, &f, 0, false)
 	}
 }
 
-//atrium:kernel block=64 resident=20
+//atrium:kernel block=128 resident=12
 func exposeColor(t kernel.Thread, s shot, v batch.View, o optics, f film) {
-	if p, ok := o.pixel(t, &s, &v); ok {
+	if p, ok := o.pixel(t, &s, &v, &f); ok {
 		o.develop(&p, &s, &f, o.look(&p, &s, &f, 0, true))
 	}
 }
 
 //atrium:kernel block=64 resident=20
 func exposeSamples(t kernel.Thread, s shot, v batch.View, o optics, f film) {
-	if p, ok := o.pixel(t, &s, &v); ok {
+	if p, ok := o.pixel(t, &s, &v, &f); ok {
 		var sum kernel.Vec3
 		for sample := range o.samples {
 			sum = sum.Add(o.look(&p, &s, &f, sample, true))
@@ -153,21 +166,33 @@ func exposeSamples(t kernel.Thread, s shot, v batch.View, o optics, f film) {
 // A pixel is one of one world's.
 type pixel struct {
 	world batch.World
-	sound bool // the world is not spoiled
 	x, y  int32
 	index int // among those of all worlds
 }
 
-// pixel returns that of a thread, and false if it lies off the image.
-func (o *optics) pixel(t kernel.Thread, s *shot, v *batch.View) (p pixel, ok bool) {
-	world, index := s.locate(t)
-	p.x, p.y, ok = o.grid.Pixel(kernel.ThreadAt(index, int(s.threads)))
-	p.world, p.sound = v.World(world)
-	p.index = world*int(o.grid.Width*o.grid.Height) + int(p.y*o.grid.Width+p.x)
-	return p, ok
+// pixel returns that of a thread, and whether there is more to do. There is
+// not if it lies off the image, or if its world is spoiled, which this marks.
+func (o *optics) pixel(t kernel.Thread, s *shot, v *batch.View, f *film) (pixel, bool) {
+	// A launch lasts as long as its slowest ray, and one among small things can take fifty times as long
+	// as most. So the tops of all the images come last, since they mostly show sky or a ceiling.
+	i, first, each := uint32(t.Index()), o.top, s.threads-o.top
+	if i >= o.firstOfTops {
+		i, first, each = i-o.firstOfTops, 0, o.top
+	}
+	world := s.firstWorld + int(i/each)
+	x, y, inside := o.grid.Pixel(kernel.ThreadAt(int(first+i%each), int(s.threads)))
+	w, sound := v.World(world)
+	p := pixel{w, x, y, world*int(o.grid.Width*o.grid.Height) + int(y*o.grid.Width+x)}
+	if inside && !sound {
+		f.spoil(p.index)
+	}
+	return p, inside && sound
 }
 
 // look traces one sample of a pixel, and returns its colour if that is asked for. Sample 0 makes the other images.
+//
+// What a thread keeps during a walk costs it registers. So each image is written as soon as it
+// is known, and the viewpoint is read again afterwards.
 func (o *optics) look(p *pixel, s *shot, f *film, sample int32, color bool) kernel.Vec3 {
 	direction, lit := o.grid.Direction(p.x, p.y, sample)
 	from := p.world.Viewpoint()
@@ -177,35 +202,32 @@ func (o *optics) look(p *pixel, s *shot, f *film, sample int32, color bool) kern
 		ray.Min /= direction.X
 	}
 	hit := batch.Hit{Distance: nan()}
-	if p.sound && lit {
+	if lit {
 		hit = p.world.Trace(ray)
 	}
-	if !hit.Ok() {
-		var normal kernel.Vec3
-		if !p.sound {
-			normal = kernel.Vec3{X: nan(), Y: nan(), Z: nan()}
+	if sample == 0 && len(f.depth) > 0 {
+		depth := hit.Distance
+		if hit.Ok() {
+			depth = o.depth.Measure(depth*direction.X, s.rand(2*p.index))
 		}
-		if sample == 0 {
-			f.record(p.index, hit.Distance, normal, 0, 0)
-		}
-		if color && !kernel.IsNaN(hit.Distance) {
-			return p.world.Sky(ray.Direction)
-		}
-		return kernel.Vec3{}
+		f.depth[p.index] = depth
 	}
+	described := sample == 0 && f.described
 	var surface batch.Surface
-	if color || len(f.normals)+len(f.instance)+len(f.label) > 0 {
+	var instance uint32
+	if hit.Ok() && (color || described) {
 		surface = p.world.SurfaceAt(ray, hit)
+		instance = surface.Shape + 1
 	}
-	if n := surface.Shading; sample == 0 {
-		var normal kernel.Vec3
-		if len(f.normals) > 0 {
-			normal = kernel.Vec3{X: n.Dot(from.Forward), Y: n.Dot(from.Left), Z: n.Dot(from.Up)}
-		}
-		f.record(p.index, o.depth.Measure(hit.Distance*direction.X, s.rand(2*p.index)), normal, surface.Shape+1, surface.Label)
+	if described {
+		n, axes := surface.Shading, p.world.Viewpoint()
+		f.describe(p.index, kernel.Vec3{X: n.Dot(axes.Forward), Y: n.Dot(axes.Left), Z: n.Dot(axes.Up)}, instance, surface.Label)
 	}
-	if color {
-		return p.world.Shade(surface, from.Forward, o.shadows)
+	switch {
+	case color && hit.Ok():
+		return p.world.Shade(surface, p.world.Viewpoint().Forward, o.shadows)
+	case color && !kernel.IsNaN(hit.Distance):
+		return p.world.Sky(ray.Direction)
 	}
 	return kernel.Vec3{}
 }
@@ -214,17 +236,25 @@ func (o *optics) look(p *pixel, s *shot, f *film, sample int32, color bool) kern
 func (o *optics) develop(p *pixel, s *shot, f *film, color kernel.Vec3) {
 	color = color.Scale(255)
 	r, g, b := uint8(color.X+0.5), uint8(color.Y+0.5), uint8(color.Z+0.5)
-	if o.colorNoise > 0 && p.sound {
+	if o.colorNoise > 0 {
 		random := s.rand(2*p.index + 1)
 		r, g, b = readout.AddNoise(r, o.colorNoise, &random), readout.AddNoise(g, o.colorNoise, &random), readout.AddNoise(b, o.colorNoise, &random)
 	}
-	f.color[3*p.index], f.color[3*p.index+1], f.color[3*p.index+2] = r, g, b
+	*(*[3]uint8)(f.color[3*p.index:]) = [3]uint8{r, g, b}
 }
 
-func (f *film) record(pixel int, depth float32, normal kernel.Vec3, instance, label uint32) {
-	if len(f.depth) > 0 {
-		f.depth[pixel] = depth
+func (f *film) spoil(pixel int) {
+	if len(f.color) > 0 {
+		*(*[3]uint8)(f.color[3*pixel:]) = [3]uint8{}
 	}
+	if len(f.depth) > 0 {
+		f.depth[pixel] = nan()
+	}
+	f.describe(pixel, kernel.Vec3{X: nan(), Y: nan(), Z: nan()}, 0, 0)
+}
+
+// describe writes the images that tell of a pixel's surface.
+func (f *film) describe(pixel int, normal kernel.Vec3, instance, label uint32) {
 	if len(f.normals) > 0 {
 		f.normals[3*pixel], f.normals[3*pixel+1], f.normals[3*pixel+2] = normal.X, normal.Y, normal.Z
 	}

@@ -130,8 +130,8 @@ func Example_ownSensor() {
 	for i := range worlds.Worlds() {
 		lookDown(kernel.ThreadAt(i, worlds.Worlds()), view, colors)
 	}
-	fmt.Println(colors)
-	// Output: [{0.5 0 0} {0.5 0 0}]
+	fmt.Println(colors, "with", worlds.Lights(), "lights")
+	// Output: [{0.5 0 0} {0.5 0 0}] with 0 lights
 }
 
 func must[T any](v T, err error) T {

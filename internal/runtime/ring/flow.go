@@ -13,7 +13,8 @@ import (
 // A Flow is a view of one flow on the board.
 type Flow struct {
 	*Status
-	Index uint32
+	Index  uint32
+	Polled bool // Await spins for pollFor
 
 	slot   *slot
 	past   *histories
@@ -24,7 +25,7 @@ type Flow struct {
 // Flow returns the flow with an index below MaxFlows, on a server whose
 // executors have so many workers.
 func (b *Board) Flow(index uint32, workers int) Flow {
-	return Flow{&b.Status[index], index, &b.slots[index], &b.past[index], &b.Bells, index % uint32(workers)}
+	return Flow{&b.Status[index], index, false, &b.slots[index], &b.past[index], &b.Bells, index % uint32(workers)}
 }
 
 // Head returns the position that the owner has written up to.
@@ -123,6 +124,7 @@ func (f *Flow) Notify() {
 // Waking a sleeper costs more than a short kernel, so waiters spin at first.
 const (
 	spinFor = 2 * time.Millisecond
+	pollFor = 50 * time.Millisecond
 	// A yield that takes this long has run another thread: cores are scarce.
 	slowYield = 200 * time.Microsecond
 	// Each sleeper costs a thread, and every Notify wakes them all. Waiters beyond this many poll instead.
@@ -154,7 +156,7 @@ func (f *Flow) spin(at uint64) bool {
 		return false
 	}
 	start := time.Now()
-	for before := time.Duration(0); before < spinFor; {
+	for before := time.Duration(0); before < spinFor || f.Polled && before < pollFor; {
 		for range 128 {
 			if f.Completed.Load() >= at {
 				return true

@@ -214,6 +214,7 @@ func (q *cpuQueue) Await(ctx context.Context, at uint64) error {
 func (q *cpuQueue) Completed() uint64        { return q.done.Load() }
 func (q *cpuQueue) Full(at uint64) bool      { return at > q.Completed()+cpuDepth }
 func (q *cpuQueue) Throttle(at uint64) error { return q.Await(q.life, at-cpuDepth/2) }
+func (q *cpuQueue) Poll()                    {}
 func (q *cpuQueue) Drain()                   {}
 func (q *cpuQueue) Stop()                    { q.worker.Wait() }
 

@@ -23,6 +23,8 @@ type Queue interface {
 	Flush()                 // starts what was put
 	Completed() uint64
 	Await(ctx context.Context, at uint64) error
+	// Poll makes Await spin for long before it sleeps, where work is not done by the same cores.
+	Poll()
 	Full(at uint64) bool      // so much is pending that the caller should Throttle
 	Throttle(at uint64) error // waits until the queue is no longer full
 	Drain()                   // waits until all that was put has left this process
@@ -82,6 +84,7 @@ func (q *ringQueue) Flush()                   { q.w.Flush() }
 func (q *ringQueue) Completed() uint64        { return q.w.Completed.Load() }
 func (q *ringQueue) Full(at uint64) bool      { return at > q.Completed()+ring.Capacity }
 func (q *ringQueue) Throttle(at uint64) error { return q.w.Throttle(q.life, at) }
+func (q *ringQueue) Poll()                    { q.w.Polled = true }
 func (q *ringQueue) Drain()                   { q.w.Settle() }
 func (q *ringQueue) Stop()                    { q.w.Settle() }
 func (q *ringQueue) Spoiled(at uint64) bool   { return q.w.Spoiled(at) }
