@@ -133,6 +133,27 @@ def test_publishing_waits_for_the_stream_that_writes_the_tensor(client, mock, de
         client.publish("m", Foreign(tensor[::2]))
 
 
+def test_a_batch_waits_for_what_writes_its_poses_and_reads_its_frames(server, mock):
+    def depth_at(x):
+        written, positions = np.array([x, 0, 0], "f4"), np.zeros((1, 3), "f4")
+        mock("queued", ctypes.c_uint64 * 3)[:] = positions.ctypes.data, written.ctypes.data, 12
+        return batch.step(Foreign(positions), rotations)["eye"]["depth"]
+
+    ball, rotations = atrium.batch.Model(1, [atrium.batch.Shape("sphere", 0, [1])]), [[0, 0, 0, 1]]
+    with atrium.open(server.socket) as client, atrium.batch.Batch(client, ball, 1) as batch:
+        batch.add_sensor("eye", {"type": "camera", "width": 1, "height": 1})
+        client._session.device.name, client._session.device.uuid = "cuda:0", UUID
+        held = [device_view(depth_at(x)) for x in (2, 3, 4)]
+        assert [view.item() for view in held] == pytest.approx([1, 2, 3])
+
+        read, addresses = np.zeros(1, "f4"), [view.ctypes.data for view in held]
+        del held
+        mock("queued", ctypes.c_uint64 * 3)[:] = read.ctypes.data, addresses[0], 4
+        assert device_view(batch.step([[9, 0, 0]], rotations)["eye"]["depth"]).item() == pytest.approx(8)
+        assert read.item() == pytest.approx(1)
+        assert {depth_at(x).address for x in (5, 6, 7)} == {addresses[0]}
+
+
 @pytest.mark.parametrize(("declared", "exported"), [(3, 3), (3, 1), (13, 13)])
 def test_publishing_waits_for_pinned_and_managed_tensors(client, mock, declared, exported):
     written, tensor = np.arange(100.0), np.zeros(100)

@@ -164,6 +164,20 @@ def test_a_bad_model_is_named(client):
     ]:
         with pytest.raises(atrium.ArgumentError, match=words):
             Batch(client, Model(1, [shape], [large]), 1)
+    for model, words in [
+        (Model(-1, []), "model.bodies must be"),
+        (Model(1.5, []), "model.bodies must be"),
+        (Model(1, ["sphere"]), r"shapes\[0\] must be an atrium.batch.Shape, not str"),
+        (Model(1, [], [(large.positions, large.triangles)]), r"meshes\[0\] must be an atrium.batch.Mesh"),
+    ]:
+        with pytest.raises(atrium.ArgumentError, match=words):
+            Batch(client, model, 1)
+
+
+def test_a_batch_outlives_a_step_that_was_announced_and_never_sent(walls):
+    walls._child.wake()
+    walls._child.wake()
+    assert depths(walls.step(*poses(1, 2, 3))) == [1, 2, 3]
 
 
 def test_an_interrupted_step_leaves_the_batch_usable(walls):

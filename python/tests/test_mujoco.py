@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import atrium
+from atrium._mujoco_model import convert
 from support import ROOT, module
 
 DATA = Path(os.environ.get("ATRIUM_TEST_DATA", ROOT.parent / "shared/data")) / "robots/mjcf"
@@ -142,6 +143,43 @@ def test_a_lidar_and_a_height_scan_agree_with_mj_ray(mujoco, client):
     assert np.ptp(heights) > 0.1
 
 
+STAIR = """
+<mujoco>
+  <asset>
+    <mesh name="stair" vertex="0 0 0  3 0 0  0 1 0  0 0 2  3 1 0  0 1 2  3 0 .5  3 1 .5  1 0 2  1 1 2"/>
+    <texture name="tiles" type="2d" builtin="checker" rgb1="1 0 0" rgb2="0 1 0" width="8" height="8"/>
+    <material name="tiles" texture="tiles"/>
+  </asset>
+  <worldbody>
+    <body name="stair"><geom type="mesh" mesh="stair" pos="0 .3 0" euler="10 20 30" {}/></body>
+    <camera pos="3 -2 3" mode="targetbodycom" target="stair"/>
+  </worldbody>
+</mujoco>
+"""
+
+
+def test_a_mesh_is_traced_in_the_axes_of_its_file(mujoco, client):
+    def size(model):
+        return np.ptp(convert(model, [0]).meshes[0].positions, axis=0)
+
+    model = mujoco.MjModel.from_xml_string(STAIR.format(""))
+    assert size(model) == pytest.approx([3, 1, 2], 1e-5)
+    close, _, seen = agreement(mujoco, client, model, [0], worlds=1)
+    assert close > 0.999 and seen > 0.1
+
+    # A texture with no UVs needs MuJoCo's axes. The normals are the same in either.
+    tiled = mujoco.MjModel.from_xml_string(STAIR.format('material="tiles"'))
+    assert size(tiled) == pytest.approx(np.ptp(tiled.mesh_vert, axis=0)) != size(model)
+    normals = []
+    for each in (model, tiled):
+        with atrium.mujoco.batch(client, each) as batch:
+            batch.add_sensor(
+                "eye", {"type": "camera", "width": 9, "height": 9, "produce": ["normals"]}, camera=0
+            )
+            normals.append(batch.step(*jostle(mujoco, each, 1)[1:])["eye"]["normals"].numpy())
+    assert normals[0] == pytest.approx(normals[1], abs=1e-4) and normals[0].any()
+
+
 PAINTED = """
 <mujoco>
   <visual><headlight ambient=".2 .2 .2" diffuse="0 0 0" specular="0 0 0"/></visual>
@@ -215,7 +253,17 @@ def test_bad_input_is_named(mujoco, client):
             (lambda: batch.add_sensor("a", camera, camera="flat"), atrium.UnsupportedError, "no pinhole"),
             (lambda: batch.add_sensor("a", camera | {"widht": 3}, body=0), atrium.ArgumentError, "width"),
             (lambda: batch.add_sensor("a", {"type": "radar"}, body=0), atrium.ArgumentError, "height_scan"),
-            (lambda: batch.add_sensor("a", camera, body=0, pos=(1, 2)), atrium.ShapeError, "3 finite"),
+            (
+                lambda: batch.add_sensor("a", camera, body=0, pos=(1, 2)),
+                atrium.ShapeError,
+                "^pos .* 3 finite",
+            ),
+            (lambda: batch.add_sensor("a", camera, body=0, quat=[np.nan] * 4), atrium.ShapeError, "^quat"),
+            (lambda: batch.add_sensor("a", camera, body=0, ignore=1), atrium.ArgumentError, "ignore must"),
+            (lambda: batch.add_sensor("a", camera, "wrist"), atrium.ArgumentError, "mount must.*camera="),
+            (lambda: batch.add_sensor("a", camera | {"width": 1.5}, body=0), ValueError, '"a": width: exp'),
+            (lambda: batch.step(model, xquat), atrium.DTypeError, "xpos must be floats .*, not MjModel$"),
+            (lambda: atrium.mujoco.batch(None, model), atrium.ArgumentError, "client must be"),
         ]:
             with pytest.raises(error, match=words):
                 call()

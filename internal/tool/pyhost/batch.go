@@ -3,10 +3,12 @@ package pyhost
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"image"
 	"io"
 	"path/filepath"
+	"regexp"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium"
@@ -22,6 +24,7 @@ type host struct {
 	batch   *batch.Batch
 	sensors map[string]*batched.Sensor
 	held    map[string]*atrium.Buffer[byte]
+	scratch *atrium.Buffer[uint32]
 }
 
 // An openRequest is followed by the bytes of the model's meshes, field by field, and then of its textures.
@@ -53,8 +56,18 @@ func (h *host) open(ctx context.Context, r *openRequest) (err error) {
 		return serverError{err}
 	}
 	h.sensors, h.held = map[string]*batched.Sensor{}, map[string]*atrium.Buffer[byte]{}
-	h.batch, err = batch.New(ctx, h.client, &r.Model, r.Worlds)
+	if h.batch, err = batch.New(ctx, h.client, &r.Model, r.Worlds); err == nil {
+		h.scratch, err = atrium.Make[uint32](h.client, 1, atrium.DeviceOnly)
+	}
 	return err
+}
+
+// claimDevice queues a trifle of work. A GPU takes 0.14 ms to turn from Python's
+// context to the server's, and so does that while the step is still on its way.
+func (h *host) claimDevice() {
+	if h.scratch != nil {
+		_ = atrium.Fill(h.batch.Flow(), h.scratch.Slice(), 0) // if this fails, so does the step
+	}
 }
 
 // read returns the next n values, and keeps the first error.
@@ -96,6 +109,9 @@ type sensorRequest struct {
 	Mount    batch.Mount
 }
 
+// placeInSettings is a line and a column of text that the user never wrote.
+var placeInSettings = regexp.MustCompile(`(?m)^settings[:0-9]*: `)
+
 func (h *host) addSensor(r *sensorRequest) (reply, error) {
 	settings, err := yamldoc.Parse("settings", []byte(r.Settings))
 	if err != nil {
@@ -113,7 +129,12 @@ func (h *host) addSensor(r *sensorRequest) (reply, error) {
 		}
 		return filepath.Join(r.Folder, name), nil
 	}}
-	decode := func(cfg any) error { return decoder.Decode(settings, &common, cfg) }
+	decode := func(cfg any) error {
+		if err := decoder.Decode(settings, &common, cfg); err != nil {
+			return errors.New(placeInSettings.ReplaceAllString(err.Error(), ""))
+		}
+		return nil
+	}
 	var s *batched.Sensor
 	switch common.Type {
 	case "camera":

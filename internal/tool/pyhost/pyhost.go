@@ -1,8 +1,9 @@
 // Package pyhost is what the Python package runs the atrium command for: a private server, and
 // the Go side of a batch. Each is a child of the Python process, and ends when that does.
 //
-// Python sends requests as lines of JSON, and each is answered by one. The wheel holds both
-// sides, so this protocol is private and is not kept from one release to the next.
+// Python sends requests as lines of JSON, and each is answered by one. An empty line says that a
+// step is about to come. The wheel holds both sides, so this protocol is private and is not kept
+// from one release to the next.
 package pyhost
 
 import (
@@ -12,7 +13,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/atrium-gpu/atrium"
 	"github.com/atrium-gpu/atrium/internal/child"
@@ -20,7 +25,7 @@ import (
 )
 
 // The number in the role rises with any change to the protocol, in python/src/atrium/_child.py too.
-func init() { child.Assume("python1", serve) }
+func init() { child.Assume("python2", serve) }
 
 // A request has one of its fields.
 type request struct {
@@ -54,6 +59,11 @@ func serve(parent *child.Link) int {
 		if err != nil {
 			return 0
 		}
+		if len(line) == 1 {
+			h.claimDevice()
+			expect(in, parent.Socket)
+			continue
+		}
 		var answer reply
 		r, err := decode(line, in)
 		if err == nil {
@@ -65,6 +75,18 @@ func serve(parent *child.Link) int {
 		if err := out.Encode(answer); err != nil {
 			return 0
 		}
+	}
+}
+
+// expect spins until a request comes, for a while. Waking up for a step would add a fiftieth to its time.
+func expect(in *bufio.Reader, socket *net.UnixConn) {
+	if raw, err := socket.SyscallConn(); err == nil && in.Buffered() == 0 {
+		_ = raw.Control(func(fd uintptr) { // if this fails, so does the next read
+			link := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}
+			for start := time.Now(); link[0].Revents == 0 && time.Since(start) < time.Millisecond/2; {
+				_, _ = unix.Poll(link, 0)
+			}
+		})
 	}
 }
 

@@ -38,12 +38,19 @@ class Attacher:
         self._lock = DeferringLock()
         self._reserved: set[tuple[int, int]] = set()
         self._chunks: list[_Chunk] = []
+        self._places: dict[tuple[int, str, int], tuple[int, int]] = {}  # what locate has returned
 
     def locate(self, session: Session, hosts: int = 0) -> tuple[int, int]:
         """Picks a GPU of the server that this process sees, if possible one in the set hosts.
 
         It returns the server's number for it, and this process's.
         """
+        key = session.welcome.server, session.device.uuid, hosts
+        if key not in self._places:
+            self._places[key] = self._locate(session, hosts)
+        return self._places[key]
+
+    def _locate(self, session: Session, hosts: int) -> tuple[int, int]:
         devices = session.welcome.devices
         seen = [uuid[4:] for uuid in self.driver.uuids]  # without "GPU-", which is "MIG-" for a slice
         for index in sorted(range(len(devices)), key=lambda i: (not hosts >> i & 1, i != session.index)):

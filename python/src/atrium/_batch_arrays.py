@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import importlib
 import secrets
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -42,13 +44,15 @@ class Shared:
 def source_of(client: Client, name: str, value: Any, shape: tuple[int, ...]) -> _Source:
     """Checks an argument, and returns it as contiguous float32 on the side where it lies."""
     try:
-        value = _as_float32(value)
-        source = _plain_tensor(value) or _source(value)
+        source = _plain_tensor(value) or _plain_tensor(value := _as_float32(value)) or _source(value)
+    except DTypeError:
+        found = getattr(value, "dtype", type(value).__name__)
+        raise DTypeError(f"{name} must be floats of the shape {shape}, not {found}") from None
     except (ValueError, TypeError, BufferError, RuntimeError) as error:
         kind = type(error) if isinstance(error, ArgumentError) else ArgumentError
         raise kind(f"{name} must be floats of the shape {shape} on the CPU or a GPU: {error}") from None
     if source.element.name != "float32":
-        raise DTypeError(f"{name} is {source.element.name}, and must be float32 or float64")
+        raise DTypeError(f"{name} is {source.element.name}, and must be float32")
     if source.shape != shape and not (shape[0] == 1 and source.shape == shape[1:]):
         raise ShapeError(f"{name} has the shape {source.shape}, and must have {shape}")
     session = client._session
@@ -66,7 +70,8 @@ def _plain_tensor(value: Any) -> _Source | None:
         return None
     if not (value.is_cuda or (value.is_cpu and not value.is_pinned())):
         return None
-    value = value.resolve_neg().contiguous()
+    if value.is_neg() or not value.is_contiguous():
+        value = value.detach().resolve_neg().contiguous()
     gpu = value.get_device() if value.is_cuda else None
     return _Source(value.data_ptr(), tuple(value.shape), ELEMENTS["float32"], gpu, value)
 
@@ -108,8 +113,9 @@ class Input(Shared):
             session.transfer(session.index, self.array.address, stage.address, source.size, download=False)
 
 
-def fill(pairs: Sequence[tuple[Input, _Source]]) -> None:
-    """Copies values into inputs, after the work that writes them, and waits for that."""
+@contextlib.contextmanager
+def filling(pairs: Sequence[tuple[Input, _Source]]) -> Iterator[None]:
+    """Copies values into inputs, after the work that writes them. The copies are done when the block ends."""
     on_gpu = []
     for target, source in pairs:
         if source.size and source.gpu is None:
@@ -117,14 +123,18 @@ def fill(pairs: Sequence[tuple[Input, _Source]]) -> None:
         elif source.size:
             target.attachment = target.attachment or target.array._storage.attach("the batch's input")
             on_gpu.append((target.array.address, source))
-    if on_gpu:
-        driver = attacher().driver
-        context = driver.context(on_gpu[0][1].gpu or 0)
-        driver.synchronize(context)  # whichever stream wrote the tensors
-        with driver.using(context):
+    if not on_gpu:
+        yield
+        return
+    driver = attacher().driver
+    with driver.using(driver.context(on_gpu[0][1].gpu or 0)):
+        driver.wait()  # for whichever stream wrote the tensors
+        try:
             for address, source in on_gpu:
                 driver.copy(address, source.pointer, source.size)
-        driver.synchronize(context)
+            yield
+        finally:
+            driver.wait()
 
 
 class Named(dict[str, _T]):
@@ -160,6 +170,12 @@ class _Output(Array):
         element, shape = ELEMENTS[output["DType"]], tuple(output["Shape"])
         super().__init__(slot.array._storage, element, shape, output["Offset"], output["Name"])
         self._slot, self._lease = slot, lease
+        # This runs while the GPU draws. If earlier frames were taken there, most of `torch` is done now.
+        self._capsule = self.__dlpack__() if slot.attachment else None
+
+    def torch(self) -> Any:
+        capsule, self._capsule = self._capsule, None
+        return importlib.import_module("torch").from_dlpack(capsule or self)
 
     def __getitem__(self, _: object) -> NoReturn:
         raise TypeError("an atrium.Array cannot be indexed; index its .torch() or .numpy()")

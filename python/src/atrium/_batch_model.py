@@ -127,6 +127,11 @@ class Model:
     scalar_first: bool = False
 
 
+def check_type(what: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise ArgumentError(f"{what} must be an atrium.batch.{kind.__name__}, not {type(value).__name__}")
+
+
 def describe(value: Any, what: str) -> Any:
     """Returns a part of a model as Go decodes it from JSON, which does not check the length of a vector."""
     if isinstance(value, list | tuple) and any(map(dataclasses.is_dataclass, value)):
@@ -160,6 +165,17 @@ def _rows(what: str, value: ArrayLike, width: int, dtype: type) -> NDArray[Any]:
 
 def encode(model: Model) -> tuple[dict[str, Any], list[memoryview]]:
     """Returns the fields of a request that opens a batch, and the bytes that follow it."""
+    if not isinstance(model.bodies, Sequence) and not (
+        isinstance(model.bodies, int | np.integer) and model.bodies >= 0
+    ):
+        raise ArgumentError(
+            f"model.bodies must be a whole number or a list of poses, not {model.bodies!r:.200}"
+        )
+    bodies = model.bodies if isinstance(model.bodies, Sequence) else [Placed()] * model.bodies
+    model = dataclasses.replace(model, bodies=bodies)
+    for name, kind in (("bodies", Placed), ("shapes", Shape), ("meshes", Mesh), ("lights", Light)):
+        for i, item in enumerate(getattr(model, name)):
+            check_type(f"model.{name}[{i}]", item, kind)
     meshes, textures, arrays = [], [], list[NDArray[Any]]()
     for i, mesh in enumerate(model.meshes):
         parts = {
@@ -177,7 +193,6 @@ def encode(model: Model) -> tuple[dict[str, Any], list[memoryview]]:
             )
         textures.append({"height": texture.shape[0], "width": texture.shape[1]})
         arrays.append(np.ascontiguousarray(texture[..., [0, 1, 2, 2]]))  # the fourth byte is not read
-    bodies = model.bodies if isinstance(model.bodies, Sequence) else [Placed()] * model.bodies
-    rest = describe(dataclasses.replace(model, bodies=bodies, meshes=(), textures=()), "model")
+    rest = describe(dataclasses.replace(model, meshes=(), textures=()), "model")
     attached = [array.reshape(-1).view(np.uint8).data for array in arrays]
     return {"Model": rest, "Meshes": meshes, "Textures": textures}, attached

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import json
 import os
+import select
 import shutil
 import signal
 import socket
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -20,7 +22,8 @@ from . import errors
 from ._finalizers import on_collect
 from ._wire import _dial
 
-_ROLE = "python1"  # as in internal/tool/pyhost, which describes the protocol
+_ROLE = "python2"  # as in internal/tool/pyhost, which describes the protocol
+_POLL_SECONDS = 0.05
 _BUNDLED = Path(__file__).with_name("bin") / "atrium"
 _children: weakref.WeakSet[Child] = weakref.WeakSet()
 
@@ -74,10 +77,10 @@ class Child:
 
     def call(self, request: Mapping[str, object], attached: Iterable[memoryview] = ()) -> dict[str, Any]:
         """Sends a request and the bytes that go with it. It returns the reply, or raises its error."""
-        try:
-            line = json.dumps(request, allow_nan=False, default=_plain).encode() + b"\n"
-        except ValueError:
-            raise errors.ArgumentError("a number in the arguments is not finite") from None
+        self.send(to_line(request), attached)
+        return self.receive()
+
+    def send(self, line: bytes, attached: Iterable[memoryview] = ()) -> None:
         self.settle()
         try:
             self._unanswered += 1
@@ -88,6 +91,21 @@ class Child:
         except BaseException:
             self.close()  # half a request cannot be taken back
             raise
+
+    def wake(self) -> None:
+        """Says that a step is about to come."""
+        with contextlib.suppress(ConnectionError):  # which the request will meet too
+            self._link.send(b"\n", socket.MSG_NOSIGNAL)
+
+    def poll(self) -> None:
+        """Spins until the reply comes, for a while. A thread that sleeps instead loses 0.15 ms in waking."""
+        link, deadline = select.poll(), time.monotonic() + _POLL_SECONDS
+        link.register(self._link, select.POLLIN)
+        while not link.poll(0) and time.monotonic() < deadline:
+            os.sched_yield()
+
+    def receive(self) -> dict[str, Any]:
+        """Returns the reply to what was sent, or raises its error."""
         reply = self.settle()
         if reply.get("Class") == "DeviceError":
             raise errors.DeviceError(reply["Error"], reply.get("Retry", False))
@@ -126,6 +144,13 @@ def _plain(value: Any) -> object:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     raise errors.ArgumentError(f"{value!r:.200} is no number, text or list")
+
+
+def to_line(request: Mapping[str, object]) -> bytes:
+    try:
+        return json.dumps(request, allow_nan=False, default=_plain).encode() + b"\n"
+    except ValueError:
+        raise errors.ArgumentError("a number in the arguments is not finite") from None
 
 
 def to_json(value: object) -> str:

@@ -117,7 +117,11 @@ class Driver:
     def synchronize(self, context: c_void_p) -> None:
         """Waits for all work of a context."""
         with self.using(context):
-            self._call("cuCtxSynchronize")
+            self.wait()
+
+    def wait(self) -> None:
+        """Waits for all work of the current context."""
+        self._call("cuCtxSynchronize")
 
     def synchronize_all(self) -> None:
         """Waits for the thread's context, and for each that frameworks have started. It starts none."""

@@ -13,7 +13,7 @@ from ._batch_model import FIXED, Kind, Light, Material, Mesh, Model, Mount, Plac
 
 # MuJoCo's enumerations: mjtGeom, mjtCamLight, mjtLightType, mjtTexture and mjtTextureRole.
 _KINDS: list[Kind] = ["plane", "mesh", "sphere", "capsule", "ellipsoid", "cylinder", "box", "mesh", "mesh"]
-_HEIGHT_FIELD = 1
+_HEIGHT_FIELD, _BOX = 1, 6
 _TRACK, _TRACK_COM, _TARGET, _TARGET_COM = 1, 2, 3, 4
 _SPOT, _DIRECTIONAL, _IMAGE = 0, 1, 3
 _FLAT, _SKYBOX = 0, 2
@@ -22,6 +22,17 @@ _RGB, _RGBA = 1, 8
 
 def scalar_last(quaternion: Any) -> NDArray[Any]:
     return np.asarray(quaternion)[[1, 2, 3, 0]]
+
+
+def _turned(q: NDArray[Any], vectors: NDArray[Any]) -> NDArray[Any]:
+    twice = 2 * np.cross(q[:3], vectors)
+    turned: NDArray[Any] = vectors + q[3] * twice + np.cross(q[:3], twice)
+    return turned
+
+
+def _after(q: NDArray[Any], r: NDArray[Any]) -> NDArray[Any]:
+    """Returns the rotation by r and then q."""
+    return np.array([*(q[3] * r[:3] + r[3] * q[:3] + np.cross(q[:3], r[:3])), q[3] * r[3] - q[:3] @ r[:3]])
 
 
 def body_of(body: int) -> int:
@@ -35,6 +46,7 @@ def convert(m: Any, groups: Collection[int]) -> Model:
         if np.isin(seen, list(groups)).any():
             warnings.warn(f"the model's {what} are not seen: a batch has rigid bodies only", stacklevel=3)
     meshes: dict[tuple[bool, int], int] = {}  # by whether it is a height field, and MuJoCo's number
+    turns: dict[int, NDArray[Any]] = {}  # of the meshes, by MuJoCo's number
     textures: dict[int, int] = {-1: 0}
     shapes = []
     for geom in range(m.ngeom):
@@ -42,13 +54,18 @@ def convert(m: Any, groups: Collection[int]) -> Model:
             shapes.append(Shape("none"))
             continue
         kind, source = _KINDS[m.geom_type[geom]], (m.geom_type[geom] == _HEIGHT_FIELD, m.geom_dataid[geom])
+        rotation = scalar_last(m.geom_quat[geom])
+        if kind == "mesh" and not source[0]:
+            if source[1] not in turns:
+                turns[source[1]] = _turn_for_tracing(m, source[1])
+            rotation = _after(rotation, turns[source[1]] * [-1, -1, -1, 1])
         shapes.append(
             Shape(
                 kind,
                 body_of(m.geom_bodyid[geom]),
                 np.maximum(m.geom_size[geom], 0),
                 position=m.geom_pos[geom],
-                rotation=scalar_last(m.geom_quat[geom]),
+                rotation=rotation,
                 mesh=meshes.setdefault(source, len(meshes)) if kind == "mesh" else 0,
                 color=_rgba(m.geom_rgba[geom]),
                 material=_material(m, m.geom_matid[geom], textures),
@@ -62,7 +79,7 @@ def convert(m: Any, groups: Collection[int]) -> Model:
     return Model(
         _typical_poses(m),
         shapes,
-        [_height_field(m, i) if is_field else _mesh(m, i) for is_field, i in meshes],
+        [_height_field(m, i) if is_field else _mesh(m, i, turns[i]) for is_field, i in meshes],
         [_texture(m, i) for i in textures if i >= 0],
         [_light(m, i) for i in range(m.nlight)],
         ambient=head.ambient * lit + m.light_ambient[m.light_active.astype(bool)].sum(0),
@@ -81,11 +98,9 @@ def _typical_poses(m: Any) -> list[Placed]:
     """Returns where the bodies are with every joint at rest."""
     positions, turns = np.zeros((m.nbody, 3)), np.tile([0.0, 0, 0, 1], (m.nbody, 1))
     for body in range(1, m.nbody):
-        parent, own = m.body_parentid[body], scalar_last(m.body_quat[body])
-        axis, w = turns[parent, :3], turns[parent, 3]
-        twice = 2 * np.cross(axis, m.body_pos[body])
-        positions[body] = positions[parent] + m.body_pos[body] + w * twice + np.cross(axis, twice)
-        turns[body] = *(w * own[:3] + own[3] * axis + np.cross(axis, own[:3])), w * own[3] - axis @ own[:3]
+        parent = m.body_parentid[body]
+        positions[body] = positions[parent] + _turned(turns[parent], m.body_pos[body])
+        turns[body] = _after(turns[parent], scalar_last(m.body_quat[body]))
     return [Placed(position=p, rotation=q) for p, q in zip(positions, turns, strict=True)]
 
 
@@ -111,11 +126,39 @@ def _texture(m: Any, i: int) -> NDArray[Any]:
     return pixels if shape[2] >= 3 else pixels[..., [0, 0, 0]]
 
 
-def _mesh(m: Any, i: int) -> Mesh:
+def _faces(m: Any, i: int) -> slice:
+    return slice(m.mesh_faceadr[i], m.mesh_faceadr[i] + m.mesh_facenum[i])
+
+
+def _corners(m: Any, i: int, turn: NDArray[Any]) -> NDArray[Any]:
+    vertices = _turned(turn, m.mesh_vert[m.mesh_vertadr[i] :][: m.mesh_vertnum[i]]).astype(np.float32)
+    corners: NDArray[Any] = vertices[m.mesh_face[_faces(m, i)]]
+    return corners
+
+
+def _turn_for_tracing(m: Any, i: int) -> NDArray[Any]:
+    """Returns the rotation back to the axes of a mesh's file, if its triangles have smaller boxes there.
+
+    MuJoCo turns a mesh to its axes of inertia, and walls that lie askew take a third longer to trace.
+    """
+    unturned = np.array([0.0, 0, 0, 1])
+    materials = m.geom_matid[(m.geom_type > _BOX) & (m.geom_dataid == i) & (m.geom_matid >= 0)]
+    textures = [t for t in m.mat_texid[materials][:, [_RGB, _RGBA]].ravel() if t >= 0]
+    if textures and (m.mesh_texcoordadr[i] < 0 or (m.tex_type[textures] != _FLAT).any()):
+        return unturned  # such textures are laid along MuJoCo's axes
+
+    def area(turn: NDArray[Any]) -> float:
+        sides = np.ptp(_corners(m, i, turn), axis=1)
+        return float((sides * np.roll(sides, 1, axis=1)).sum(dtype=float))
+
+    return min(unturned, scalar_last(m.mesh_quat[i]), key=area)
+
+
+def _mesh(m: Any, i: int, turn: NDArray[Any]) -> Mesh:
     """MuJoCo indexes positions, normals and UVs apart, so each corner becomes a vertex."""
-    faces = slice(m.mesh_faceadr[i], m.mesh_faceadr[i] + m.mesh_facenum[i])
-    corners = m.mesh_vert[m.mesh_vertadr[i] + m.mesh_face[faces]]
-    normals = m.mesh_normal[m.mesh_normaladr[i] + m.mesh_facenormal[faces]]
+    faces, corners = _faces(m, i), _corners(m, i, turn)
+    normals = _turned(turn, m.mesh_normal[m.mesh_normaladr[i] :][: m.mesh_normalnum[i]]).astype(np.float32)
+    normals = normals[m.mesh_facenormal[faces]]
     flat = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None]
     flat /= np.maximum(np.linalg.norm(flat, axis=2, keepdims=True), 1e-30)
     # As MuJoCo draws them, edges stay sharp where a vertex's normal is far from its face's.

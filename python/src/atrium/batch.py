@@ -9,16 +9,29 @@ import contextlib
 import os
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
 
 from ._array import Array
-from ._batch_arrays import Input, Named, Shared, Slot, fill, source_of
-from ._batch_model import FIXED, Light, Material, Mesh, Model, Mount, Placed, Point, Shape, describe, encode
-from ._child import Child, to_json
+from ._batch_arrays import Input, Named, Shared, Slot, filling, source_of
+from ._batch_model import (
+    FIXED,
+    Light,
+    Material,
+    Mesh,
+    Model,
+    Mount,
+    Placed,
+    Point,
+    Shape,
+    check_type,
+    describe,
+    encode,
+)
+from ._child import Child, to_json, to_line
 from ._client import Client, _program
 from .errors import ArgumentError, ClosedError, DeviceError, LimitError, NotFoundError
 
@@ -70,8 +83,9 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
             or not 0 < int(worlds) < 2**31
         ):
             raise ArgumentError(f"worlds must be a whole number from 1 to 2**31 - 1, not {worlds!r}")
-        if not isinstance(model, Model):
-            raise ArgumentError(f"model must be an atrium.batch.Model, not {type(model).__name__}")
+        if not isinstance(client, Client):
+            raise ArgumentError(f"client must be what atrium.open returns, not {type(client).__name__}")
+        check_type("model", model, Model)
         request, attached = encode(model)
         bodies, shapes, lights = len(request["Model"]["bodies"]), len(model.shapes), len(model.lights)
         self._client, self._worlds, self._pid = client, int(worlds), os.getpid()
@@ -122,6 +136,7 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
             raise ArgumentError(f"settings must be a mapping with a type, not {settings!r:.200}")
         if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**64:
             raise ArgumentError(f"seed must be an integer from 0 to 2**64 - 1, not {seed!r}")
+        check_type("mount", Mount() if mount is None else mount, Mount)
         request = {"Name": name, "Settings": to_json(dict(settings)), "Folder": os.getcwd(), "Seed": seed}
         with self._turn():
             if name in self._sensors:
@@ -147,8 +162,9 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
         """
         if unknown := arrays.keys() - self._VARIED.keys():
             raise ArgumentError(f"{min(unknown)} cannot differ by world; {', '.join(self._VARIED)} can")
-        with self._turn():
-            self._set(self._inputs, self._shapes, {self._VARIED[n]: (n, v) for n, v in arrays.items()})
+        values = {self._VARIED[name]: (name, value) for name, value in arrays.items()}
+        with self._turn(), self._storing(self._inputs, self._shapes, values):
+            pass
 
     _VARIED: ClassVar[Mapping[str, str]] = {
         "colors": "Colors",
@@ -167,7 +183,8 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
             if sensor not in self._sensors:
                 raise NotFoundError(f"the batch has no sensor {sensor!r}", self._sensors)
             values = {"Positions": ("position", position), "Rotations": ("rotation", rotation)}
-            self._set(self._sensors[sensor].inputs, {"Positions": (3,), "Rotations": (4,)}, values)
+            with self._storing(self._sensors[sensor].inputs, {"Positions": (3,), "Rotations": (4,)}, values):
+                pass
 
     def step(self, positions: object, rotations: object) -> Frames:
         """Poses the bodies, worlds by bodies by 3 and by 4, and returns a frame of every sensor.
@@ -182,19 +199,29 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
             if value is None:
                 raise ArgumentError(f"{name} must be an array, not None")
         with self._turn():
-            self._set(self._inputs, self._shapes, {"Positions": positions, "Rotations": rotations})
-            slots = {name: self._free_slot(sensor) for name, sensor in self._sensors.items()}
-            sensors = {n: _keys({"Frame": slots[n], **s.inputs}) for n, s in self._sensors.items()}
-            request = {"State": _keys(self._inputs), "Sensors": sensors, "Release": self._released}
+            # The GPU takes a while to turn to the copy, and to draw. What need not wait is done meanwhile.
+            with self._storing(self._inputs, self._shapes, {"Positions": positions, "Rotations": rotations}):
+                if on_gpu := self._client._session.on_gpu:
+                    self._child.wake()
+                slots = {name: self._free_slot(sensor) for name, sensor in self._sensors.items()}
+                sensors = {n: _keys({"Frame": slots[n], **s.inputs}) for n, s in self._sensors.items()}
+                request = {"State": _keys(self._inputs), "Sensors": sensors, "Release": self._released}
+                line = to_line({"Step": request})
+            for slot in slots.values():
+                if slot.attachment:
+                    slot.attachment.synchronize()  # kernels outlive the tensors that they were given
+            self._child.send(line)
+            frames = Frames({name: slot.lend(self._sensors[name].outputs) for name, slot in slots.items()})
+            if on_gpu:
+                self._child.poll()
             try:
-                reply = self._child.call({"Step": request})
+                reply = self._child.receive()
             except DeviceError:
                 for name, slot in slots.items():  # they are damaged
                     self._sensors[name].slots.remove(slot)
                     self._released.append(slot.key)
                 raise
             self._released = []
-            frames = Frames({name: slot.lend(self._sensors[name].outputs) for name, slot in slots.items()})
         frames.spoiled = reply.get("Spoiled", [])
         return frames
 
@@ -205,13 +232,14 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
             self._child.settle()
         return self._lock
 
-    def _set(
+    @contextlib.contextmanager
+    def _storing(
         self,
         inputs: dict[str, Input],
         shapes: Mapping[str, tuple[int, ...]],
         values: Mapping[str, tuple[str, object]],
-    ) -> None:
-        """Stores values, each with its argument's name, or none of them if one is wrong."""
+    ) -> Iterator[None]:
+        """Stores values, each with its argument's name, or none if one is wrong. The block runs meanwhile."""
         sources = {
             key: source_of(self._client, name, value, (self._worlds, *shapes[key]))
             for key, (name, value) in values.items()
@@ -220,7 +248,8 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
         new = {
             k: Input(self._client, self._child, (self._worlds, *shapes[k])) for k in sources.keys() - inputs
         }
-        fill([(new.get(key) or inputs[key], source) for key, source in sources.items()])
+        with filling([(new.get(key) or inputs[key], source) for key, source in sources.items()]):
+            yield
         inputs |= new
         self._released += [inputs.pop(key).key for key in values if key in inputs and key not in sources]
 
@@ -232,8 +261,6 @@ class Batch(contextlib.AbstractContextManager["Batch"]):
         if not free:
             sensor.slots.append(Slot(self._client, self._child, sensor.size))
             return sensor.slots[-1]
-        if free[0].attachment:
-            free[0].attachment.synchronize()  # kernels outlive the tensors that they were given
         return free[0]
 
 

@@ -71,6 +71,10 @@ class Batch(generic.Batch):
         """
         if sum(place is not None for place in (mount, camera, site, body)) != 1:
             raise ArgumentError(f"sensor {name!r} needs one of camera, site, body and mount")
+        if not isinstance(mount, Mount | None):
+            raise ArgumentError(
+                f"mount must be an atrium.batch.Mount; name a camera with camera={mount!r:.200}"
+            )
         m, kind = self._model, settings.get("type") if isinstance(settings, Mapping) else None
         if camera is not None:
             mount = camera_mount(m, i := self._find("camera", camera))
@@ -82,9 +86,11 @@ class Batch(generic.Batch):
             )
         elif mount is None:
             mount = Mount(body_of(self._find("body", body)))
-        if quat is not None and (np.shape(quat) != (4,) or not np.any(quat)):
-            raise ShapeError(f"quat must be w, x, y, z and not all zero, not {quat!r:.200}")
-        if isinstance(ignore, str):
+        if pos is not None and (np.shape(pos) != (3,) or not np.isfinite(pos).all()):
+            raise ShapeError(f"pos must be 3 finite numbers, not {pos!r:.200}")
+        if quat is not None and (np.shape(quat) != (4,) or not np.isfinite(quat).all() or not np.any(quat)):
+            raise ShapeError(f"quat must be w, x, y, z, finite and not all zero, not {quat!r:.200}")
+        if isinstance(ignore, str | Integral):
             raise ArgumentError(f"ignore must be a list of bodies, such as [{ignore!r}]")
         if ignore is not None:
             unseen = [body_of(self._find("body", other)) for other in ignore]
