@@ -276,12 +276,10 @@ typedef struct u32_x4 u32_x4;
 typedef struct u32_x4_slice u32_x4_slice;
 typedef struct u64_x4 u64_x4;
 typedef struct u64_x4_slice u64_x4_slice;
-typedef struct bool_x18 bool_x18;
-typedef struct bool_x545 bool_x545;
-typedef struct u32_x18 u32_x18;
-typedef struct u32_x545 u32_x545;
 typedef struct kernel_Private kernel_Private;
 typedef struct kernel_Private2 kernel_Private2;
+typedef struct bool_x18 bool_x18;
+typedef struct u32_x18 u32_x18;
 typedef struct at_struct at_struct;
 typedef struct at_struct2 at_struct2;
 typedef struct at_struct3 at_struct3;
@@ -311,15 +309,15 @@ typedef struct at_struct23 at_struct23;
 typedef struct at_struct24 at_struct24;
 typedef struct at_struct25 at_struct25;
 typedef struct at_struct26 at_struct26;
-typedef struct u32_x4_x769 u32_x4_x769;
-typedef struct u32_x4_x4 u32_x4_x4;
+typedef struct u32_x4_x1793 u32_x4_x1793;
+typedef struct u32_x4_x8 u32_x4_x8;
 typedef struct at_struct27 at_struct27;
-typedef struct u32_x16 u32_x16;
+typedef struct u32_x8 u32_x8;
 typedef struct at_struct28 at_struct28;
 typedef struct at_struct29 at_struct29;
 typedef struct at_struct30 at_struct30;
-typedef struct u64_x4_x769 u64_x4_x769;
-typedef struct u64_x4_x4 u64_x4_x4;
+typedef struct u64_x4_x1793 u64_x4_x1793;
+typedef struct u64_x4_x8 u64_x4_x8;
 typedef struct kernel_Private3 kernel_Private3;
 typedef struct at_struct31 at_struct31;
 typedef struct at_struct32 at_struct32;
@@ -327,7 +325,7 @@ typedef struct at_struct33 at_struct33;
 typedef struct u64_x32 u64_x32;
 typedef struct at_struct34 at_struct34;
 typedef struct at_struct35 at_struct35;
-typedef struct u64_x16 u64_x16;
+typedef struct u64_x8 u64_x8;
 typedef struct at_struct36 at_struct36;
 typedef struct at_struct37 at_struct37;
 typedef struct at_struct38 at_struct38;
@@ -347,6 +345,7 @@ typedef struct at_struct47 at_struct47;
 typedef struct at_struct48 at_struct48;
 typedef struct at_struct49 at_struct49;
 typedef struct at_struct50 at_struct50;
+typedef struct kernel_Private4 kernel_Private4;
 typedef struct u32_x256 u32_x256;
 typedef struct at_struct51 at_struct51;
 typedef struct at_struct52 at_struct52;
@@ -354,9 +353,7 @@ typedef struct at_struct53 at_struct53;
 typedef struct at_struct54 at_struct54;
 typedef struct at_struct55 at_struct55;
 typedef struct at_struct56 at_struct56;
-typedef struct u64_x18 u64_x18;
-typedef struct u64_x545 u64_x545;
-typedef struct kernel_Private4 kernel_Private4;
+typedef struct kernel_Private5 kernel_Private5;
 typedef struct at_struct57 at_struct57;
 typedef struct at_struct58 at_struct58;
 typedef struct at_struct59 at_struct59;
@@ -368,7 +365,7 @@ typedef struct u16_x256 u16_x256;
 typedef struct u16_x256_x8 u16_x256_x8;
 typedef struct at_struct64 at_struct64;
 typedef struct at_struct65 at_struct65;
-typedef struct u32_x4608 u32_x4608;
+typedef struct compute_sortedTile compute_sortedTile;
 typedef struct at_struct66 at_struct66;
 typedef struct at_struct67 at_struct67;
 typedef struct at_struct68 at_struct68;
@@ -378,7 +375,6 @@ typedef struct at_struct71 at_struct71;
 typedef struct at_struct72 at_struct72;
 typedef struct at_struct73 at_struct73;
 typedef struct at_struct74 at_struct74;
-typedef struct u64_x4608 u64_x4608;
 typedef struct at_struct75 at_struct75;
 typedef struct at_struct76 at_struct76;
 typedef struct at_struct77 at_struct77;
@@ -412,12 +408,10 @@ struct compute_pass { u32_slice from; u32_slice to; u32_slice fromValues; u32_sl
 struct compute_pass2 { u64_slice from; u64_slice to; u32_slice fromValues; u32_slice toValues; u32_slice starts; compute_order2 order; };
 struct u32_x4 { u32 e[4]; };
 struct u64_x4 { u64 e[4]; };
-struct bool_x18 { bool e[18]; };
-struct bool_x545 { bool e[545]; };
 struct u32_x18 { u32 e[18]; };
-struct u32_x545 { u32 e[545]; };
 struct kernel_Private { u32_x18 e[AT_THREADS]; };
 struct kernel_Private2 { u32 e[AT_THREADS]; };
+struct bool_x18 { bool e[18]; };
 struct at_struct { u32 Code; i64* V0; };
 struct at_struct2 { u32 Code; kernel_Private2* V0; void** V1; };
 struct at_struct3 { u32 Code; kernel_Private2* V0; kernel_Private2** V1; };
@@ -447,15 +441,15 @@ struct at_struct23 { u32 Code; i64_slice2* V0; double* V1; double* V2; i64_slice
 struct at_struct24 { u32 Code; u64_slice* V0; double* V1; double* V2; i64_slice* V3; u32_x4096* V4; };
 struct at_struct25 { u32 Code; float_slice* V0; double* V1; double* V2; i64_slice* V3; u32_x4096* V4; };
 struct at_struct26 { u32 Code; double_slice* V0; double* V1; double* V2; i64_slice* V3; u32_x4096* V4; };
-struct u32_x4_x769 { u32_x4 e[769]; };
-struct u32_x4_x4 { u32_x4 e[4]; };
+struct u32_x4_x1793 { u32_x4 e[1793]; };
+struct u32_x4_x8 { u32_x4 e[8]; };
 struct at_struct27 { u32 Code; compute_chunked* V0; kernel_Block* V1; compute_operator* V2; void** V3; };
-struct u32_x16 { u32 e[16]; };
+struct u32_x8 { u32 e[8]; };
 struct at_struct28 { u32 Code; compute_operator* V0; u32_slice* V1; void** V2; };
 struct at_struct29 { u32 Code; compute_operator* V0; };
 struct at_struct30 { u32 Code; u32_slice* V0; kernel_Block* V1; compute_chunked* V2; compute_operator* V3; u64** V4; u32** V5; };
-struct u64_x4_x769 { u64_x4 e[769]; };
-struct u64_x4_x4 { u64_x4 e[4]; };
+struct u64_x4_x1793 { u64_x4 e[1793]; };
+struct u64_x4_x8 { u64_x4 e[8]; };
 struct kernel_Private3 { u64 e[AT_THREADS]; };
 struct at_struct31 { u32 Code; compute_chunked2* V0; kernel_Block* V1; compute_operator2* V2; void** V3; };
 struct at_struct32 { u32 Code; kernel_Private3* V0; kernel_Private3** V1; };
@@ -463,7 +457,7 @@ struct at_struct33 { u32 Code; i64* V0; kernel_Private3** V1; void** V2; kernel_
 struct u64_x32 { u64 e[32]; };
 struct at_struct34 { u32 Code; kernel_Private3* V0; void** V1; };
 struct at_struct35 { u32 Code; u64_x32* V0; kernel_Private3* V1; };
-struct u64_x16 { u64 e[16]; };
+struct u64_x8 { u64 e[8]; };
 struct at_struct36 { u32 Code; compute_operator2* V0; u64_slice* V1; void** V2; };
 struct at_struct37 { u32 Code; compute_operator2* V0; };
 struct at_struct38 { u32 Code; u64_slice* V0; kernel_Block* V1; compute_chunked2* V2; compute_operator2* V3; u64** V4; u64** V5; };
@@ -483,87 +477,89 @@ struct at_struct47 { u32 Code; i64* V0; bool* V1; i64* V2; u64* V3; compute_boar
 struct at_struct48 { u32 Code; void** V0; compute_operator2* V1; void** V2; kernel_Private3* V3; };
 struct at_struct49 { u32 Code; void** V0; void** V1; u64* V2; kernel_Private3* V3; bool* V4; };
 struct at_struct50 { u32 Code; kernel_Block* V0; void** V1; compute_operator2* V2; compute_board* V3; i64* V4; bool* V5; };
+struct kernel_Private4 { u32_x32 e[AT_THREADS]; };
 struct u32_x256 { u32 e[256]; };
 struct at_struct51 { u32 Code; u8* V0; };
 struct at_struct52 { u32 Code; compute_order* V0; u8* V1; };
-struct at_struct53 { u32 Code; kernel_Private* V0; kernel_Thread* V1; u32_x256* V2; };
-struct at_struct54 { u32 Code; kernel_Private* V0; u32_slice* V1; compute_order* V2; };
-struct at_struct55 { u32 Code; compute_order* V0; kernel_Private* V1; u32_x256* V2; };
+struct at_struct53 { u32 Code; kernel_Private4* V0; kernel_Thread* V1; i64* V2; u32_x256* V3; };
+struct at_struct54 { u32 Code; kernel_Private4* V0; i64* V1; u32_slice* V2; compute_order* V3; };
+struct at_struct55 { u32 Code; compute_order* V0; kernel_Private4* V1; i64* V2; u32_x256* V3; };
 struct at_struct56 { u32 Code; u32_slice* V0; kernel_Block* V1; u32_x256* V2; };
-struct u64_x18 { u64 e[18]; };
-struct u64_x545 { u64 e[545]; };
-struct kernel_Private4 { u64_x18 e[AT_THREADS]; };
+struct kernel_Private5 { u64_x32 e[AT_THREADS]; };
 struct at_struct57 { u32 Code; compute_order2* V0; u8* V1; };
-struct at_struct58 { u32 Code; kernel_Private4* V0; kernel_Thread* V1; u32_x256* V2; };
-struct at_struct59 { u32 Code; kernel_Private4* V0; u64_slice* V1; compute_order2* V2; };
-struct at_struct60 { u32 Code; compute_order2* V0; kernel_Private4* V1; u32_x256* V2; };
-struct at_struct61 { u32 Code; kernel_Private* V0; kernel_Thread* V1; kernel_Private* V2; };
-struct at_struct62 { u32 Code; kernel_Private** V0; i64* V1; };
+struct at_struct58 { u32 Code; kernel_Private5* V0; kernel_Thread* V1; i64* V2; u32_x256* V3; };
+struct at_struct59 { u32 Code; kernel_Private5* V0; i64* V1; u64_slice* V2; compute_order2* V3; };
+struct at_struct60 { u32 Code; compute_order2* V0; kernel_Private5* V1; i64* V2; u32_x256* V3; };
+struct at_struct61 { u32 Code; i64* V0; kernel_Private4* V1; kernel_Thread* V2; kernel_Private4* V3; };
+struct at_struct62 { u32 Code; kernel_Private4** V0; i64* V1; };
 struct at_struct63 { u32 Code; kernel_Private2** V0; void** V1; };
 struct u16_x256 { u16 e[256]; };
 struct u16_x256_x8 { u16_x256 e[8]; };
 struct at_struct64 { u32 Code; kernel_Private2* V0; u16_x256_x8** V1; void** V2; kernel_Private2* V3; };
-struct at_struct65 { u32 Code; kernel_Private2* V0; u16_x256_x8** V1; void** V2; kernel_Private2* V3; kernel_Private** V4; i64* V5; };
-struct u32_x4608 { u32 e[4608]; };
-struct at_struct66 { u32 Code; kernel_Private* V0; kernel_Thread* V1; u32_x256* V2; kernel_Private* V3; };
-struct at_struct67 { u32 Code; kernel_Private* V0; compute_pass** V1; i64* V2; kernel_Private2* V3; kernel_Block* V4; kernel_Private* V5; };
+struct at_struct65 { u32 Code; kernel_Private2* V0; u16_x256_x8** V1; void** V2; kernel_Private2* V3; kernel_Private4** V4; i64* V5; };
+struct compute_sortedTile { u32 e[8192]; };
+struct at_struct66 { u32 Code; i64* V0; kernel_Private4* V1; kernel_Thread* V2; u32_x256* V3; kernel_Private4* V4; };
+struct at_struct67 { u32 Code; kernel_Private4* V0; i64* V1; compute_pass** V2; i64* V3; kernel_Private2* V4; kernel_Block* V5; kernel_Private4* V6; };
 struct at_struct68 { u32 Code; kernel_Private2* V0; u16_x256_x8* V1; };
 struct at_struct69 { u32 Code; kernel_Private2* V0; u32_x256* V1; kernel_Private2* V2; u16_x256_x8* V3; };
-struct at_struct70 { u32 Code; kernel_Private* V0; u16_x256_x8* V1; u32_x4608* V2; kernel_Private* V3; };
-struct at_struct71 { u32 Code; kernel_Private* V0; u32_x4608* V1; compute_pass** V2; kernel_Private* V3; u32_x256* V4; };
-struct at_struct72 { u32 Code; compute_pass** V0; i64* V1; u32_x4608* V2; kernel_Private* V3; };
-struct at_struct73 { u32 Code; u32_x4608* V0; compute_pass** V1; kernel_Private* V2; };
-struct at_struct74 { u32 Code; kernel_Private* V0; kernel_Thread* V1; kernel_Private4* V2; };
-struct u64_x4608 { u64 e[4608]; };
-struct at_struct75 { u32 Code; kernel_Private* V0; kernel_Thread* V1; u32_x256* V2; kernel_Private4* V3; };
-struct at_struct76 { u32 Code; kernel_Private4* V0; compute_pass2** V1; i64* V2; kernel_Private2* V3; kernel_Block* V4; kernel_Private* V5; };
-struct at_struct77 { u32 Code; kernel_Private* V0; u16_x256_x8* V1; u64_x4608* V2; kernel_Private4* V3; };
-struct at_struct78 { u32 Code; kernel_Private4* V0; u64_x4608* V1; compute_pass2** V2; kernel_Private* V3; u32_x256* V4; };
-struct at_struct79 { u32 Code; compute_pass2** V0; i64* V1; u64_x4608* V2; kernel_Private* V3; };
-struct at_struct80 { u32 Code; u64_x4608* V0; compute_pass2** V1; kernel_Private* V2; };
+struct at_struct70 { u32 Code; i64* V0; kernel_Private4* V1; u16_x256_x8* V2; compute_sortedTile* V3; kernel_Private4* V4; compute_pass** V5; kernel_Private4* V6; i64* V7; };
+struct at_struct71 { u32 Code; i64* V0; kernel_Private4* V1; compute_sortedTile* V2; compute_pass** V3; kernel_Private4* V4; u32_x256* V5; };
+struct at_struct72 { u32 Code; i64* V0; compute_sortedTile* V1; kernel_Private4* V2; kernel_Private4* V3; };
+struct at_struct73 { u32 Code; i64* V0; kernel_Private4* V1; compute_sortedTile* V2; compute_pass** V3; kernel_Private4* V4; };
+struct at_struct74 { u32 Code; i64* V0; kernel_Private4* V1; kernel_Thread* V2; kernel_Private5* V3; };
+struct at_struct75 { u32 Code; i64* V0; kernel_Private4* V1; kernel_Thread* V2; u32_x256* V3; kernel_Private5* V4; };
+struct at_struct76 { u32 Code; kernel_Private5* V0; i64* V1; compute_pass2** V2; i64* V3; kernel_Private2* V4; kernel_Block* V5; kernel_Private4* V6; };
+struct at_struct77 { u32 Code; i64* V0; kernel_Private4* V1; u16_x256_x8* V2; compute_sortedTile* V3; kernel_Private5* V4; compute_pass2** V5; kernel_Private4* V6; i64* V7; };
+struct at_struct78 { u32 Code; i64* V0; kernel_Private5* V1; compute_sortedTile* V2; compute_pass2** V3; kernel_Private4* V4; u32_x256* V5; };
+struct at_struct79 { u32 Code; i64* V0; compute_sortedTile* V1; kernel_Private4* V2; kernel_Private4* V3; };
+struct at_struct80 { u32 Code; i64* V0; kernel_Private4* V1; compute_sortedTile* V2; compute_pass2** V3; kernel_Private4* V4; };
 
 AT_FUNC i64 go_compute_board_take(at_context*c,compute_board v0){compute_board v1;u64_slice v2;u64 v3;v1=v0;v2=v1.words;AT_INDEX(0ll,v2.len,0)AT_STEP(10,10)AT_STEP(4,21)AT_LEADER{v3=at_add((u64*)(&v2.p[0ll]),(u64)1ull);}AT_BROADCAST(v3)AT_STEP(1,20)return (i64)v3;}
 AT_FUNC i64 go_kernel_Thread_Warp(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return (i64)(v1.local/32u);}
 AT_FUNC i64 go_kernel_Thread_Lane(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return (i64)(v1.local%32u);}
-AT_FUNC i64 go_compute_placeOf(at_context*c,kernel_Thread v0,i64 v1){i64 v2,v3;v2=go_kernel_Thread_Warp(c,v0);v3=go_kernel_Thread_Lane(c,v0);return (i64)((u64)(i64)((u64)(i64)((u64)(i64)((u64)v2*18ll)+v1)*32ll)+v3);}
-AT_FUNC void go_compute_load(at_context*c,kernel_Thread v0,bool_x18* v1,bool_slice v2,bool v3){i64 v4,v7,v8,v10,v11,v12,v13,v14,v15;bool_slice v5,v9;bool_x545 *v6;if(!(v2.len>=4608ll)){goto b2;}
-v4=go_compute_placeOf(c,v0,0ll);AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;AT_BOUND(545,v5.len,2)v6=(bool_x545*)v5.p;if((0ll<18ll)){v10=0ll;goto b3;}goto b4;b2:;
-v7=go_compute_placeOf(c,v0,0ll);v8=at_min_i64(v7,v2.len);AT_BOUND(v8,v2.len,3)v9.p=v2.p+(i64)v8;v9.len=v2.len-(i64)v8;v9.cap=v2.cap-(i64)v8;if((0ll<18ll)){v13=0ll;goto b5;}goto b6;b3:;
-v11=(i64)((u64)v10*32ll);AT_CHECK(v6,4,0,0)AT_INDEX(v11,545,5)AT_INDEX(v10,18,5)(*v1).e[v10]=(*v6).e[v11];v12=(i64)((u64)v10+1ll);if((v12<18ll)){v10=v12;goto b3;}b4:;
-return ;b5:;
-AT_INDEX(v13,18,6)(*v1).e[v13]=v3;if(((u64)(i64)((u64)v13*32ll)<(u64)v9.len)){goto b7;}goto b8;b6:;
-return ;b7:;
-v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v9.len,7)AT_INDEX(v13,18,7)(*v1).e[v13]=v9.p[v14];b8:;
-v15=(i64)((u64)v13+1ll);if((v15<18ll)){v13=v15;goto b5;}goto b6;}
-AT_FUNC void go_compute_load2(at_context*c,kernel_Thread v0,u32_x18* v1,u32_slice v2,u32 v3){i64 v4,v7,v8,v10,v11,v12,v13,v14,v15;u32_slice v5,v9;u32_x545 *v6;if(!(v2.len>=4608ll)){goto b2;}
-v4=go_compute_placeOf(c,v0,0ll);AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;AT_BOUND(545,v5.len,2)v6=(u32_x545*)v5.p;if((0ll<18ll)){v10=0ll;goto b3;}goto b4;b2:;
-v7=go_compute_placeOf(c,v0,0ll);v8=at_min_i64(v7,v2.len);AT_BOUND(v8,v2.len,3)v9.p=v2.p+(i64)v8;v9.len=v2.len-(i64)v8;v9.cap=v2.cap-(i64)v8;if((0ll<18ll)){v13=0ll;goto b5;}goto b6;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
-v11=(i64)((u64)v10*32ll);AT_CHECK(v6,4,0,0)AT_INDEX(v11,545,5)AT_CHECK(v1,4,0,0)AT_INDEX(v10,18,5)(*v1).e[v10]=(*v6).e[v11];v12=(i64)((u64)v10+1ll);if((v12<18ll)){v10=v12;goto again3;}b4:;
-return ;b5:;AT_UNROLL for(;;){goto turn5;again5:;}turn5:;
-AT_CHECK(v1,8,0,0)AT_INDEX(v13,18,6)(*v1).e[v13]=v3;if(((u64)(i64)((u64)v13*32ll)<(u64)v9.len)){goto b7;}goto b8;b6:;
-return ;b7:;
-v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v9.len,7)AT_INDEX(v13,18,7)(*v1).e[v13]=v9.p[v14];b8:;
-v15=(i64)((u64)v13+1ll);if((v15<18ll)){v13=v15;goto again5;}goto b6;}
-AT_FUNC void go_compute_compactTiles_func(at_context*c,kernel_Thread v0,bool_slice* v1,i64* v2,u32_slice* v3,kernel_Private* v4,kernel_Private2* v5,kernel_Private2* v6){bool_x18 v7;bool_slice v8,v10;i64 v9,v13,v15,v17,v18,v19,v20,v26;u32_x18 *v11,*v16;u32_slice v12,v14;u32 *v21,*v22,v23,*v24,v25;
+AT_FUNC i64 go_compute_placeOf(at_context*c,kernel_Thread v0,i64 v1,i64 v2){i64 v3,v4;v3=go_kernel_Thread_Warp(c,v0);v4=go_kernel_Thread_Lane(c,v0);return (i64)((u64)(i64)((u64)(i64)((u64)(i64)((u64)v3*v2)+v1)*32ll)+v4);}
+AT_FUNC void go_compute_load(at_context*c,kernel_Thread v0,bool_slice v1,bool_slice v2,bool v3){i64 v4,v6,v8,v9,v11,v12,v13,v14,v15,v16,v17;bool_slice v5,v7,v10;
+v4=go_compute_placeOf(c,v0,0ll,v1.len);if(!(v2.len>=(i64)((u64)256ll*v1.len))){goto b2;}
+AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;v6=(i64)((u64)(i64)((u64)(i64)((u64)v1.len-1ll)*32ll)+1ll);AT_BOUND(v6,v5.cap,2)v7.p=v5.p;v7.len=(i64)v6;v7.cap=v5.cap;v8=v1.len;v12=(-1ll);goto b3;b2:;
+v9=at_min_i64(v4,v2.len);AT_BOUND(v9,v2.len,3)v10.p=v2.p+(i64)v9;v10.len=v2.len-(i64)v9;v10.cap=v2.cap-(i64)v9;v11=v1.len;v15=(-1ll);goto b6;b3:;
+v13=(i64)((u64)v12+1ll);if(!(v13<v8)){goto b5;}
+v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v7.len,4)AT_INDEX(v13,v1.len,4)v1.p[v13]=v7.p[v14];v12=v13;goto b3;b5:;
+return ;b6:;
+v16=(i64)((u64)v15+1ll);if(!(v16<v11)){goto b8;}
+AT_INDEX(v16,v1.len,5)v1.p[v16]=v3;if(((u64)(i64)((u64)v16*32ll)<(u64)v10.len)){goto b9;}v15=v16;goto b6;b8:;
+return ;b9:;
+v17=(i64)((u64)v16*32ll);AT_INDEX(v17,v10.len,6)AT_INDEX(v16,v1.len,6)v1.p[v16]=v10.p[v17];v15=v16;goto b6;}
+AT_FUNC void go_compute_load2(at_context*c,kernel_Thread v0,u32_slice v1,u32_slice v2,u32 v3){i64 v4,v6,v8,v9,v11,v12,v13,v14,v15,v16,v17;u32_slice v5,v7,v10;
+v4=go_compute_placeOf(c,v0,0ll,v1.len);if(!(v2.len>=(i64)((u64)256ll*v1.len))){goto b2;}
+AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;v6=(i64)((u64)(i64)((u64)(i64)((u64)v1.len-1ll)*32ll)+1ll);AT_BOUND(v6,v5.cap,2)v7.p=v5.p;v7.len=(i64)v6;v7.cap=v5.cap;v8=v1.len;v12=(-1ll);goto b3;b2:;
+v9=at_min_i64(v4,v2.len);AT_BOUND(v9,v2.len,3)v10.p=v2.p+(i64)v9;v10.len=v2.len-(i64)v9;v10.cap=v2.cap-(i64)v9;v11=v1.len;v15=(-1ll);goto b6;b3:;
+v13=(i64)((u64)v12+1ll);if(!(v13<v8)){goto b5;}
+v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v7.len,4)AT_INDEX(v13,v1.len,4)v1.p[v13]=v7.p[v14];v12=v13;goto b3;b5:;
+return ;b6:;
+v16=(i64)((u64)v15+1ll);if(!(v16<v11)){goto b8;}
+AT_INDEX(v16,v1.len,5)v1.p[v16]=v3;if(((u64)(i64)((u64)v16*32ll)<(u64)v10.len)){goto b9;}v15=v16;goto b6;b8:;
+return ;b9:;
+v17=(i64)((u64)v16*32ll);AT_INDEX(v17,v10.len,6)AT_INDEX(v16,v1.len,6)v1.p[v16]=v10.p[v17];v15=v16;goto b6;}
+AT_FUNC void go_compute_compactTiles_func(at_context*c,kernel_Thread v0,bool_slice* v1,i64* v2,u32_slice* v3,kernel_Private* v4,kernel_Private2* v5,kernel_Private2* v6){bool_x18 v7;bool_slice v8,v9,v11;i64 v10,v15,v17,v19,v20,v21,v22,v28;u32_x18 *v12,*v18;u32_slice v13,v14,v16;u32 *v23,*v24,v25,*v26,v27;
 v7=AT_ZERO(bool_x18);
-v8=(*v1);v9=(*v2);AT_BOUND(v9,v8.len,9)v10.p=v8.p+(i64)v9;v10.len=v8.len-(i64)v9;v10.cap=v8.cap-(i64)v9;go_compute_load(c,v0,(&v7),v10,false);if(!((*v3).len>0ll)){goto b3;}
-AT_CHECK(v0.local==AT_BLOCK->thread,10,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v4));v12=(*v3);v13=(*v2);AT_BOUND(v13,v12.len,11)v14.p=v12.p+(i64)v13;v14.len=v12.len-(i64)v13;v14.cap=v12.cap-(i64)v13;go_compute_load2(c,v0,v11,v14,0u);b2:;if((0ll<18ll)){v20=0ll;goto b5;}goto b6;b3:;if(!(0ll<18ll)){goto b2;}v15=0ll;b4:;AT_UNROLL for(;;){goto turn4;again4:;}turn4:;
-AT_CHECK(v0.local==AT_BLOCK->thread,12,v0.local,AT_BLOCK->thread)v16=&AT_OWN((*v4));v17=(*v2);v18=go_compute_placeOf(c,v0,v15);AT_CHECK(v16,13,0,0)AT_INDEX(v15,18,14)(*v16).e[v15]=(u32)(i64)((u64)v17+v18);v19=(i64)((u64)v15+1ll);if((v19<18ll)){v15=v19;goto again4;}goto b2;b5:;AT_UNROLL for(;;){goto turn5;again5:;}turn5:;
-AT_INDEX(v20,18,15)if(v7.e[v20]){goto b7;}goto b8;b6:;
-AT_CHECK(v0.local==AT_BLOCK->thread,16,v0.local,AT_BLOCK->thread)v21=&AT_OWN((*v6));AT_CHECK(v0.local==AT_BLOCK->thread,16,v0.local,AT_BLOCK->thread)v22=&AT_OWN((*v5));AT_CHECK(v22,17,0,0)v23=(u32)(i64)at_ones32((*v22));AT_CHECK(v21,17,0,0)(*v21)=v23;return ;b7:;
-AT_CHECK(v0.local==AT_BLOCK->thread,18,v0.local,AT_BLOCK->thread)v24=&AT_OWN((*v5));AT_CHECK(v20>=0,19,0,0)AT_CHECK(v24,20,0,0)v25=((*v24)|(v20<32?(1u<<v20):(u32)0));(*v24)=v25;b8:;
-v26=(i64)((u64)v20+1ll);if((v26<18ll)){v20=v26;goto again5;}goto b6;}
-AT_FUNC void go_kernel_WarpScan_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,kernel_Private2** v2){u32 *v3,*v5,v6;kernel_Private2 *v4;AT_CHECK(v0.local==AT_BLOCK->thread,21,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,22,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,21,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v4));AT_CHECK(v5,22,0,0)v6=(*v5);AT_CHECK(v3,22,0,0)(*v3)=v6;return ;}
-AT_FUNC i64 go_kernel_WarpScan_func2(at_context*c,kernel_Thread v0,i64* v1){i64 v2,v3;v2=go_kernel_Thread_Lane(c,v0);v3=(*v1);AT_CHECK(v3>=0,23,0,0)return (i64)((u64)v2-(v3<64?(i64)((u64)1ll<<v3):(i64)0));}
-AT_FUNC void go_kernel_WarpShuffle_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,24,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,25,0,0)v5=go_kernel_WarpScan_func2(c,v0,((at_struct*)v4)->V0);v6=((u32)v5%32u);AT_CHECK(v3,25,0,0)(*v3)=v6;return ;}
+v8.p=(bool*)v7.e;v8.len=18;v8.cap=18;v9=(*v1);v10=(*v2);AT_BOUND(v10,v9.len,7)v11.p=v9.p+(i64)v10;v11.len=v9.len-(i64)v10;v11.cap=v9.cap-(i64)v10;go_compute_load(c,v0,v8,v11,false);if(!((*v3).len>0ll)){goto b3;}
+AT_CHECK(v0.local==AT_BLOCK->thread,8,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v4));AT_CHECK(v12,9,0,0)v13.p=(u32*)(*v12).e;v13.len=18;v13.cap=18;v14=(*v3);v15=(*v2);AT_BOUND(v15,v14.len,10)v16.p=v14.p+(i64)v15;v16.len=v14.len-(i64)v15;v16.cap=v14.cap-(i64)v15;go_compute_load2(c,v0,v13,v16,0u);b2:;if((0ll<18ll)){v22=0ll;goto b5;}goto b6;b3:;if(!(0ll<18ll)){goto b2;}v17=0ll;b4:;AT_UNROLL for(;;){goto turn4;again4:;}turn4:;
+AT_CHECK(v0.local==AT_BLOCK->thread,11,v0.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));v19=(*v2);v20=go_compute_placeOf(c,v0,v17,18ll);AT_CHECK(v18,12,0,0)AT_INDEX(v17,18,13)(*v18).e[v17]=(u32)(i64)((u64)v19+v20);v21=(i64)((u64)v17+1ll);if((v21<18ll)){v17=v21;goto again4;}goto b2;b5:;AT_UNROLL for(;;){goto turn5;again5:;}turn5:;
+AT_INDEX(v22,18,14)if(v7.e[v22]){goto b7;}goto b8;b6:;
+AT_CHECK(v0.local==AT_BLOCK->thread,15,v0.local,AT_BLOCK->thread)v23=&AT_OWN((*v6));AT_CHECK(v0.local==AT_BLOCK->thread,15,v0.local,AT_BLOCK->thread)v24=&AT_OWN((*v5));AT_CHECK(v24,16,0,0)v25=(u32)(i64)at_ones32((*v24));AT_CHECK(v23,16,0,0)(*v23)=v25;return ;b7:;
+AT_CHECK(v0.local==AT_BLOCK->thread,17,v0.local,AT_BLOCK->thread)v26=&AT_OWN((*v5));AT_CHECK(v22>=0,18,0,0)AT_CHECK(v26,19,0,0)v27=((*v26)|(v22<32?(1u<<v22):(u32)0));(*v26)=v27;b8:;
+v28=(i64)((u64)v22+1ll);if((v28<18ll)){v22=v28;goto again5;}goto b6;}
+AT_FUNC void go_kernel_WarpScan_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,kernel_Private2** v2){u32 *v3,*v5,v6;kernel_Private2 *v4;AT_CHECK(v0.local==AT_BLOCK->thread,20,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,21,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,20,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v4));AT_CHECK(v5,21,0,0)v6=(*v5);AT_CHECK(v3,21,0,0)(*v3)=v6;return ;}
+AT_FUNC i64 go_kernel_WarpScan_func2(at_context*c,kernel_Thread v0,i64* v1){i64 v2,v3;v2=go_kernel_Thread_Lane(c,v0);v3=(*v1);AT_CHECK(v3>=0,22,0,0)return (i64)((u64)v2-(v3<64?(i64)((u64)1ll<<v3):(i64)0));}
+AT_FUNC void go_kernel_WarpShuffle_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,23,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,24,0,0)v5=go_kernel_WarpScan_func2(c,v0,((at_struct*)v4)->V0);v6=((u32)v5%32u);AT_CHECK(v3,24,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){void *v3;kernel_Private2 v4;at_struct2 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func(c,t,((at_struct2*)(void*)&v5)->V0,((at_struct2*)(void*)&v5)->V1);)}
-AT_CHECK(v1,26,0,0)AT_SHUFFLE((*v1),v4)return ;}
+AT_CHECK(v1,25,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC u32 go_compute_add(at_context*c,u32 v0,u32 v1){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func3(at_context*c,kernel_Thread v0,i64* v1,kernel_Private2** v2,void** v3,kernel_Private2* v4){i64 v5,v6;kernel_Private2 *v7,*v12;u32 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_add(c,v11,v14);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_add(c,v11,v14);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,v5;void *v4;i64 v6,v7,v11;at_struct3 v8;at_struct v9;at_struct4 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -574,23 +570,23 @@ v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b
 return ;}
 AT_FUNC void go_kernel_BlockScan_func(at_context*c,kernel_Thread v0,u32_x32* v1,kernel_Private2** v2){i64 v3,v4;kernel_Private2 *v5;u32 *v6;
 v3=go_kernel_Thread_Lane(c,v0);if(!(v3==31ll)){goto b2;}
-v4=go_kernel_Thread_Warp(c,v0);v5=(*v2);AT_CHECK(v5,30,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,31,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v6,30,0,0)AT_INDEX(v4,32,32)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u32),1,33)(*v1).e[v4]=(*v6);b2:;
+v4=go_kernel_Thread_Warp(c,v0);v5=(*v2);AT_CHECK(v5,29,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,30,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v6,29,0,0)AT_INDEX(v4,32,31)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u32),1,32)(*v1).e[v4]=(*v6);b2:;
 return ;}
 AT_FUNC i64 go_kernel_BlockScan_func2(at_context*c,kernel_Thread v0){i64 v1;v1=go_kernel_Thread_Lane(c,v0);return (i64)((u64)v1-1ll);}
-AT_FUNC void go_kernel_WarpShuffle_func2(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,24,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,25,0,0)v5=go_kernel_BlockScan_func2(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,25,0,0)(*v3)=v6;return ;}
+AT_FUNC void go_kernel_WarpShuffle_func2(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,23,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,24,0,0)v5=go_kernel_BlockScan_func2(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,24,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle2(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){void *v3;kernel_Private2 v4;at_struct2 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func2(c,t,((at_struct2*)(void*)&v5)->V0,((at_struct2*)(void*)&v5)->V1);)}
-AT_CHECK(v1,26,0,0)AT_SHUFFLE((*v1),v4)return ;}
+AT_CHECK(v1,25,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC i64 go_kernel_Block_Size(at_context*c,kernel_Block v0){kernel_Block v1;v1=v0;return (i64)v1.size;}
 AT_FUNC void go_kernel_BlockScan_func3(at_context*c,kernel_Thread v0,kernel_Private2** v1,kernel_Private2* v2,void** v3){i64 v4;kernel_Private2 *v5,*v9,*v14;u32 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_add(c,v13,v16);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_add(c,v13,v16);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC void go_kernel_BlockScan_func4(at_context*c,kernel_Thread v0,i64* v1,kernel_Private2* v2,u32* v3){i64 v4;u32 *v5,v6;
 v4=go_kernel_Thread_Warp(c,v0);if(!(v4==(*v1))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,38,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));v6=(*v3);AT_CHECK(v5,39,0,0)(*v5)=v6;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));v6=(*v3);AT_CHECK(v5,38,0,0)(*v5)=v6;b2:;
 return ;}
 AT_FUNC u32 go_kernel_BlockScan(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(0,128)
@@ -604,25 +600,25 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func3(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,0).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,0).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC i64 go_compute_compactTiles_func2(at_context*c,kernel_Thread v0){return 0ll;}
-AT_FUNC void go_kernel_WarpShuffle_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,24,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,25,0,0)v5=go_compute_compactTiles_func2(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,25,0,0)(*v3)=v6;return ;}
+AT_FUNC void go_kernel_WarpShuffle_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,23,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,24,0,0)v5=go_compute_compactTiles_func2(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,24,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle3(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){void *v3;kernel_Private2 v4;at_struct2 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func3(c,t,((at_struct2*)(void*)&v5)->V0,((at_struct2*)(void*)&v5)->V1);)}
-AT_CHECK(v1,26,0,0)AT_SHUFFLE((*v1),v4)return ;}
+AT_CHECK(v1,25,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC i64 go_kernel_Block_Count(at_context*c,kernel_Block v0){kernel_Block v1;v1=v0;return v1.count;}
 AT_FUNC u64_x2* go_compute_board_post(at_context*c,compute_board v0,kernel_Block v1,i64 v2,i64 v3){compute_board v4;u64_slice v5,v11;i64 v6,v7,v8,v10;u64 v9;u64_x2 *v12;
-v4=v0;v5=v4.words;v6=go_kernel_Block_Count(c,v1);v7=go_kernel_Block_Count(c,v1);v8=(i64)((u64)2ll*v7);v9=(u64)v2;v10=(i64)((u64)1ll+(i64)((u64)2ll*(i64)((u64)(i64)((u64)(i64)((u64)2ll*v6)-(v9<64?(v8>>v9):(v8>>63)))+v3)));AT_BOUND(v10,v5.len,42)v11.p=v5.p+(i64)v10;v11.len=v5.len-(i64)v10;v11.cap=v5.cap-(i64)v10;AT_BOUND(2,v11.len,43)v12=(u64_x2*)v11.p;return v12;}
+v4=v0;v5=v4.words;v6=go_kernel_Block_Count(c,v1);v7=go_kernel_Block_Count(c,v1);v8=(i64)((u64)2ll*v7);v9=(u64)v2;v10=(i64)((u64)1ll+(i64)((u64)2ll*(i64)((u64)(i64)((u64)(i64)((u64)2ll*v6)-(v9<64?(v8>>v9):(v8>>63)))+v3)));AT_BOUND(v10,v5.len,41)v11.p=v5.p+(i64)v10;v11.len=v5.len-(i64)v10;v11.cap=v5.cap-(i64)v10;AT_BOUND(2,v11.len,42)v12=(u64_x2*)v11.p;return v12;}
 AT_FUNC bool go_compute_isWide(at_context*c){return (!(((u32)~0u>>31ull)==1u));}
 AT_FUNC void go_compute_publish(at_context*c,u64_x2* v0,u32 v1){u64 v2,v4;bool v3;
-AT_CHECK(v0,44,0,0)v2=(4294967296ull|(u64)v1);AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[0ll]),(u64)v2);}
+AT_CHECK(v0,43,0,0)v2=(4294967296ull|(u64)v1);AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[0ll]),(u64)v2);}
 v3=go_compute_isWide(c);if(!v3){goto b2;}
 v4=(4294967296ull|((u64)v1>>32ull));AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[1ll]),(u64)v4);}b2:;
 return ;}
 AT_FUNC u32 go_compute_await(at_context*c,u64_x2* v0){u64 v1,v3,v4;bool v2;b1:;
-AT_CHECK(v0,45,0,0)v1=at_get((u64*)(&(*v0).e[0ll]));
+AT_CHECK(v0,44,0,0)v1=at_get((u64*)(&(*v0).e[0ll]));
 v2=go_compute_isWide(c);if(!v2){v4=4294967296ull;goto b3;}
 v3=at_get((u64*)(&(*v0).e[1ll]));v4=v3;b3:;if(!(!(((v1&v4)&4294967296ull)==0ull))){goto b1;}
 return (u32)((v4<<32ull)|(u64)(u32)v1);}
@@ -632,10 +628,10 @@ v9=(*v1);v10=(u64)(i64)((u64)5ll*v8);v11=(v10<64?(v9>>v10):(v9>>63));
 v12=go_kernel_Thread_Lane(c,v0);if(!(v12>=(v11&31ll))){goto b3;}b1:;
 return (*v4);b2:;
 v13=(*v5);v14=(*v6);v15=go_kernel_Thread_Lane(c,v0);v16=go_compute_board_post(c,v13,v14,v8,(i64)((u64)(v11&~31ll)+v15));v17=go_compute_await(c,v16);return v17;b3:;if(!(*v2)){goto b2;}if((!(v8==(*v3)))){goto b1;}goto b2;}
-AT_FUNC void go_kernel_BlockReduce_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_board_exchange_func(c,v0,((at_struct8*)v4)->V0,((at_struct8*)v4)->V1,((at_struct8*)v4)->V2,((at_struct8*)v4)->V3,((at_struct8*)v4)->V4,((at_struct8*)v4)->V5);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_board_exchange_func(c,v0,((at_struct8*)v4)->V0,((at_struct8*)v4)->V1,((at_struct8*)v4)->V2,((at_struct8*)v4)->V3,((at_struct8*)v4)->V4,((at_struct8*)v4)->V5);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_BlockReduce_func2(at_context*c,kernel_Thread v0,u32_x32* v1,kernel_Private2* v2){i64 v3,v4;u32 *v5;
 v3=go_kernel_Thread_Lane(c,v0);if(!(v3==31ll)){goto b2;}
-v4=go_kernel_Thread_Warp(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,48,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v5,49,0,0)AT_INDEX(v4,32,50)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u32),1,51)(*v1).e[v4]=(*v5);b2:;
+v4=go_kernel_Thread_Warp(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,47,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v5,48,0,0)AT_INDEX(v4,32,49)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u32),1,50)(*v1).e[v4]=(*v5);b2:;
 return ;}
 AT_FUNC u32 go_kernel_BlockReduce(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
@@ -645,7 +641,7 @@ go_kernel_WarpScan(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u32 go_compute_board_exchange(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u32 v3,u32 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u32 v9,v11,v19,v20;u64 v13,v17;u64_x2 *v14;bool v15;at_struct8 v18;v6=v0;v7=v1;v8=v2;
@@ -654,28 +650,27 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post(c,v6,v7,v10,(v13<6
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_add(c,v19,v11);
+AT_CHECK(v5,53,0,0)v20=go_compute_add(c,v19,v11);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
-AT_FUNC bool go_compute_compactTiles_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,i64* v2){u32 *v3,v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,55,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,56,0,0)v4=(*v3);v5=(*v2);AT_CHECK(v5>=0,57,0,0)return (!(((v5<32?(v4>>v5):(u32)0)&1u)==0u));}
+AT_FUNC bool go_compute_compactTiles_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,i64* v2){u32 *v3,v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,54,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,55,0,0)v4=(*v3);v5=(*v2);AT_CHECK(v5>=0,56,0,0)return (!(((v5<32?(v4>>v5):(u32)0)&1u)==0u));}
 AT_FUNC void go_kernel_WarpBallot_func(at_context*c,kernel_Thread v0,kernel_Private2** v1,void** v2){kernel_Private2 *v3,*v7;u32 *v4,*v8;void *v5;bool v6;
-v3=(*v1);AT_CHECK(v3,58,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,59,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));AT_CHECK(v4,58,0,0)(*v4)=0u;v5=(*v2);AT_CHECK(v5,58,0,0)v6=go_compute_compactTiles_func3(c,v0,((at_struct11*)v5)->V0,((at_struct11*)v5)->V1);if(!v6){goto b2;}
-v7=(*v1);AT_CHECK(v7,60,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,61,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));AT_CHECK(v8,60,0,0)(*v8)=1u;b2:;
+v3=(*v1);AT_CHECK(v3,57,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,58,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));AT_CHECK(v4,57,0,0)(*v4)=0u;v5=(*v2);AT_CHECK(v5,57,0,0)v6=go_compute_compactTiles_func3(c,v0,((at_struct11*)v5)->V0,((at_struct11*)v5)->V1);if(!v6){goto b2;}
+v7=(*v1);AT_CHECK(v7,59,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,60,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));AT_CHECK(v8,59,0,0)(*v8)=1u;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpBallot(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,*v6;void *v4;at_struct12 v5;v3=v1;
 v4=v2;v5.V0=(&v3);v5.V1=(&v4);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpBallot_func(c,t,((at_struct12*)(void*)&v5)->V0,((at_struct12*)(void*)&v5)->V1);)}
-v6=v3;AT_CHECK(v6,62,0,0)AT_BALLOT((*v6))return ;}
+v6=v3;AT_CHECK(v6,61,0,0)AT_BALLOT((*v6))return ;}
 AT_FUNC u32 go_compute_countBelow(at_context*c,kernel_Thread v0,u32 v1){i64 v2;
-v2=go_kernel_Thread_Lane(c,v0);AT_CHECK(v2>=0,63,0,0)return (u32)(i64)at_ones32((v1&((v2<32?(1u<<v2):(u32)0)-1u)));}
+v2=go_kernel_Thread_Lane(c,v0);AT_CHECK(v2>=0,62,0,0)return (u32)(i64)at_ones32((v1&((v2<32?(1u<<v2):(u32)0)-1u)));}
 AT_FUNC void go_compute_compactTiles_func4(at_context*c,kernel_Thread v0,kernel_Private* v1,i64* v2,kernel_Private2* v3,u32* v4,kernel_Private2* v5,kernel_Private2* v6){u32_x18 *v7,*v12;i64 v8,v11,v13;u32 *v9,v10,v14,*v15,v16,*v17,v18,*v19,*v20,v21;
-AT_CHECK(v0.local==AT_BLOCK->thread,64,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v7,65,0,0)AT_INDEX(v8,18,66)(*v7).e[v8]=4294967295u;AT_CHECK(v0.local==AT_BLOCK->thread,64,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v3));AT_CHECK(v9,65,0,0)v10=(*v9);v11=(*v2);AT_CHECK(v11>=0,67,0,0)if(!(!(((v11<32?(v10>>v11):(u32)0)&1u)==0u))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,68,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v1));v13=(*v2);v14=(*v4);AT_CHECK(v0.local==AT_BLOCK->thread,68,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v5));AT_CHECK(v15,69,0,0)v16=(*v15);AT_CHECK(v0.local==AT_BLOCK->thread,68,v0.local,AT_BLOCK->thread)v17=&AT_OWN((*v6));AT_CHECK(v17,69,0,0)v18=go_compute_countBelow(c,v0,(*v17));AT_CHECK(v12,69,0,0)AT_INDEX(v13,18,70)(*v12).e[v13]=((v14+v16)+v18);b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,71,v0.local,AT_BLOCK->thread)v19=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,71,v0.local,AT_BLOCK->thread)v20=&AT_OWN((*v6));AT_CHECK(v20,72,0,0)AT_CHECK(v19,72,0,0)v21=((*v19)+(u32)(i64)at_ones32((*v20)));(*v19)=v21;return ;}
-AT_FUNC void go_compute_store(at_context*c,u32_slice v0,u32_x18* v1,u32_x18* v2){i64 v3,v5;u32 v4;if(!(0ll<18ll)){goto b2;}v3=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v1,73,0,0)AT_INDEX(v3,18,74)if(((u64)(*v1).e[v3]<(u64)v0.len)){goto b3;}goto b4;b2:;
-return ;b3:;
-AT_INDEX(v3,18,75)v4=(*v1).e[v3];AT_CHECK(v2,76,0,0)AT_INDEX(v3,18,75)AT_INDEX(v4,v0.len,75)v0.p[v4]=(*v2).e[v3];b4:;
-v5=(i64)((u64)v3+1ll);if((v5<18ll)){v3=v5;goto again1;}goto b2;}
-AT_FUNC void go_compute_compactTiles_func5(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Private* v2,kernel_Private* v3){u32_slice v4;u32_x18 *v5,*v6;v4=(*v1);AT_CHECK(v0.local==AT_BLOCK->thread,77,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v0.local==AT_BLOCK->thread,77,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v3));go_compute_store(c,v4,v5,v6);return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,63,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v7,64,0,0)AT_INDEX(v8,18,65)(*v7).e[v8]=4294967295u;AT_CHECK(v0.local==AT_BLOCK->thread,63,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v3));AT_CHECK(v9,64,0,0)v10=(*v9);v11=(*v2);AT_CHECK(v11>=0,66,0,0)if(!(!(((v11<32?(v10>>v11):(u32)0)&1u)==0u))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,67,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v1));v13=(*v2);v14=(*v4);AT_CHECK(v0.local==AT_BLOCK->thread,67,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v5));AT_CHECK(v15,68,0,0)v16=(*v15);AT_CHECK(v0.local==AT_BLOCK->thread,67,v0.local,AT_BLOCK->thread)v17=&AT_OWN((*v6));AT_CHECK(v17,68,0,0)v18=go_compute_countBelow(c,v0,(*v17));AT_CHECK(v12,68,0,0)AT_INDEX(v13,18,69)(*v12).e[v13]=((v14+v16)+v18);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,70,v0.local,AT_BLOCK->thread)v19=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,70,v0.local,AT_BLOCK->thread)v20=&AT_OWN((*v6));AT_CHECK(v20,71,0,0)AT_CHECK(v19,71,0,0)v21=((*v19)+(u32)(i64)at_ones32((*v20)));(*v19)=v21;return ;}
+AT_FUNC void go_compute_store(at_context*c,u32_slice v0,u32_slice v1,u32_slice v2){i64 v3,v4,v5;u32 v6;v3=v2.len;v4=(-1ll);b1:;v5=(i64)((u64)v4+1ll);if(!(v5<v3)){goto b3;}
+AT_INDEX(v5,v1.len,72)if(((u64)v1.p[v5]<(u64)v0.len)){goto b4;}v4=v5;goto b1;b3:;
+return ;b4:;
+AT_INDEX(v5,v1.len,73)v6=v1.p[v5];AT_INDEX(v5,v2.len,73)AT_INDEX(v6,v0.len,73)v0.p[v6]=v2.p[v5];v4=v5;goto b1;}
+AT_FUNC void go_compute_compactTiles_func5(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Private* v2,kernel_Private* v3){u32_slice v4,v6,v8;u32_x18 *v5,*v7;v4=(*v1);AT_CHECK(v0.local==AT_BLOCK->thread,74,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v5,75,0,0)v6.p=(u32*)(*v5).e;v6.len=18;v6.cap=18;AT_CHECK(v0.local==AT_BLOCK->thread,74,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v3));AT_CHECK(v7,75,0,0)v8.p=(u32*)(*v7).e;v8.len=18;v8.cap=18;go_compute_store(c,v4,v6,v8);return ;}
 AT_FUNC void go_compute_compactTiles(at_context*c,kernel_Block v0,u32_slice v1,i64* v2,u32_slice v3,bool_slice v4,compute_board v5){u32_slice v6,v7;bool_slice v8;kernel_Private v9,v10;kernel_Private2 v11,v12,v13;i64 v14,v15,v20,v21,v22,v23,v26;at_struct13 v16;u32 v17,v18,v19;at_struct11 v24;at_struct14 v25;at_struct15 v27;v6=v1;v7=v3;
 v8=v4;AT_RESET(v9)AT_RESET(v10)
 AT_RESET(v11)AT_RESET(v12)AT_RESET(v13)
@@ -686,38 +681,38 @@ v17=go_kernel_BlockScan(c,v0,(&v12),0u,(void*)1);
 go_kernel_WarpShuffle3(c,v0,(&v12),(void*)1);
 v19=go_compute_board_exchange(c,v5,v0,v14,v17,0u,(void*)1);v18=v19;
 v20=go_kernel_Block_Count(c,v0);if(!(v14==(i64)((u64)v20-1ll))){goto b2;}
-v21=(i64)(v18+v17);AT_CHECK(v2,78,0,0)AT_STEP(8,10)AT_LEADER (*v2)=v21;b2:;if(!(0ll<18ll)){goto b4;}v22=0ll;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
+v21=(i64)(v18+v17);AT_CHECK(v2,76,0,0)AT_STEP(8,10)AT_LEADER (*v2)=v21;b2:;if(!(0ll<18ll)){goto b4;}v22=0ll;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
 v23=v22;
 v24.V0=(&v11);v24.V1=(&v23);go_kernel_WarpBallot(c,v0,(&v13),(void*)&v24);
 v25.V0=(&v10);v25.V1=(&v23);v25.V2=(&v11);v25.V3=(&v18);v25.V4=(&v12);v25.V5=(&v13);{kernel_Block b=v0;AT_EACH(b,go_compute_compactTiles_func4(c,t,((at_struct14*)(void*)&v25)->V0,((at_struct14*)(void*)&v25)->V1,((at_struct14*)(void*)&v25)->V2,((at_struct14*)(void*)&v25)->V3,((at_struct14*)(void*)&v25)->V4,((at_struct14*)(void*)&v25)->V5);)}v26=(i64)((u64)v22+1ll);if((v26<18ll)){v22=v26;goto again3;}b4:;
 v27.V0=(&v6);v27.V1=(&v10);v27.V2=(&v9);AT_STEP(8,10){kernel_Block b=v0;AT_EACH(b,go_compute_compactTiles_func5(c,t,((at_struct15*)(void*)&v27)->V0,((at_struct15*)(void*)&v27)->V1,((at_struct15*)(void*)&v27)->V2);)}return ;}
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}
 AT_FUNC void go_compute_gatherParts(at_context*c,kernel_Thread v0,u8_slice v1,u8_slice v2,i64 v3,u32_slice v4,i64* v5){i64 v6,v7,v8,v10,v11;u32 v9;
-v6=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,79,0,0)v7=(i64)(v3==-1?(i64)((u64)0-v6):v6/v3);if(!(v5==(i64*)0)){goto b3;}b1:;
-v8=go_kernel_Thread_Index(c,v0);AT_INDEX(v7,v4.len,80)v9=v4.p[v7];v10=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,81,0,0)v11=(i64)((u64)(i64)((u64)(i64)v9*v3)+(i64)(v3==-1?0:v10%v3));AT_INDEX(v11,v2.len,80)AT_INDEX(v8,v1.len,80)v1.p[v8]=v2.p[v11];b2:;
+v6=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,77,0,0)v7=(i64)(v3==-1?(i64)((u64)0-v6):v6/v3);if(!(v5==(i64*)0)){goto b3;}b1:;
+v8=go_kernel_Thread_Index(c,v0);AT_INDEX(v7,v4.len,78)v9=v4.p[v7];v10=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,79,0,0)v11=(i64)((u64)(i64)((u64)(i64)v9*v3)+(i64)(v3==-1?0:v10%v3));AT_INDEX(v11,v2.len,78)AT_INDEX(v8,v1.len,78)v1.p[v8]=v2.p[v11];b2:;
 return ;b3:;
-AT_CHECK(v5,82,0,0)if((v7<(*v5))){goto b1;}goto b2;}
+AT_CHECK(v5,80,0,0)if((v7<(*v5))){goto b1;}goto b2;}
 AT_FUNC void go_compute_gatherParts2(at_context*c,kernel_Thread v0,u32_slice v1,u32_slice v2,i64 v3,u32_slice v4,i64* v5){i64 v6,v7,v8,v10,v11;u32 v9;
-v6=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,79,0,0)v7=(i64)(v3==-1?(i64)((u64)0-v6):v6/v3);if(!(v5==(i64*)0)){goto b3;}b1:;
-v8=go_kernel_Thread_Index(c,v0);AT_INDEX(v7,v4.len,80)v9=v4.p[v7];v10=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,81,0,0)v11=(i64)((u64)(i64)((u64)(i64)v9*v3)+(i64)(v3==-1?0:v10%v3));AT_INDEX(v11,v2.len,80)AT_INDEX(v8,v1.len,80)v1.p[v8]=v2.p[v11];b2:;
+v6=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,77,0,0)v7=(i64)(v3==-1?(i64)((u64)0-v6):v6/v3);if(!(v5==(i64*)0)){goto b3;}b1:;
+v8=go_kernel_Thread_Index(c,v0);AT_INDEX(v7,v4.len,78)v9=v4.p[v7];v10=go_kernel_Thread_Index(c,v0);AT_CHECK(v3!=0,79,0,0)v11=(i64)((u64)(i64)((u64)(i64)v9*v3)+(i64)(v3==-1?0:v10%v3));AT_INDEX(v11,v2.len,78)AT_INDEX(v8,v1.len,78)v1.p[v8]=v2.p[v11];b2:;
 return ;b3:;
-AT_CHECK(v5,82,0,0)if((v7<(*v5))){goto b1;}goto b2;}
-AT_FUNC void go_compute_enumerate(at_context*c,kernel_Thread v0,u32_slice v1){i64 v2,v3;v2=go_kernel_Thread_Index(c,v0);v3=go_kernel_Thread_Index(c,v0);AT_INDEX(v2,v1.len,83)v1.p[v2]=(u32)v3;return ;}
+AT_CHECK(v5,80,0,0)if((v7<(*v5))){goto b1;}goto b2;}
+AT_FUNC void go_compute_enumerate(at_context*c,kernel_Thread v0,u32_slice v1){i64 v2,v3;v2=go_kernel_Thread_Index(c,v0);v3=go_kernel_Thread_Index(c,v0);AT_INDEX(v2,v1.len,81)v1.p[v2]=(u32)v3;return ;}
 AT_FUNC i64 go_kernel_Thread_Count(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.count;}
 AT_FUNC void go_compute_countBins_func(at_context*c,kernel_Thread v0,i8_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;i8_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC i64 go_kernel_Thread_Local(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return (i64)v1.local;}
 AT_FUNC void go_compute_countBins_func2(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins(at_context*c,kernel_Block v0,i64_slice v1,i8_slice v2,double v3,double v4){i64_slice v5;i8_slice v6;double v7,v8;at_struct16 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -725,17 +720,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func2(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func3(at_context*c,kernel_Thread v0,u8_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;u8_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func4(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins2(at_context*c,kernel_Block v0,i64_slice v1,u8_slice v2,double v3,double v4){i64_slice v5;u8_slice v6;double v7,v8;at_struct18 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -743,17 +738,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func4(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func5(at_context*c,kernel_Thread v0,i16_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;i16_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func6(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins3(at_context*c,kernel_Block v0,i64_slice v1,i16_slice v2,double v3,double v4){i64_slice v5;i16_slice v6;double v7,v8;at_struct19 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -761,17 +756,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func6(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func7(at_context*c,kernel_Thread v0,u16_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;u16_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func8(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins4(at_context*c,kernel_Block v0,i64_slice v1,u16_slice v2,double v3,double v4){i64_slice v5;u16_slice v6;double v7,v8;at_struct20 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -779,17 +774,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func8(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func9(at_context*c,kernel_Thread v0,i32_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;i32_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func10(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins5(at_context*c,kernel_Block v0,i64_slice v1,i32_slice v2,double v3,double v4){i64_slice v5;i32_slice v6;double v7,v8;at_struct21 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -797,17 +792,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func10(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func11(at_context*c,kernel_Thread v0,u32_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;u32_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func12(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins6(at_context*c,kernel_Block v0,i64_slice v1,u32_slice v2,double v3,double v4){i64_slice v5;u32_slice v6;double v7,v8;at_struct22 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -815,17 +810,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func12(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func13(at_context*c,kernel_Thread v0,i64_slice2* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;i64_slice2 v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func14(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins7(at_context*c,kernel_Block v0,i64_slice v1,i64_slice2 v2,double v3,double v4){i64_slice v5;i64_slice2 v6;double v7,v8;at_struct23 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -833,17 +828,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func14(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func15(at_context*c,kernel_Thread v0,u64_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;u64_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func16(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins8(at_context*c,kernel_Block v0,i64_slice v1,u64_slice v2,double v3,double v4){i64_slice v5;u64_slice v6;double v7,v8;at_struct24 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -851,17 +846,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func16(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func17(at_context*c,kernel_Thread v0,float_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;float_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=(double)v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func18(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins9(at_context*c,kernel_Block v0,i64_slice v1,float_slice v2,double v3,double v4){i64_slice v5;float_slice v6;double v7,v8;at_struct25 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -869,17 +864,17 @@ v9.V0=(&v6);v9.V1=(&v7);v9.V2=(&v8);v9.V3=(&v5);v9.V4=(&AT_SHARED(u32_x4096,0));
 v10.V0=(&v5);v10.V1=(&AT_SHARED(u32_x4096,0));AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_compute_countBins_func18(c,t,((at_struct17*)(void*)&v10)->V0,((at_struct17*)(void*)&v10)->V1);)}return ;}
 AT_FUNC void go_compute_countBins_func19(at_context*c,kernel_Thread v0,double_slice* v1,double* v2,double* v3,i64_slice* v4,u32_x4096* v5){i64 v6,v7,v10,v11,v12;double_slice v8;double v9;i64_slice v13;
 v6=go_kernel_Thread_Index(c,v0);v7=v6;b1:;if(!(v7<(*v1).len)){goto b4;}
-v8=(*v1);AT_INDEX(v7,v8.len,84)v9=v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
+v8=(*v1);AT_INDEX(v7,v8.len,82)v9=v8.p[v7];if((v9>=(*v2))){goto b6;}b3:;
 v10=go_kernel_Thread_Count(c,v0);v11=(i64)((u64)v7+v10);v7=v11;goto b1;b4:;
 return ;b5:;
 v12=at_min_i64((i64)(((v9-(*v2))*(double)(*v4).len)/((*v3)-(*v2))),(i64)((u64)(*v4).len-1ll));if((v12<4096ll)){goto b7;}goto b8;b6:;if((v9<(*v3))){goto b5;}goto b3;b7:;
-AT_INDEX(v12,4096,85)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,86)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
-v13=(*v4);AT_INDEX(v12,v13.len,87)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
+AT_INDEX(v12,4096,83)AT_TOUCH((&(*v5).e[v12]),1*sizeof(u32),3,84)at_add((u32*)(&(*v5).e[v12]),(u32)1u);goto b3;b8:;
+v13=(*v4);AT_INDEX(v12,v13.len,85)at_add((u64*)(&v13.p[v12]),(u64)1ll);goto b3;}
 AT_FUNC void go_compute_countBins_func20(at_context*c,kernel_Thread v0,i64_slice* v1,u32_x4096* v2){i64 v3,v4,v6,v7;i64_slice v5;
 v3=go_kernel_Thread_Local(c,v0);v4=v3;b1:;if(!(v4<at_min_i64((*v1).len,4096ll))){goto b3;}
-AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
+AT_INDEX(v4,4096,86)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,87)if((!((*v2).e[v4]==0u))){goto b4;}goto b5;b3:;
 return ;b4:;
-v5=(*v1);AT_INDEX(v4,v5.len,90)AT_INDEX(v4,4096,90)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,91)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
+v5=(*v1);AT_INDEX(v4,v5.len,88)AT_INDEX(v4,4096,88)AT_TOUCH((&(*v2).e[v4]),1*sizeof(u32),0,89)v6=(i64)(*v2).e[v4];at_add((u64*)(&v5.p[v4]),(u64)v6);b5:;
 v7=(i64)((u64)v4+256ll);v4=v7;goto b1;}
 AT_FUNC void go_compute_countBins10(at_context*c,kernel_Block v0,i64_slice v1,double_slice v2,double v3,double v4){i64_slice v5;double_slice v6;double v7,v8;at_struct26 v9;at_struct17 v10;v5=v1;v6=v2;v7=v3;
 v8=v4;AT_STEP(16,5)AT_CLEAR(0,16384)
@@ -890,29 +885,29 @@ AT_FUNC u32 go_compute_addFloats(at_context*c,u32 v0,u32 v1){bool v2;
 v2=go_compute_isWide(c);if(!v2){goto b2;}
 return (u32)at_bits((at_frombits((u64)v0)+at_frombits((u64)v1)));b2:;
 return at_bitsf((at_frombitsf(v0)+at_frombitsf(v1)));}
-AT_FUNC void go_compute_chunked_share_func(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_addFloats(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_addFloats(c,v12,v13);AT_CHECK(v6,92,0,0)v15=go_compute_addFloats(c,v10,v14);AT_CHECK(v4,92,0,0)v16=go_compute_addFloats(c,v5,v15);(*v1)=v16;return ;}
-AT_FUNC u32 go_compute_chunked_share(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x769 *v13;u32_x4_x4 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u32_x4_x769*)v12.p;
-v14=AT_ZERO(u32_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_addFloats(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_addFloats(c,v12,v13);AT_CHECK(v6,90,0,0)v15=go_compute_addFloats(c,v10,v14);AT_CHECK(v4,90,0,0)v16=go_compute_addFloats(c,v5,v15);(*v1)=v16;return ;}
+AT_FUNC u32 go_compute_chunked_share(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x1793 *v13;u32_x4_x8 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u32_x4_x1793*)v12.p;
+v14=AT_ZERO(u32_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_addFloats(c,v33,v36);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_addFloats(c,v33,v36);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_addFloats(c,v40,v43);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_addFloats(c,v40,v43);v5=v44;b16:;
 return v5;}
 AT_FUNC u32 go_compute_reduceChunks_func_func(at_context*c,kernel_Thread v0,compute_chunked* v1,kernel_Block* v2,compute_operator* v3,void** v4){u32 v5;v5=go_compute_chunked_share(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func4(at_context*c,kernel_Thread v0,i64* v1,kernel_Private2** v2,void** v3,kernel_Private2* v4){i64 v5,v6;kernel_Private2 *v7,*v12;u32 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_addFloats(c,v11,v14);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_addFloats(c,v11,v14);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan2(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,v5;void *v4;i64 v6,v7,v11;at_struct3 v8;at_struct v9;at_struct4 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -929,19 +924,19 @@ go_kernel_WarpScan2(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u32 go_compute_reduceChunks_func_func2(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
-v4=AT_ZERO(u32_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u32 go_compute_reduceChunks_func_func2(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
+v4=AT_ZERO(u32_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u32 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_addFloats(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u32 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_addFloats(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func4(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func2(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func4(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func2(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u32 go_kernel_BlockReduce3(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
 AT_RESET(v4)
@@ -950,37 +945,37 @@ go_kernel_WarpScan2(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func(at_context*c,void* v0,u32_slice* v1,kernel_Block* v2,compute_chunked* v3,compute_operator* v4,u64** v5,u32** v6){void *v7;u32_slice v8;i64 v9,v14;at_struct27 v10;u32 v11,*v16,v18;u64 *v12,v13,*v15;at_struct28 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce2(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce2(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce3(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
-AT_FUNC void go_compute_chunked_share_func2(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_add(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_add(c,v12,v13);AT_CHECK(v6,92,0,0)v15=go_compute_add(c,v10,v14);AT_CHECK(v4,92,0,0)v16=go_compute_add(c,v5,v15);(*v1)=v16;return ;}
-AT_FUNC u32 go_compute_chunked_share2(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x769 *v13;u32_x4_x4 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u32_x4_x769*)v12.p;
-v14=AT_ZERO(u32_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func2(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func2(c,v29,(&v5),(&v6));
+v18=go_kernel_BlockReduce3(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+AT_FUNC void go_compute_chunked_share_func2(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_add(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_add(c,v12,v13);AT_CHECK(v6,90,0,0)v15=go_compute_add(c,v10,v14);AT_CHECK(v4,90,0,0)v16=go_compute_add(c,v5,v15);(*v1)=v16;return ;}
+AT_FUNC u32 go_compute_chunked_share2(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x1793 *v13;u32_x4_x8 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u32_x4_x1793*)v12.p;
+v14=AT_ZERO(u32_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func2(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func2(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_add(c,v33,v36);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_add(c,v33,v36);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_add(c,v40,v43);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_add(c,v40,v43);v5=v44;b16:;
 return v5;}
 AT_FUNC u32 go_compute_reduceChunks_func_func3(at_context*c,kernel_Thread v0,compute_chunked* v1,kernel_Block* v2,compute_operator* v3,void** v4){u32 v5;v5=go_compute_chunked_share2(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func5(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func3(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func5(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func3(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u32 go_kernel_BlockReduce4(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
 AT_RESET(v4)
@@ -989,19 +984,19 @@ go_kernel_WarpScan(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u32 go_compute_reduceChunks_func_func4(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
-v4=AT_ZERO(u32_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u32 go_compute_reduceChunks_func_func4(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
+v4=AT_ZERO(u32_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u32 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_add(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u32 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_add(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func6(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func4(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func6(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func4(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u32 go_kernel_BlockReduce5(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
 AT_RESET(v4)
@@ -1010,45 +1005,45 @@ go_kernel_WarpScan(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func2(at_context*c,void* v0,u32_slice* v1,kernel_Block* v2,compute_chunked* v3,compute_operator* v4,u64** v5,u32** v6){void *v7;u32_slice v8;i64 v9,v14;at_struct27 v10;u32 v11,*v16,v18;u64 *v12,v13,*v15;at_struct28 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce4(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce4(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce5(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce5(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC u32 go_compute_greaterFloat(at_context*c,u32 v0,u32 v1){bool v2;
 v2=go_compute_isWide(c);if(!v2){goto b2;}
 return (u32)at_bits(at_max(at_frombits((u64)v0),at_frombits((u64)v1)));b2:;
 return at_bitsf(at_maxf(at_frombitsf(v0),at_frombitsf(v1)));}
 AT_FUNC u32 go_compute_operator_with_func(at_context*c,u32 v0,u32 v1,compute_operator* v2){u32 v3;v3=go_compute_greaterFloat(c,(v0^(*v2).flip),(v1^(*v2).flip));return (v3^(*v2).flip);}
-AT_FUNC void go_compute_chunked_share_func3(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_operator_with_func(c,v8,v9,((at_struct29*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_operator_with_func(c,v12,v13,((at_struct29*)v11)->V0);AT_CHECK(v6,92,0,0)v15=go_compute_operator_with_func(c,v10,v14,((at_struct29*)v6)->V0);AT_CHECK(v4,92,0,0)v16=go_compute_operator_with_func(c,v5,v15,((at_struct29*)v4)->V0);(*v1)=v16;return ;}
-AT_FUNC u32 go_compute_chunked_share3(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x769 *v13;u32_x4_x4 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u32_x4_x769*)v12.p;
-v14=AT_ZERO(u32_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func3(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func3(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func3(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_operator_with_func(c,v8,v9,((at_struct29*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_operator_with_func(c,v12,v13,((at_struct29*)v11)->V0);AT_CHECK(v6,90,0,0)v15=go_compute_operator_with_func(c,v10,v14,((at_struct29*)v6)->V0);AT_CHECK(v4,90,0,0)v16=go_compute_operator_with_func(c,v5,v15,((at_struct29*)v4)->V0);(*v1)=v16;return ;}
+AT_FUNC u32 go_compute_chunked_share3(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x1793 *v13;u32_x4_x8 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u32_x4_x1793*)v12.p;
+v14=AT_ZERO(u32_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func3(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func3(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_operator_with_func(c,v33,v36,((at_struct29*)v32)->V0);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_operator_with_func(c,v33,v36,((at_struct29*)v32)->V0);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_operator_with_func(c,v40,v43,((at_struct29*)v39)->V0);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_operator_with_func(c,v40,v43,((at_struct29*)v39)->V0);v5=v44;b16:;
 return v5;}
 AT_FUNC u32 go_compute_reduceChunks_func_func5(at_context*c,kernel_Thread v0,compute_chunked* v1,kernel_Block* v2,compute_operator* v3,void** v4){u32 v5;v5=go_compute_chunked_share3(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func7(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func5(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func7(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func5(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func5(at_context*c,kernel_Thread v0,i64* v1,kernel_Private2** v2,void** v3,kernel_Private2* v4){i64 v5,v6;kernel_Private2 *v7,*v12;u32 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_operator_with_func(c,v11,v14,((at_struct29*)v9)->V0);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_operator_with_func(c,v11,v14,((at_struct29*)v9)->V0);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan3(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,v5;void *v4;i64 v6,v7,v11;at_struct3 v8;at_struct v9;at_struct4 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1065,19 +1060,19 @@ go_kernel_WarpScan3(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u32 go_compute_reduceChunks_func_func6(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
-v4=AT_ZERO(u32_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u32 go_compute_reduceChunks_func_func6(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
+v4=AT_ZERO(u32_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u32 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_operator_with_func(c,v12,v16,((at_struct29*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u32 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_operator_with_func(c,v12,v16,((at_struct29*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func8(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func6(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func8(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func6(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u32 go_kernel_BlockReduce7(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
 AT_RESET(v4)
@@ -1086,41 +1081,41 @@ go_kernel_WarpScan3(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func3(at_context*c,void* v0,u32_slice* v1,kernel_Block* v2,compute_chunked* v3,compute_operator* v4,u64** v5,u32** v6){void *v7;u32_slice v8;i64 v9,v14;at_struct27 v10;u32 v11,*v16,v18;u64 *v12,v13,*v15;at_struct28 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce6(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce6(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce7(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce7(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC u32 go_compute_operator_with_func2(at_context*c,u32 v0,u32 v1,compute_operator* v2){return (at_max_u32((v0^(*v2).flip),(v1^(*v2).flip))^(*v2).flip);}
-AT_FUNC void go_compute_chunked_share_func4(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_operator_with_func2(c,v8,v9,((at_struct29*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_operator_with_func2(c,v12,v13,((at_struct29*)v11)->V0);AT_CHECK(v6,92,0,0)v15=go_compute_operator_with_func2(c,v10,v14,((at_struct29*)v6)->V0);AT_CHECK(v4,92,0,0)v16=go_compute_operator_with_func2(c,v5,v15,((at_struct29*)v4)->V0);(*v1)=v16;return ;}
-AT_FUNC u32 go_compute_chunked_share4(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x769 *v13;u32_x4_x4 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u32_x4_x769*)v12.p;
-v14=AT_ZERO(u32_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func4(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func4(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func4(at_context*c,u32_x4 v0,u32* v1,void** v2){u32_x4 v3;void *v4,*v6,*v7,*v11;u32 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_operator_with_func2(c,v8,v9,((at_struct29*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_operator_with_func2(c,v12,v13,((at_struct29*)v11)->V0);AT_CHECK(v6,90,0,0)v15=go_compute_operator_with_func2(c,v10,v14,((at_struct29*)v6)->V0);AT_CHECK(v4,90,0,0)v16=go_compute_operator_with_func2(c,v5,v15,((at_struct29*)v4)->V0);(*v1)=v16;return ;}
+AT_FUNC u32 go_compute_chunked_share4(at_context*c,compute_chunked* v0,kernel_Block v1,kernel_Thread v2,u32 v3,void* v4){u32 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u32_x4_slice v9,v12,v20,v28;u32_x4_x1793 *v13;u32_x4_x8 v14;u32_x4 v22,v29;u32_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u32_x4_x1793*)v12.p;
+v14=AT_ZERO(u32_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u32_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u32_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func4(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func4(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_operator_with_func2(c,v33,v36,((at_struct29*)v32)->V0);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_operator_with_func2(c,v33,v36,((at_struct29*)v32)->V0);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_operator_with_func2(c,v40,v43,((at_struct29*)v39)->V0);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_operator_with_func2(c,v40,v43,((at_struct29*)v39)->V0);v5=v44;b16:;
 return v5;}
 AT_FUNC u32 go_compute_reduceChunks_func_func7(at_context*c,kernel_Thread v0,compute_chunked* v1,kernel_Block* v2,compute_operator* v3,void** v4){u32 v5;v5=go_compute_chunked_share4(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func9(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func7(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func9(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func7(c,v0,((at_struct27*)v4)->V0,((at_struct27*)v4)->V1,((at_struct27*)v4)->V2,((at_struct27*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func6(at_context*c,kernel_Thread v0,i64* v1,kernel_Private2** v2,void** v3,kernel_Private2* v4){i64 v5,v6;kernel_Private2 *v7,*v12;u32 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_operator_with_func2(c,v11,v14,((at_struct29*)v9)->V0);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_operator_with_func2(c,v11,v14,((at_struct29*)v9)->V0);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan4(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,v5;void *v4;i64 v6,v7,v11;at_struct3 v8;at_struct v9;at_struct4 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1137,19 +1132,19 @@ go_kernel_WarpScan4(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u32 go_compute_reduceChunks_func_func8(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
-v4=AT_ZERO(u32_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u32 go_compute_reduceChunks_func_func8(at_context*c,kernel_Thread v0,compute_operator* v1,u32_slice* v2,void** v3){u32_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u32 v8,v12,v16,v17;u32_slice v9;void *v15;
+v4=AT_ZERO(u32_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u32 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_operator_with_func2(c,v12,v16,((at_struct29*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u32 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_operator_with_func2(c,v12,v16,((at_struct29*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func10(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func8(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func10(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func8(c,v0,((at_struct28*)v4)->V0,((at_struct28*)v4)->V1,((at_struct28*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u32 go_kernel_BlockReduce9(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,128)
 AT_RESET(v4)
@@ -1158,24 +1153,24 @@ go_kernel_WarpScan4(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func4(at_context*c,void* v0,u32_slice* v1,kernel_Block* v2,compute_chunked* v3,compute_operator* v4,u64** v5,u32** v6){void *v7;u32_slice v8;i64 v9,v14;at_struct27 v10;u32 v11,*v16,v18;u64 *v12,v13,*v15;at_struct28 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce8(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce8(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce9(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce9(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC void go_compute_operator_with(at_context*c,compute_operator v0,void* v1){compute_operator v2;at_struct29 v3,v4;
 v2=v0;if(v2.sum){goto b5;}goto b4;b1:;
 return ;b2:;
-AT_CHECK(v1,113,0,0)go_compute_reduceChunks_func(c,(void*)1,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b3:;
-AT_CHECK(v1,114,0,0)go_compute_reduceChunks_func2(c,(void*)1,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
-v3.V0=(&v2);AT_CHECK(v1,115,0,0)go_compute_reduceChunks_func3(c,(void*)&v3,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
-v4.V0=(&v2);AT_CHECK(v1,116,0,0)go_compute_reduceChunks_func4(c,(void*)&v4,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;}
+AT_CHECK(v1,111,0,0)go_compute_reduceChunks_func(c,(void*)1,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b3:;
+AT_CHECK(v1,112,0,0)go_compute_reduceChunks_func2(c,(void*)1,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
+v3.V0=(&v2);AT_CHECK(v1,113,0,0)go_compute_reduceChunks_func3(c,(void*)&v3,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
+v4.V0=(&v2);AT_CHECK(v1,114,0,0)go_compute_reduceChunks_func4(c,(void*)&v4,((at_struct30*)v1)->V0,((at_struct30*)v1)->V1,((at_struct30*)v1)->V2,((at_struct30*)v1)->V3,((at_struct30*)v1)->V4,((at_struct30*)v1)->V5);goto b1;}
 AT_FUNC void go_compute_reduceChunks(at_context*c,kernel_Block v0,u32* v1,u32_slice v2,u64* v3,compute_chunked v4,compute_operator v5){kernel_Block v6;u32 *v7;u32_slice v8;u64 *v9;compute_chunked v10;compute_operator v11;at_struct30 v12;v6=v0;v7=v1;v8=v2;v9=v3;v10=v4;
 v11=v5;v12.V0=(&v8);v12.V1=(&v6);v12.V2=(&v10);v12.V3=(&v11);v12.V4=(&v9);v12.V5=(&v7);go_compute_operator_with(c,v11,(void*)&v12);return ;}
 AT_FUNC bool go_compute_isWide2(at_context*c){return (!(((u64)~0ull>>31ull)==1ull));}
@@ -1183,36 +1178,36 @@ AT_FUNC u64 go_compute_addFloats2(at_context*c,u64 v0,u64 v1){bool v2;
 v2=go_compute_isWide2(c);if(!v2){goto b2;}
 return at_bits((at_frombits(v0)+at_frombits(v1)));b2:;
 return (u64)at_bitsf((at_frombitsf((u32)v0)+at_frombitsf((u32)v1)));}
-AT_FUNC void go_compute_chunked_share_func5(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_addFloats2(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_addFloats2(c,v12,v13);AT_CHECK(v6,92,0,0)v15=go_compute_addFloats2(c,v10,v14);AT_CHECK(v4,92,0,0)v16=go_compute_addFloats2(c,v5,v15);(*v1)=v16;return ;}
-AT_FUNC u64 go_compute_chunked_share5(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x769 *v13;u64_x4_x4 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u64_x4_x769*)v12.p;
-v14=AT_ZERO(u64_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func5(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func5(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func5(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_addFloats2(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_addFloats2(c,v12,v13);AT_CHECK(v6,90,0,0)v15=go_compute_addFloats2(c,v10,v14);AT_CHECK(v4,90,0,0)v16=go_compute_addFloats2(c,v5,v15);(*v1)=v16;return ;}
+AT_FUNC u64 go_compute_chunked_share5(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x1793 *v13;u64_x4_x8 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u64_x4_x1793*)v12.p;
+v14=AT_ZERO(u64_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func5(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func5(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_addFloats2(c,v33,v36);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_addFloats2(c,v33,v36);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_addFloats2(c,v40,v43);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_addFloats2(c,v40,v43);v5=v44;b16:;
 return v5;}
 AT_FUNC u64 go_compute_reduceChunks_func_func9(at_context*c,kernel_Thread v0,compute_chunked2* v1,kernel_Block* v2,compute_operator2* v3,void** v4){u64 v5;v5=go_compute_chunked_share5(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func11(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func9(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
-AT_FUNC void go_kernel_WarpScan_func7(at_context*c,kernel_Thread v0,kernel_Private3* v1,kernel_Private3** v2){u64 *v3,*v5,v6;kernel_Private3 *v4;AT_CHECK(v0.local==AT_BLOCK->thread,21,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,22,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,21,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v4));AT_CHECK(v5,22,0,0)v6=(*v5);AT_CHECK(v3,22,0,0)(*v3)=v6;return ;}
-AT_FUNC i64 go_kernel_WarpScan_func8(at_context*c,kernel_Thread v0,i64* v1){i64 v2,v3;v2=go_kernel_Thread_Lane(c,v0);v3=(*v1);AT_CHECK(v3>=0,23,0,0)return (i64)((u64)v2-(v3<64?(i64)((u64)1ll<<v3):(i64)0));}
-AT_FUNC void go_kernel_WarpShuffle_func4(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,24,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,25,0,0)v5=go_kernel_WarpScan_func8(c,v0,((at_struct*)v4)->V0);v6=((u32)v5%32u);AT_CHECK(v3,25,0,0)(*v3)=v6;return ;}
+AT_FUNC void go_kernel_BlockReduce_func11(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func9(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_WarpScan_func7(at_context*c,kernel_Thread v0,kernel_Private3* v1,kernel_Private3** v2){u64 *v3,*v5,v6;kernel_Private3 *v4;AT_CHECK(v0.local==AT_BLOCK->thread,20,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,21,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,20,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v4));AT_CHECK(v5,21,0,0)v6=(*v5);AT_CHECK(v3,21,0,0)(*v3)=v6;return ;}
+AT_FUNC i64 go_kernel_WarpScan_func8(at_context*c,kernel_Thread v0,i64* v1){i64 v2,v3;v2=go_kernel_Thread_Lane(c,v0);v3=(*v1);AT_CHECK(v3>=0,22,0,0)return (i64)((u64)v2-(v3<64?(i64)((u64)1ll<<v3):(i64)0));}
+AT_FUNC void go_kernel_WarpShuffle_func4(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,23,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,24,0,0)v5=go_kernel_WarpScan_func8(c,v0,((at_struct*)v4)->V0);v6=((u32)v5%32u);AT_CHECK(v3,24,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle4(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){void *v3;kernel_Private2 v4;at_struct2 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func4(c,t,((at_struct2*)(void*)&v5)->V0,((at_struct2*)(void*)&v5)->V1);)}
-AT_CHECK(v1,26,0,0)AT_SHUFFLE((*v1),v4)return ;}
+AT_CHECK(v1,25,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC void go_kernel_WarpScan_func9(at_context*c,kernel_Thread v0,i64* v1,kernel_Private3** v2,void** v3,kernel_Private3* v4){i64 v5,v6;kernel_Private3 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_addFloats2(c,v11,v14);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_addFloats2(c,v11,v14);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan5(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){kernel_Private3 *v3,v5;void *v4;i64 v6,v7,v11;at_struct32 v8;at_struct v9;at_struct33 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1223,7 +1218,7 @@ v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b
 return ;}
 AT_FUNC void go_kernel_BlockReduce_func12(at_context*c,kernel_Thread v0,u64_x32* v1,kernel_Private3* v2){i64 v3,v4;u64 *v5;
 v3=go_kernel_Thread_Lane(c,v0);if(!(v3==31ll)){goto b2;}
-v4=go_kernel_Thread_Warp(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,48,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v5,49,0,0)AT_INDEX(v4,32,50)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u64),1,51)(*v1).e[v4]=(*v5);b2:;
+v4=go_kernel_Thread_Warp(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,47,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));AT_CHECK(v5,48,0,0)AT_INDEX(v4,32,49)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u64),1,50)(*v1).e[v4]=(*v5);b2:;
 return ;}
 AT_FUNC u64 go_kernel_BlockReduce10(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,256)
@@ -1233,19 +1228,19 @@ go_kernel_WarpScan5(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u64 go_compute_reduceChunks_func_func10(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
-v4=AT_ZERO(u64_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u64 go_compute_reduceChunks_func_func10(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
+v4=AT_ZERO(u64_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u64 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_addFloats2(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u64 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_addFloats2(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func13(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func10(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func13(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func10(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_kernel_BlockReduce11(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,256)
 AT_RESET(v4)
@@ -1254,41 +1249,41 @@ go_kernel_WarpScan5(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func5(at_context*c,void* v0,u64_slice* v1,kernel_Block* v2,compute_chunked2* v3,compute_operator2* v4,u64** v5,u64** v6){void *v7;u64_slice v8;i64 v9,v14;at_struct31 v10;u64 v11,*v12,v13,*v15,*v16,v18;at_struct36 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce10(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce10(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce11(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce11(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC u64 go_compute_add2(at_context*c,u64 v0,u64 v1){return (v0+v1);}
-AT_FUNC void go_compute_chunked_share_func6(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_add2(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_add2(c,v12,v13);AT_CHECK(v6,92,0,0)v15=go_compute_add2(c,v10,v14);AT_CHECK(v4,92,0,0)v16=go_compute_add2(c,v5,v15);(*v1)=v16;return ;}
-AT_FUNC u64 go_compute_chunked_share6(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x769 *v13;u64_x4_x4 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u64_x4_x769*)v12.p;
-v14=AT_ZERO(u64_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func6(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func6(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func6(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_add2(c,v8,v9);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_add2(c,v12,v13);AT_CHECK(v6,90,0,0)v15=go_compute_add2(c,v10,v14);AT_CHECK(v4,90,0,0)v16=go_compute_add2(c,v5,v15);(*v1)=v16;return ;}
+AT_FUNC u64 go_compute_chunked_share6(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x1793 *v13;u64_x4_x8 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u64_x4_x1793*)v12.p;
+v14=AT_ZERO(u64_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func6(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func6(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_add2(c,v33,v36);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_add2(c,v33,v36);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_add2(c,v40,v43);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_add2(c,v40,v43);v5=v44;b16:;
 return v5;}
 AT_FUNC u64 go_compute_reduceChunks_func_func11(at_context*c,kernel_Thread v0,compute_chunked2* v1,kernel_Block* v2,compute_operator2* v3,void** v4){u64 v5;v5=go_compute_chunked_share6(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func14(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func11(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func14(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func11(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func10(at_context*c,kernel_Thread v0,i64* v1,kernel_Private3** v2,void** v3,kernel_Private3* v4){i64 v5,v6;kernel_Private3 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_add2(c,v11,v14);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_add2(c,v11,v14);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan6(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){kernel_Private3 *v3,v5;void *v4;i64 v6,v7,v11;at_struct32 v8;at_struct v9;at_struct33 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1305,19 +1300,19 @@ go_kernel_WarpScan6(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u64 go_compute_reduceChunks_func_func12(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
-v4=AT_ZERO(u64_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u64 go_compute_reduceChunks_func_func12(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
+v4=AT_ZERO(u64_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u64 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_add2(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u64 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_add2(c,v12,v16);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func15(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func12(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func15(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func12(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_kernel_BlockReduce13(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,256)
 AT_RESET(v4)
@@ -1326,45 +1321,45 @@ go_kernel_WarpScan6(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func6(at_context*c,void* v0,u64_slice* v1,kernel_Block* v2,compute_chunked2* v3,compute_operator2* v4,u64** v5,u64** v6){void *v7;u64_slice v8;i64 v9,v14;at_struct31 v10;u64 v11,*v12,v13,*v15,*v16,v18;at_struct36 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce12(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce12(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce13(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce13(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC u64 go_compute_greaterFloat2(at_context*c,u64 v0,u64 v1){bool v2;
 v2=go_compute_isWide2(c);if(!v2){goto b2;}
 return at_bits(at_max(at_frombits(v0),at_frombits(v1)));b2:;
 return (u64)at_bitsf(at_maxf(at_frombitsf((u32)v0),at_frombitsf((u32)v1)));}
 AT_FUNC u64 go_compute_operator_with_func3(at_context*c,u64 v0,u64 v1,compute_operator2* v2){u64 v3;v3=go_compute_greaterFloat2(c,(v0^(*v2).flip),(v1^(*v2).flip));return (v3^(*v2).flip);}
-AT_FUNC void go_compute_chunked_share_func7(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_operator_with_func3(c,v8,v9,((at_struct37*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_operator_with_func3(c,v12,v13,((at_struct37*)v11)->V0);AT_CHECK(v6,92,0,0)v15=go_compute_operator_with_func3(c,v10,v14,((at_struct37*)v6)->V0);AT_CHECK(v4,92,0,0)v16=go_compute_operator_with_func3(c,v5,v15,((at_struct37*)v4)->V0);(*v1)=v16;return ;}
-AT_FUNC u64 go_compute_chunked_share7(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x769 *v13;u64_x4_x4 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u64_x4_x769*)v12.p;
-v14=AT_ZERO(u64_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func7(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func7(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func7(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_operator_with_func3(c,v8,v9,((at_struct37*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_operator_with_func3(c,v12,v13,((at_struct37*)v11)->V0);AT_CHECK(v6,90,0,0)v15=go_compute_operator_with_func3(c,v10,v14,((at_struct37*)v6)->V0);AT_CHECK(v4,90,0,0)v16=go_compute_operator_with_func3(c,v5,v15,((at_struct37*)v4)->V0);(*v1)=v16;return ;}
+AT_FUNC u64 go_compute_chunked_share7(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x1793 *v13;u64_x4_x8 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u64_x4_x1793*)v12.p;
+v14=AT_ZERO(u64_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func7(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func7(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_operator_with_func3(c,v33,v36,((at_struct37*)v32)->V0);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_operator_with_func3(c,v33,v36,((at_struct37*)v32)->V0);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_operator_with_func3(c,v40,v43,((at_struct37*)v39)->V0);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_operator_with_func3(c,v40,v43,((at_struct37*)v39)->V0);v5=v44;b16:;
 return v5;}
 AT_FUNC u64 go_compute_reduceChunks_func_func13(at_context*c,kernel_Thread v0,compute_chunked2* v1,kernel_Block* v2,compute_operator2* v3,void** v4){u64 v5;v5=go_compute_chunked_share7(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func16(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func13(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func16(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func13(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func11(at_context*c,kernel_Thread v0,i64* v1,kernel_Private3** v2,void** v3,kernel_Private3* v4){i64 v5,v6;kernel_Private3 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_operator_with_func3(c,v11,v14,((at_struct37*)v9)->V0);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_operator_with_func3(c,v11,v14,((at_struct37*)v9)->V0);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan7(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){kernel_Private3 *v3,v5;void *v4;i64 v6,v7,v11;at_struct32 v8;at_struct v9;at_struct33 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1381,19 +1376,19 @@ go_kernel_WarpScan7(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u64 go_compute_reduceChunks_func_func14(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
-v4=AT_ZERO(u64_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u64 go_compute_reduceChunks_func_func14(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
+v4=AT_ZERO(u64_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u64 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_operator_with_func3(c,v12,v16,((at_struct37*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u64 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_operator_with_func3(c,v12,v16,((at_struct37*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func17(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func14(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func17(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func14(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_kernel_BlockReduce15(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,256)
 AT_RESET(v4)
@@ -1402,41 +1397,41 @@ go_kernel_WarpScan7(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func7(at_context*c,void* v0,u64_slice* v1,kernel_Block* v2,compute_chunked2* v3,compute_operator2* v4,u64** v5,u64** v6){void *v7;u64_slice v8;i64 v9,v14;at_struct31 v10;u64 v11,*v12,v13,*v15,*v16,v18;at_struct36 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce14(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce14(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce15(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce15(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC u64 go_compute_operator_with_func4(at_context*c,u64 v0,u64 v1,compute_operator2* v2){return (at_max_u64((v0^(*v2).flip),(v1^(*v2).flip))^(*v2).flip);}
-AT_FUNC void go_compute_chunked_share_func8(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,92,0,0)v10=go_compute_operator_with_func4(c,v8,v9,((at_struct37*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,92,0,0)v14=go_compute_operator_with_func4(c,v12,v13,((at_struct37*)v11)->V0);AT_CHECK(v6,92,0,0)v15=go_compute_operator_with_func4(c,v10,v14,((at_struct37*)v6)->V0);AT_CHECK(v4,92,0,0)v16=go_compute_operator_with_func4(c,v5,v15,((at_struct37*)v4)->V0);(*v1)=v16;return ;}
-AT_FUNC u64 go_compute_chunked_share8(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x769 *v13;u64_x4_x4 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
-v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*1024ll);v17=v8;goto b3;b1:;
-v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,93)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(769,v12.len,94)v13=(u64_x4_x769*)v12.p;
-v14=AT_ZERO(u64_x4_x4);v18=(-1ll);goto b4;b2:;
-v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+1024ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
-v19=(i64)((u64)v18+1ll);if(!(v19<4ll)){goto b6;}
-AT_CHECK(v13,95,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=769;v20.cap=769;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,96)AT_CHECK((u64)v20.p%16==0,97,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,4,96){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
-v24=(i64)((u64)v23+1ll);if(!(v24<4ll)){goto b9;}
-AT_INDEX(v24,4,98)go_compute_chunked_share_func8(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],v14.e[3]))),(&v5),(&v6));v23=v24;goto b7;b9:;
-v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*1024ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
-v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,99,100)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func8(c,v29,(&v5),(&v6));
+AT_FUNC void go_compute_chunked_share_func8(at_context*c,u64_x4 v0,u64* v1,void** v2){u64_x4 v3;void *v4,*v6,*v7,*v11;u64 v5,v8,v9,v10,v12,v13,v14,v15,v16;v3=v0;v4=(*v2);v5=(*v1);v6=(*v2);v7=(*v2);v8=v3.e[0ll];v9=v3.e[1ll];AT_CHECK(v7,90,0,0)v10=go_compute_operator_with_func4(c,v8,v9,((at_struct37*)v7)->V0);v11=(*v2);v12=v3.e[2ll];v13=v3.e[3ll];AT_CHECK(v11,90,0,0)v14=go_compute_operator_with_func4(c,v12,v13,((at_struct37*)v11)->V0);AT_CHECK(v6,90,0,0)v15=go_compute_operator_with_func4(c,v10,v14,((at_struct37*)v6)->V0);AT_CHECK(v4,90,0,0)v16=go_compute_operator_with_func4(c,v5,v15,((at_struct37*)v4)->V0);(*v1)=v16;return ;}
+AT_FUNC u64 go_compute_chunked_share8(at_context*c,compute_chunked2* v0,kernel_Block v1,kernel_Thread v2,u64 v3,void* v4){u64 v5,v33,v36,v37,v40,v43,v44;void *v6,*v32,*v39;i64 v7,v8,v10,v11,v15,v16,v17,v18,v19,v21,v23,v24,v25,v26,v27,v30,v31,v35,v38,v42;u64_x4_slice v9,v12,v20,v28;u64_x4_x1793 *v13;u64_x4_x8 v14;u64_x4 v22,v29;u64_slice v34,v41;v5=v3;
+v6=v4;v7=go_kernel_Block_Index(c,v1);v8=(i64)((u64)v7*2048ll);v17=v8;goto b3;b1:;
+v9=(*v0).chunks;v10=go_kernel_Thread_Local(c,v2);v11=(i64)((u64)v17+v10);AT_BOUND(v11,v9.len,91)v12.p=v9.p+(i64)v11;v12.len=v9.len-(i64)v11;v12.cap=v9.cap-(i64)v11;AT_BOUND(1793,v12.len,92)v13=(u64_x4_x1793*)v12.p;
+v14=AT_ZERO(u64_x4_x8);v18=(-1ll);goto b4;b2:;
+v15=go_kernel_Thread_Local(c,v2);v16=(i64)((u64)v17+v15);v27=v16;goto b10;b3:;if(((i64)((u64)v17+2048ll)<=(*v0).chunks.len)){goto b1;}goto b2;b4:;
+v19=(i64)((u64)v18+1ll);if(!(v19<8ll)){goto b6;}
+AT_CHECK(v13,93,0,0)v20.p=(u64_x4*)(*v13).e;v20.len=1793;v20.cap=1793;v21=(i64)((u64)v19*256ll);AT_INDEX(v21,v20.len,94)AT_CHECK((u64)v20.p%16==0,95,0,0)v22=AT_LOAD(v20.p+(u64)v21);AT_INDEX(v19,8,94){u64_x4 t=v22;v14.e[0]=AT_SELECT(v19==0,t,v14.e[0]);v14.e[1]=AT_SELECT(v19==1,t,v14.e[1]);v14.e[2]=AT_SELECT(v19==2,t,v14.e[2]);v14.e[3]=AT_SELECT(v19==3,t,v14.e[3]);v14.e[4]=AT_SELECT(v19==4,t,v14.e[4]);v14.e[5]=AT_SELECT(v19==5,t,v14.e[5]);v14.e[6]=AT_SELECT(v19==6,t,v14.e[6]);v14.e[7]=AT_SELECT(v19==7,t,v14.e[7]);}v18=v19;goto b4;b6:;v23=(-1ll);b7:;
+v24=(i64)((u64)v23+1ll);if(!(v24<8ll)){goto b9;}
+AT_INDEX(v24,8,96)go_compute_chunked_share_func8(c,AT_SELECT(v24==0,v14.e[0],AT_SELECT(v24==1,v14.e[1],AT_SELECT(v24==2,v14.e[2],AT_SELECT(v24==3,v14.e[3],AT_SELECT(v24==4,v14.e[4],AT_SELECT(v24==5,v14.e[5],AT_SELECT(v24==6,v14.e[6],v14.e[7]))))))),(&v5),(&v6));v23=v24;goto b7;b9:;
+v25=go_kernel_Block_Count(c,v1);v26=(i64)((u64)v17+(i64)((u64)v25*2048ll));v17=v26;goto b3;b10:;if(!(v27<(*v0).chunks.len)){goto b12;}
+v28=(*v0).chunks;AT_ALIGNED(u64,0x7fffffffffffffffll,v28,v27,97,98)v29=AT_LOAD(v28.p+(u64)v27);go_compute_chunked_share_func8(c,v29,(&v5),(&v6));
 v30=(i64)((u64)v27+256ll);v27=v30;goto b10;b12:;
 v31=go_kernel_Thread_Index(c,v2);if(!(v31<(*v0).head.len)){goto b14;}
-v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,101)v36=v34.p[v35];AT_CHECK(v32,102,0,0)v37=go_compute_operator_with_func4(c,v33,v36,((at_struct37*)v32)->V0);v5=v37;b14:;
+v32=v6;v33=v5;v34=(*v0).head;v35=go_kernel_Thread_Index(c,v2);AT_INDEX(v35,v34.len,99)v36=v34.p[v35];AT_CHECK(v32,100,0,0)v37=go_compute_operator_with_func4(c,v33,v36,((at_struct37*)v32)->V0);v5=v37;b14:;
 v38=go_kernel_Thread_Index(c,v2);if(!(v38<(*v0).tail.len)){goto b16;}
-v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,103)v43=v41.p[v42];AT_CHECK(v39,104,0,0)v44=go_compute_operator_with_func4(c,v40,v43,((at_struct37*)v39)->V0);v5=v44;b16:;
+v39=v6;v40=v5;v41=(*v0).tail;v42=go_kernel_Thread_Index(c,v2);AT_INDEX(v42,v41.len,101)v43=v41.p[v42];AT_CHECK(v39,102,0,0)v44=go_compute_operator_with_func4(c,v40,v43,((at_struct37*)v39)->V0);v5=v44;b16:;
 return v5;}
 AT_FUNC u64 go_compute_reduceChunks_func_func15(at_context*c,kernel_Thread v0,compute_chunked2* v1,kernel_Block* v2,compute_operator2* v3,void** v4){u64 v5;v5=go_compute_chunked_share8(c,v1,(*v2),v0,(*v3).identity,(*v4));return v5;}
-AT_FUNC void go_kernel_BlockReduce_func18(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func15(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func18(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func15(c,v0,((at_struct31*)v4)->V0,((at_struct31*)v4)->V1,((at_struct31*)v4)->V2,((at_struct31*)v4)->V3);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC void go_kernel_WarpScan_func12(at_context*c,kernel_Thread v0,i64* v1,kernel_Private3** v2,void** v3,kernel_Private3* v4){i64 v5,v6;kernel_Private3 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
-v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,27,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
-v7=(*v2);AT_CHECK(v7,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,28,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,28,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,29,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,28,0,0)v14=(*v13);AT_CHECK(v9,28,0,0)v15=go_compute_operator_with_func4(c,v11,v14,((at_struct37*)v9)->V0);AT_CHECK(v8,28,0,0)(*v8)=v15;b2:;
+v5=go_kernel_Thread_Lane(c,v0);v6=(*v1);AT_CHECK(v6>=0,26,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
+v7=(*v2);AT_CHECK(v7,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v7));v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,27,0,0)v11=(*v10);v12=(*v2);AT_CHECK(v12,27,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,28,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v12));AT_CHECK(v13,27,0,0)v14=(*v13);AT_CHECK(v9,27,0,0)v15=go_compute_operator_with_func4(c,v11,v14,((at_struct37*)v9)->V0);AT_CHECK(v8,27,0,0)(*v8)=v15;b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan8(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){kernel_Private3 *v3,v5;void *v4;i64 v6,v7,v11;at_struct32 v8;at_struct v9;at_struct33 v10;v3=v1;
 v4=v2;AT_RESET(v5)if(!(0ll<5ll)){goto b2;}v6=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -1453,19 +1448,19 @@ go_kernel_WarpScan8(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
-AT_FUNC u64 go_compute_reduceChunks_func_func16(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x16 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
-v4=AT_ZERO(u64_x16);v5=(-1ll);b1:;
-v6=(i64)((u64)v5+1ll);if(!(v6<16ll)){goto b3;}
-AT_INDEX(v6,16,105)v4.e[v6]=(*v1).identity;v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
+AT_FUNC u64 go_compute_reduceChunks_func_func16(at_context*c,kernel_Thread v0,compute_operator2* v1,u64_slice* v2,void** v3){u64_x8 v4;i64 v5,v6,v7,v10,v11,v13,v14;u64 v8,v12,v16,v17;u64_slice v9;void *v15;
+v4=AT_ZERO(u64_x8);v5=(-1ll);b1:;
+v6=(i64)((u64)v5+1ll);if(!(v6<8ll)){goto b3;}
+AT_INDEX(v6,8,103){u64 t=(*v1).identity;v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v7=go_kernel_Thread_Local(c,v0);if(((u64)(i64)((u64)(i64)((u64)v6*256ll)+v7)<(u64)(*v2).len)){goto b4;}v5=v6;goto b1;b3:;
 v8=(*v1).identity;v12=v8;v13=(-1ll);goto b5;b4:;
-v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,106)AT_INDEX(v6,16,106)v4.e[v6]=v9.p[v11];v5=v6;goto b1;b5:;
-v14=(i64)((u64)v13+1ll);if(!(v14<16ll)){goto b7;}
-v15=(*v3);AT_INDEX(v14,16,107)v16=v4.e[v14];AT_CHECK(v15,108,0,0)v17=go_compute_operator_with_func4(c,v12,v16,((at_struct37*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
+v9=(*v2);v10=go_kernel_Thread_Local(c,v0);v11=(i64)((u64)(i64)((u64)v6*256ll)+v10);AT_INDEX(v11,v9.len,104)AT_INDEX(v6,8,104){u64 t=v9.p[v11];v4.e[0]=AT_SELECT(v6==0,t,v4.e[0]);v4.e[1]=AT_SELECT(v6==1,t,v4.e[1]);v4.e[2]=AT_SELECT(v6==2,t,v4.e[2]);v4.e[3]=AT_SELECT(v6==3,t,v4.e[3]);v4.e[4]=AT_SELECT(v6==4,t,v4.e[4]);v4.e[5]=AT_SELECT(v6==5,t,v4.e[5]);v4.e[6]=AT_SELECT(v6==6,t,v4.e[6]);v4.e[7]=AT_SELECT(v6==7,t,v4.e[7]);}v5=v6;goto b1;b5:;
+v14=(i64)((u64)v13+1ll);if(!(v14<8ll)){goto b7;}
+v15=(*v3);AT_INDEX(v14,8,105)v16=AT_SELECT(v14==0,v4.e[0],AT_SELECT(v14==1,v4.e[1],AT_SELECT(v14==2,v4.e[2],AT_SELECT(v14==3,v4.e[3],AT_SELECT(v14==4,v4.e[4],AT_SELECT(v14==5,v4.e[5],AT_SELECT(v14==6,v4.e[6],v4.e[7])))))));AT_CHECK(v15,106,0,0)v17=go_compute_operator_with_func4(c,v12,v16,((at_struct37*)v15)->V0);v12=v17;v13=v14;goto b5;b7:;
 return v12;}
-AT_FUNC void go_kernel_BlockReduce_func19(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_reduceChunks_func_func16(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func19(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_reduceChunks_func_func16(c,v0,((at_struct36*)v4)->V0,((at_struct36*)v4)->V1,((at_struct36*)v4)->V2);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_kernel_BlockReduce17(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(0,256)
 AT_RESET(v4)
@@ -1474,40 +1469,40 @@ go_kernel_WarpScan8(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,0));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,0).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,0).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_compute_reduceChunks_func8(at_context*c,void* v0,u64_slice* v1,kernel_Block* v2,compute_chunked2* v3,compute_operator2* v4,u64** v5,u64** v6){void *v7;u64_slice v8;i64 v9,v14;at_struct31 v10;u64 v11,*v12,v13,*v15,*v16,v18;at_struct36 v17;
-v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce16(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,109)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
-v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,110,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
+v7=v0;v8=(*v1);v9=go_kernel_Block_Index(c,(*v2));v10.V0=v3;v10.V1=v2;v10.V2=v4;v10.V3=(&v7);v11=go_kernel_BlockReduce16(c,(*v2),(void*)&v10,v7);AT_INDEX(v9,v8.len,107)AT_STEP(8,10)AT_LEADER v8.p[v9]=v11;
+v12=(*v5);AT_STEP(10,10)AT_CHECK(v12,108,0,0)AT_STEP(4,21)AT_LEADER{at_fence();v13=at_add((u64*)v12,(u64)1ull)+(u64)1ull;at_fence();}AT_BROADCAST(v13)AT_STEP(1,20)v14=go_kernel_Block_Count(c,(*v2));if(!(v13<(u64)v14)){goto b2;}
 return ;b2:;
-v15=(*v5);AT_CHECK(v15,111,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
+v15=(*v5);AT_CHECK(v15,109,0,0)AT_STEP(8,10)AT_LEADER (*v15)=0ull;
 v16=(*v6);
 v17.V0=v4;v17.V1=v1;v17.V2=(&v7);
-v18=go_kernel_BlockReduce17(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,112,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
+v18=go_kernel_BlockReduce17(c,(*v2),(void*)&v17,v7);AT_CHECK(v16,110,0,0)AT_STEP(8,10)AT_LEADER (*v16)=v18;return ;}
 AT_FUNC void go_compute_operator_with2(at_context*c,compute_operator2 v0,void* v1){compute_operator2 v2;at_struct37 v3,v4;
 v2=v0;if(v2.sum){goto b5;}goto b4;b1:;
 return ;b2:;
-AT_CHECK(v1,113,0,0)go_compute_reduceChunks_func5(c,(void*)1,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b3:;
-AT_CHECK(v1,114,0,0)go_compute_reduceChunks_func6(c,(void*)1,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
-v3.V0=(&v2);AT_CHECK(v1,115,0,0)go_compute_reduceChunks_func7(c,(void*)&v3,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
-v4.V0=(&v2);AT_CHECK(v1,116,0,0)go_compute_reduceChunks_func8(c,(void*)&v4,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;}
+AT_CHECK(v1,111,0,0)go_compute_reduceChunks_func5(c,(void*)1,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b3:;
+AT_CHECK(v1,112,0,0)go_compute_reduceChunks_func6(c,(void*)1,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
+v3.V0=(&v2);AT_CHECK(v1,113,0,0)go_compute_reduceChunks_func7(c,(void*)&v3,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
+v4.V0=(&v2);AT_CHECK(v1,114,0,0)go_compute_reduceChunks_func8(c,(void*)&v4,((at_struct38*)v1)->V0,((at_struct38*)v1)->V1,((at_struct38*)v1)->V2,((at_struct38*)v1)->V3,((at_struct38*)v1)->V4,((at_struct38*)v1)->V5);goto b1;}
 AT_FUNC void go_compute_reduceChunks2(at_context*c,kernel_Block v0,u64* v1,u64_slice v2,u64* v3,compute_chunked2 v4,compute_operator2 v5){kernel_Block v6;u64 *v7,*v9;u64_slice v8;compute_chunked2 v10;compute_operator2 v11;at_struct38 v12;v6=v0;v7=v1;v8=v2;v9=v3;v10=v4;
 v11=v5;v12.V0=(&v8);v12.V1=(&v6);v12.V2=(&v10);v12.V3=(&v11);v12.V4=(&v9);v12.V5=(&v7);go_compute_operator_with2(c,v11,(void*)&v12);return ;}
 AT_FUNC void go_compute_copyTile(at_context*c,u32_slice v0,u32_slice v1){u32_slice v2,v3;if(!(at_min_i64(v0.len,v1.len)>=5888ll)){goto b3;}
-AT_BOUND(5888ll,v0.cap,117)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,117)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(6,29){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
+AT_BOUND(5888ll,v0.cap,115)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,115)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(6,29){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
 return ;b3:;
 AT_STEP(6,29){i64 n=at_min_i64(v0.len,v1.len);if(n){AT_SPREAD(i,n)v0.p[i]=v1.p[i];}n;}goto b2;}
-AT_FUNC u32_x23* go_compute_scanTiles_func(at_context*c,kernel_Thread v0,u32_x5888* v1){i64 v2,v3;u32_slice v4;u32_x23 *v5;v2=go_kernel_Thread_Local(c,v0);v3=(i64)((u64)v2*23ll);AT_BOUND(v3,5888,118)v4.p=(u32*)(*v1).e+(i64)v3;v4.len=5888-(i64)v3;v4.cap=5888-(i64)v3;AT_BOUND(23,v4.len,119)v5=(u32_x23*)v4.p;return v5;}
+AT_FUNC u32_x23* go_compute_scanTiles_func(at_context*c,kernel_Thread v0,u32_x5888* v1){i64 v2,v3;u32_slice v4;u32_x23 *v5;v2=go_kernel_Thread_Local(c,v0);v3=(i64)((u64)v2*23ll);AT_BOUND(v3,5888,116)v4.p=(u32*)(*v1).e+(i64)v3;v4.len=5888-(i64)v3;v4.cap=5888-(i64)v3;AT_BOUND(23,v4.len,117)v5=(u32_x23*)v4.p;return v5;}
 AT_FUNC void go_compute_scanTiles_func_func(at_context*c,kernel_Thread v0,void** v1,compute_operator* v2,void** v3,kernel_Private2* v4){void *v5,*v10;u32_x23 *v6;u32 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_addFloats(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_addFloats(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func5(at_context*c,kernel_Thread v0,kernel_Private2** v1,kernel_Private2* v2,void** v3){i64 v4;kernel_Private2 *v5,*v9,*v14;u32 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_addFloats(c,v13,v16);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_addFloats(c,v13,v16);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u32 go_kernel_BlockScan2(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(23552,128)
 go_kernel_WarpScan2(c,v0,v4,v5);
@@ -1520,7 +1515,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func5(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_addFloats(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_addFloats(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u32 go_kernel_BlockReduce18(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(23552,128)
@@ -1530,7 +1525,7 @@ go_kernel_WarpScan2(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,23552));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,23552).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u32 go_compute_board_exchange2(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u32 v3,u32 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u32 v9,v11,v19,v20;u64 v13,v17;u64_x2 *v14;bool v15;at_struct8 v18;v6=v0;v7=v1;v8=v2;
@@ -1539,13 +1534,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post(c,v6,v7,v10,(v13<6
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce18(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_addFloats(c,v19,v11);
+AT_CHECK(v5,53,0,0)v20=go_compute_addFloats(c,v19,v11);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func2(at_context*c,kernel_Thread v0,void** v1,void** v2,u32* v3,kernel_Private2* v4,bool* v5){void *v6,*v8,*v15;u32_x23 *v7;u32 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_addFloats(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_addFloats(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_addFloats(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_addFloats(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func2(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private2 v8;kernel_Block v9,v14;at_struct40 v10;u32 v11,v12,v13;at_struct41 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func(c,t,((at_struct40*)(void*)&v10)->V0,((at_struct40*)(void*)&v10)->V1,((at_struct40*)(void*)&v10)->V2,((at_struct40*)(void*)&v10)->V3);)}
@@ -1553,9 +1548,9 @@ v11=go_kernel_BlockScan2(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange2(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func2(c,t,((at_struct41*)(void*)&v15)->V0,((at_struct41*)(void*)&v15)->V1,((at_struct41*)(void*)&v15)->V2,((at_struct41*)(void*)&v15)->V3,((at_struct41*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func3(at_context*c,kernel_Thread v0,void** v1,compute_operator* v2,void** v3,kernel_Private2* v4){void *v5,*v10;u32_x23 *v6;u32 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_add(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_add(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC u32 go_kernel_BlockScan3(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(23552,128)
 go_kernel_WarpScan(c,v0,v4,v5);
@@ -1568,7 +1563,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func3(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u32 go_kernel_BlockReduce19(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(23552,128)
@@ -1578,7 +1573,7 @@ go_kernel_WarpScan(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,23552));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,23552).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u32 go_compute_board_exchange3(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u32 v3,u32 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u32 v9,v11,v19,v20;u64 v13,v17;u64_x2 *v14;bool v15;at_struct8 v18;v6=v0;v7=v1;v8=v2;
@@ -1587,13 +1582,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post(c,v6,v7,v10,(v13<6
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce19(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_add(c,v19,v11);
+AT_CHECK(v5,53,0,0)v20=go_compute_add(c,v19,v11);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func4(at_context*c,kernel_Thread v0,void** v1,void** v2,u32* v3,kernel_Private2* v4,bool* v5){void *v6,*v8,*v15;u32_x23 *v7;u32 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_add(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_add(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_add(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_add(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func3(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private2 v8;kernel_Block v9,v14;at_struct40 v10;u32 v11,v12,v13;at_struct41 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func3(c,t,((at_struct40*)(void*)&v10)->V0,((at_struct40*)(void*)&v10)->V1,((at_struct40*)(void*)&v10)->V2,((at_struct40*)(void*)&v10)->V3);)}
@@ -1601,14 +1596,14 @@ v11=go_kernel_BlockScan3(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange3(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func4(c,t,((at_struct41*)(void*)&v15)->V0,((at_struct41*)(void*)&v15)->V1,((at_struct41*)(void*)&v15)->V2,((at_struct41*)(void*)&v15)->V3,((at_struct41*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func5(at_context*c,kernel_Thread v0,void** v1,compute_operator* v2,void** v3,kernel_Private2* v4){void *v5,*v10;u32_x23 *v6;u32 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func6(at_context*c,kernel_Thread v0,kernel_Private2** v1,kernel_Private2* v2,void** v3){i64 v4;kernel_Private2 *v5,*v9,*v14;u32 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_operator_with_func(c,v13,v16,((at_struct29*)v11)->V0);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_operator_with_func(c,v13,v16,((at_struct29*)v11)->V0);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u32 go_kernel_BlockScan4(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(23552,128)
 go_kernel_WarpScan3(c,v0,v4,v5);
@@ -1621,7 +1616,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func6(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_operator_with_func(c,v16,v18,((at_struct29*)v15)->V0);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_operator_with_func(c,v16,v18,((at_struct29*)v15)->V0);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u32 go_kernel_BlockReduce20(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(23552,128)
@@ -1631,7 +1626,7 @@ go_kernel_WarpScan3(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,23552));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,23552).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u32 go_compute_board_exchange4(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u32 v3,u32 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u32 v9,v11,v19,v20;u64 v13,v17;u64_x2 *v14;bool v15;at_struct8 v18;v6=v0;v7=v1;v8=v2;
@@ -1640,13 +1635,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post(c,v6,v7,v10,(v13<6
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce20(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_operator_with_func(c,v19,v11,((at_struct29*)v5)->V0);
+AT_CHECK(v5,53,0,0)v20=go_compute_operator_with_func(c,v19,v11,((at_struct29*)v5)->V0);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func6(at_context*c,kernel_Thread v0,void** v1,void** v2,u32* v3,kernel_Private2* v4,bool* v5){void *v6,*v8,*v15;u32_x23 *v7;u32 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_operator_with_func(c,v9,v11,((at_struct29*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_operator_with_func(c,v13,v16,((at_struct29*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_operator_with_func(c,v9,v11,((at_struct29*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_operator_with_func(c,v13,v16,((at_struct29*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func4(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private2 v8;kernel_Block v9,v14;at_struct40 v10;u32 v11,v12,v13;at_struct41 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func5(c,t,((at_struct40*)(void*)&v10)->V0,((at_struct40*)(void*)&v10)->V1,((at_struct40*)(void*)&v10)->V2,((at_struct40*)(void*)&v10)->V3);)}
@@ -1654,14 +1649,14 @@ v11=go_kernel_BlockScan4(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange4(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func6(c,t,((at_struct41*)(void*)&v15)->V0,((at_struct41*)(void*)&v15)->V1,((at_struct41*)(void*)&v15)->V2,((at_struct41*)(void*)&v15)->V3,((at_struct41*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func7(at_context*c,kernel_Thread v0,void** v1,compute_operator* v2,void** v3,kernel_Private2* v4){void *v5,*v10;u32_x23 *v6;u32 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func(c,v0,((at_struct39*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u32),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func7(at_context*c,kernel_Thread v0,kernel_Private2** v1,kernel_Private2* v2,void** v3){i64 v4;kernel_Private2 *v5,*v9,*v14;u32 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_operator_with_func2(c,v13,v16,((at_struct29*)v11)->V0);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_operator_with_func2(c,v13,v16,((at_struct29*)v11)->V0);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u32 go_kernel_BlockScan5(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(23552,128)
 go_kernel_WarpScan4(c,v0,v4,v5);
@@ -1674,7 +1669,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func7(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_operator_with_func2(c,v16,v18,((at_struct29*)v15)->V0);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,23552).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_operator_with_func2(c,v16,v18,((at_struct29*)v15)->V0);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u32 go_kernel_BlockReduce21(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private2 v4;at_struct9 v5;at_struct10 v6;u32 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(23552,128)
@@ -1684,7 +1679,7 @@ go_kernel_WarpScan4(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u32_x32,23552));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func2(c,t,((at_struct10*)(void*)&v6)->V0,((at_struct10*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u32_x32,23552).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u32_x32,23552).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func2(c,v8,v11,((at_struct29*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u32 go_compute_board_exchange5(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u32 v3,u32 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u32 v9,v11,v19,v20;u64 v13,v17;u64_x2 *v14;bool v15;at_struct8 v18;v6=v0;v7=v1;v8=v2;
@@ -1693,13 +1688,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post(c,v6,v7,v10,(v13<6
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce21(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_operator_with_func2(c,v19,v11,((at_struct29*)v5)->V0);
+AT_CHECK(v5,53,0,0)v20=go_compute_operator_with_func2(c,v19,v11,((at_struct29*)v5)->V0);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func8(at_context*c,kernel_Thread v0,void** v1,void** v2,u32* v3,kernel_Private2* v4,bool* v5){void *v6,*v8,*v15;u32_x23 *v7;u32 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_operator_with_func2(c,v9,v11,((at_struct29*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_operator_with_func2(c,v13,v16,((at_struct29*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func(c,v0,((at_struct39*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_operator_with_func2(c,v9,v11,((at_struct29*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_operator_with_func2(c,v13,v16,((at_struct29*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u32),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func5(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private2 v8;kernel_Block v9,v14;at_struct40 v10;u32 v11,v12,v13;at_struct41 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func7(c,t,((at_struct40*)(void*)&v10)->V0,((at_struct40*)(void*)&v10)->V1,((at_struct40*)(void*)&v10)->V2,((at_struct40*)(void*)&v10)->V3);)}
@@ -1709,49 +1704,49 @@ v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,
 AT_FUNC void go_compute_operator_with3(at_context*c,compute_operator v0,void* v1){compute_operator v2;at_struct29 v3,v4;
 v2=v0;if(v2.sum){goto b5;}goto b4;b1:;
 return ;b2:;
-AT_CHECK(v1,113,0,0)go_compute_scanTiles_func2(c,(void*)1,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b3:;
-AT_CHECK(v1,114,0,0)go_compute_scanTiles_func3(c,(void*)1,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
-v3.V0=(&v2);AT_CHECK(v1,115,0,0)go_compute_scanTiles_func4(c,(void*)&v3,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
-v4.V0=(&v2);AT_CHECK(v1,116,0,0)go_compute_scanTiles_func5(c,(void*)&v4,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;}
+AT_CHECK(v1,111,0,0)go_compute_scanTiles_func2(c,(void*)1,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b3:;
+AT_CHECK(v1,112,0,0)go_compute_scanTiles_func3(c,(void*)1,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
+v3.V0=(&v2);AT_CHECK(v1,113,0,0)go_compute_scanTiles_func4(c,(void*)&v3,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
+v4.V0=(&v2);AT_CHECK(v1,114,0,0)go_compute_scanTiles_func5(c,(void*)&v4,((at_struct42*)v1)->V0,((at_struct42*)v1)->V1,((at_struct42*)v1)->V2,((at_struct42*)v1)->V3,((at_struct42*)v1)->V4,((at_struct42*)v1)->V5);goto b1;}
 AT_FUNC void go_compute_copyTile2(at_context*c,u32_slice v0,u32_slice v1){u32_slice v2,v3;if(!(at_min_i64(v0.len,v1.len)>=5888ll)){goto b3;}
-AT_BOUND(5888ll,v0.cap,117)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,117)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(9,30){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
+AT_BOUND(5888ll,v0.cap,115)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,115)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(9,30){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
 return ;b3:;
 AT_STEP(9,30){i64 n=at_min_i64(v0.len,v1.len);if(n){AT_SPREAD(i,n)v0.p[i]=v1.p[i];}n;}goto b2;}
 AT_FUNC void go_compute_scanTiles(at_context*c,kernel_Block v0,u32_slice v1,u32_slice v2,compute_board v3,compute_operator v4,bool v5){kernel_Block v6;compute_board v7;compute_operator v8;bool v9;void *v10;at_struct39 v11;i64 v12,v13,v15,v18;u32_slice v14,v16,v19,v20;at_struct42 v17;v6=v0;v7=v3;v8=v4;
 v9=v5;AT_STEP(16,5)AT_CLEAR(0,23552)
 v11.V0=(&AT_SHARED(u32_x5888,0));v10=(void*)&v11;
 v13=go_compute_board_take(c,v7);v12=v13;
-v14.p=(u32*)AT_SHARED(u32_x5888,0).e;v14.len=5888;v14.cap=5888;v15=(i64)((u64)v12*5888ll);AT_BOUND(v15,v2.len,133)v16.p=v2.p+(i64)v15;v16.len=v2.len-(i64)v15;v16.cap=v2.cap-(i64)v15;go_compute_copyTile(c,v14,v16);
+v14.p=(u32*)AT_SHARED(u32_x5888,0).e;v14.len=5888;v14.cap=5888;v15=(i64)((u64)v12*5888ll);AT_BOUND(v15,v2.len,131)v16.p=v2.p+(i64)v15;v16.len=v2.len-(i64)v15;v16.cap=v2.cap-(i64)v15;go_compute_copyTile(c,v14,v16);
 v17.V0=(&v6);v17.V1=(&v10);v17.V2=(&v8);v17.V3=(&v7);v17.V4=(&v12);v17.V5=(&v9);go_compute_operator_with3(c,v8,(void*)&v17);
-v18=(i64)((u64)v12*5888ll);AT_BOUND(v18,v1.len,134)v19.p=v1.p+(i64)v18;v19.len=v1.len-(i64)v18;v19.cap=v1.cap-(i64)v18;v20.p=(u32*)AT_SHARED(u32_x5888,0).e;v20.len=5888;v20.cap=5888;go_compute_copyTile2(c,v19,v20);return ;}
+v18=(i64)((u64)v12*5888ll);AT_BOUND(v18,v1.len,132)v19.p=v1.p+(i64)v18;v19.len=v1.len-(i64)v18;v19.cap=v1.cap-(i64)v18;v20.p=(u32*)AT_SHARED(u32_x5888,0).e;v20.len=5888;v20.cap=5888;go_compute_copyTile2(c,v19,v20);return ;}
 AT_FUNC i64 go_compute_board_take2(at_context*c,compute_board v0){compute_board v1;u64_slice v2;u64 v3;v1=v0;v2=v1.words;AT_INDEX(0ll,v2.len,0)AT_STEP(10,10)AT_STEP(4,21)AT_LEADER{v3=at_add((u64*)(&v2.p[0ll]),(u64)1ull);}AT_BROADCAST(v3)AT_STEP(1,20)return (i64)v3;}
 AT_FUNC void go_compute_copyTile3(at_context*c,u64_slice v0,u64_slice v1){u64_slice v2,v3;if(!(at_min_i64(v0.len,v1.len)>=5888ll)){goto b3;}
-AT_BOUND(5888ll,v0.cap,117)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,117)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(6,29){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
+AT_BOUND(5888ll,v0.cap,115)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,115)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(6,29){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
 return ;b3:;
 AT_STEP(6,29){i64 n=at_min_i64(v0.len,v1.len);if(n){AT_SPREAD(i,n)v0.p[i]=v1.p[i];}n;}goto b2;}
-AT_FUNC u64_x23* go_compute_scanTiles_func6(at_context*c,kernel_Thread v0,u64_x5888* v1){i64 v2,v3;u64_slice v4;u64_x23 *v5;v2=go_kernel_Thread_Local(c,v0);v3=(i64)((u64)v2*23ll);AT_BOUND(v3,5888,118)v4.p=(u64*)(*v1).e+(i64)v3;v4.len=5888-(i64)v3;v4.cap=5888-(i64)v3;AT_BOUND(23,v4.len,119)v5=(u64_x23*)v4.p;return v5;}
+AT_FUNC u64_x23* go_compute_scanTiles_func6(at_context*c,kernel_Thread v0,u64_x5888* v1){i64 v2,v3;u64_slice v4;u64_x23 *v5;v2=go_kernel_Thread_Local(c,v0);v3=(i64)((u64)v2*23ll);AT_BOUND(v3,5888,116)v4.p=(u64*)(*v1).e+(i64)v3;v4.len=5888-(i64)v3;v4.cap=5888-(i64)v3;AT_BOUND(23,v4.len,117)v5=(u64_x23*)v4.p;return v5;}
 AT_FUNC void go_compute_scanTiles_func_func9(at_context*c,kernel_Thread v0,void** v1,compute_operator2* v2,void** v3,kernel_Private3* v4){void *v5,*v10;u64_x23 *v6;u64 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_addFloats2(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_addFloats2(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func8(at_context*c,kernel_Thread v0,u64_x32* v1,kernel_Private3** v2){i64 v3,v4;kernel_Private3 *v5;u64 *v6;
 v3=go_kernel_Thread_Lane(c,v0);if(!(v3==31ll)){goto b2;}
-v4=go_kernel_Thread_Warp(c,v0);v5=(*v2);AT_CHECK(v5,30,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,31,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v6,30,0,0)AT_INDEX(v4,32,32)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u64),1,33)(*v1).e[v4]=(*v6);b2:;
+v4=go_kernel_Thread_Warp(c,v0);v5=(*v2);AT_CHECK(v5,29,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,30,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v6,29,0,0)AT_INDEX(v4,32,31)AT_TOUCH((&(*v1).e[v4]),1*sizeof(u64),1,32)(*v1).e[v4]=(*v6);b2:;
 return ;}
 AT_FUNC i64 go_kernel_BlockScan_func9(at_context*c,kernel_Thread v0){i64 v1;v1=go_kernel_Thread_Lane(c,v0);return (i64)((u64)v1-1ll);}
-AT_FUNC void go_kernel_WarpShuffle_func5(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,24,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,25,0,0)v5=go_kernel_BlockScan_func9(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,25,0,0)(*v3)=v6;return ;}
+AT_FUNC void go_kernel_WarpShuffle_func5(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,23,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,24,0,0)v5=go_kernel_BlockScan_func9(c,v0);v6=((u32)v5%32u);AT_CHECK(v3,24,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle5(at_context*c,kernel_Block v0,kernel_Private3* v1,void* v2){void *v3;kernel_Private2 v4;at_struct2 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func5(c,t,((at_struct2*)(void*)&v5)->V0,((at_struct2*)(void*)&v5)->V1);)}
-AT_CHECK(v1,26,0,0)AT_SHUFFLE((*v1),v4)return ;}
+AT_CHECK(v1,25,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC void go_kernel_BlockScan_func10(at_context*c,kernel_Thread v0,kernel_Private3** v1,kernel_Private3* v2,void** v3){i64 v4;kernel_Private3 *v5,*v9,*v14;u64 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_addFloats2(c,v13,v16);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_addFloats2(c,v13,v16);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC void go_kernel_BlockScan_func11(at_context*c,kernel_Thread v0,i64* v1,kernel_Private3* v2,u64* v3){i64 v4;u64 *v5,v6;
 v4=go_kernel_Thread_Warp(c,v0);if(!(v4==(*v1))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,38,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));v6=(*v3);AT_CHECK(v5,39,0,0)(*v5)=v6;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v2));v6=(*v3);AT_CHECK(v5,38,0,0)(*v5)=v6;b2:;
 return ;}
 AT_FUNC u64 go_kernel_BlockScan6(at_context*c,kernel_Block v0,kernel_Private3* v1,u64 v2,void* v3){kernel_Private3 *v4,v8;void *v5,*v15;u64 v6,v16,v18,v19;at_struct44 v7;i64 v9,v10,v11,v12,v17,v20;at_struct45 v13;at_struct46 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(47104,256)
@@ -1765,17 +1760,17 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func10(c,t,((at_struct45*)(void*)&v13)->V0,((at_struct45*)(void*)&v13)->V1,((at_struct45*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func11(c,t,((at_struct46*)(void*)&v14)->V0,((at_struct46*)(void*)&v14)->V1,((at_struct46*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_addFloats2(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_addFloats2(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u64_x2* go_compute_board_post2(at_context*c,compute_board v0,kernel_Block v1,i64 v2,i64 v3){compute_board v4;u64_slice v5,v11;i64 v6,v7,v8,v10;u64 v9;u64_x2 *v12;
-v4=v0;v5=v4.words;v6=go_kernel_Block_Count(c,v1);v7=go_kernel_Block_Count(c,v1);v8=(i64)((u64)2ll*v7);v9=(u64)v2;v10=(i64)((u64)1ll+(i64)((u64)2ll*(i64)((u64)(i64)((u64)(i64)((u64)2ll*v6)-(v9<64?(v8>>v9):(v8>>63)))+v3)));AT_BOUND(v10,v5.len,42)v11.p=v5.p+(i64)v10;v11.len=v5.len-(i64)v10;v11.cap=v5.cap-(i64)v10;AT_BOUND(2,v11.len,43)v12=(u64_x2*)v11.p;return v12;}
+v4=v0;v5=v4.words;v6=go_kernel_Block_Count(c,v1);v7=go_kernel_Block_Count(c,v1);v8=(i64)((u64)2ll*v7);v9=(u64)v2;v10=(i64)((u64)1ll+(i64)((u64)2ll*(i64)((u64)(i64)((u64)(i64)((u64)2ll*v6)-(v9<64?(v8>>v9):(v8>>63)))+v3)));AT_BOUND(v10,v5.len,41)v11.p=v5.p+(i64)v10;v11.len=v5.len-(i64)v10;v11.cap=v5.cap-(i64)v10;AT_BOUND(2,v11.len,42)v12=(u64_x2*)v11.p;return v12;}
 AT_FUNC void go_compute_publish2(at_context*c,u64_x2* v0,u64 v1){u64 v2,v4;bool v3;
-AT_CHECK(v0,44,0,0)v2=(4294967296ull|(u64)(u32)v1);AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[0ll]),(u64)v2);}
+AT_CHECK(v0,43,0,0)v2=(4294967296ull|(u64)(u32)v1);AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[0ll]),(u64)v2);}
 v3=go_compute_isWide2(c);if(!v3){goto b2;}
 v4=(4294967296ull|(v1>>32ull));AT_STEP(10,10)AT_LEADER{at_swap((u64*)(&(*v0).e[1ll]),(u64)v4);}b2:;
 return ;}
 AT_FUNC u64 go_compute_await2(at_context*c,u64_x2* v0){u64 v1,v3,v4;bool v2;b1:;
-AT_CHECK(v0,45,0,0)v1=at_get((u64*)(&(*v0).e[0ll]));
+AT_CHECK(v0,44,0,0)v1=at_get((u64*)(&(*v0).e[0ll]));
 v2=go_compute_isWide2(c);if(!v2){v4=4294967296ull;goto b3;}
 v3=at_get((u64*)(&(*v0).e[1ll]));v4=v3;b3:;if(!(!(((v1&v4)&4294967296ull)==0ull))){goto b1;}
 return ((v4<<32ull)|(u64)(u32)v1);}
@@ -1785,7 +1780,7 @@ v9=(*v1);v10=(u64)(i64)((u64)5ll*v8);v11=(v10<64?(v9>>v10):(v9>>63));
 v12=go_kernel_Thread_Lane(c,v0);if(!(v12>=(v11&31ll))){goto b3;}b1:;
 return (*v4);b2:;
 v13=(*v5);v14=(*v6);v15=go_kernel_Thread_Lane(c,v0);v16=go_compute_board_post2(c,v13,v14,v8,(i64)((u64)(v11&~31ll)+v15));v17=go_compute_await2(c,v16);return v17;b3:;if(!(*v2)){goto b2;}if((!(v8==(*v3)))){goto b1;}goto b2;}
-AT_FUNC void go_kernel_BlockReduce_func20(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,46,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,47,0,0)v5=go_compute_board_exchange_func2(c,v0,((at_struct47*)v4)->V0,((at_struct47*)v4)->V1,((at_struct47*)v4)->V2,((at_struct47*)v4)->V3,((at_struct47*)v4)->V4,((at_struct47*)v4)->V5);AT_CHECK(v3,47,0,0)(*v3)=v5;return ;}
+AT_FUNC void go_kernel_BlockReduce_func20(at_context*c,kernel_Thread v0,kernel_Private3* v1,void** v2){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,45,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,46,0,0)v5=go_compute_board_exchange_func2(c,v0,((at_struct47*)v4)->V0,((at_struct47*)v4)->V1,((at_struct47*)v4)->V2,((at_struct47*)v4)->V3,((at_struct47*)v4)->V4,((at_struct47*)v4)->V5);AT_CHECK(v3,46,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_kernel_BlockReduce22(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(47104,256)
 AT_RESET(v4)
@@ -1794,7 +1789,7 @@ go_kernel_WarpScan5(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,47104));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,47104).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_addFloats2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_addFloats2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u64 go_compute_board_exchange6(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u64 v3,u64 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u64 v9,v11,v13,v17,v19,v20;u64_x2 *v14;bool v15;at_struct47 v18;v6=v0;v7=v1;v8=v2;
@@ -1803,13 +1798,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post2(c,v6,v7,v10,(v13<
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce22(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_addFloats2(c,v19,v11);
+AT_CHECK(v5,53,0,0)v20=go_compute_addFloats2(c,v19,v11);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func10(at_context*c,kernel_Thread v0,void** v1,void** v2,u64* v3,kernel_Private3* v4,bool* v5){void *v6,*v8,*v15;u64_x23 *v7;u64 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_addFloats2(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_addFloats2(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_addFloats2(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_addFloats2(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func7(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator2* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private3 v8;kernel_Block v9,v14;at_struct48 v10;u64 v11,v12,v13;at_struct49 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func9(c,t,((at_struct48*)(void*)&v10)->V0,((at_struct48*)(void*)&v10)->V1,((at_struct48*)(void*)&v10)->V2,((at_struct48*)(void*)&v10)->V3);)}
@@ -1817,14 +1812,14 @@ v11=go_kernel_BlockScan6(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange6(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func10(c,t,((at_struct49*)(void*)&v15)->V0,((at_struct49*)(void*)&v15)->V1,((at_struct49*)(void*)&v15)->V2,((at_struct49*)(void*)&v15)->V3,((at_struct49*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func11(at_context*c,kernel_Thread v0,void** v1,compute_operator2* v2,void** v3,kernel_Private3* v4){void *v5,*v10;u64_x23 *v6;u64 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_add2(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_add2(c,v8,v11);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func12(at_context*c,kernel_Thread v0,kernel_Private3** v1,kernel_Private3* v2,void** v3){i64 v4;kernel_Private3 *v5,*v9,*v14;u64 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_add2(c,v13,v16);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_add2(c,v13,v16);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u64 go_kernel_BlockScan7(at_context*c,kernel_Block v0,kernel_Private3* v1,u64 v2,void* v3){kernel_Private3 *v4,v8;void *v5,*v15;u64 v6,v16,v18,v19;at_struct44 v7;i64 v9,v10,v11,v12,v17,v20;at_struct45 v13;at_struct46 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(47104,256)
 go_kernel_WarpScan6(c,v0,v4,v5);
@@ -1837,7 +1832,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func12(c,t,((at_struct45*)(void*)&v13)->V0,((at_struct45*)(void*)&v13)->V1,((at_struct45*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func11(c,t,((at_struct46*)(void*)&v14)->V0,((at_struct46*)(void*)&v14)->V1,((at_struct46*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_add2(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_add2(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u64 go_kernel_BlockReduce23(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(47104,256)
@@ -1847,7 +1842,7 @@ go_kernel_WarpScan6(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,47104));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,47104).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_add2(c,v8,v11);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_add2(c,v8,v11);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u64 go_compute_board_exchange7(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u64 v3,u64 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u64 v9,v11,v13,v17,v19,v20;u64_x2 *v14;bool v15;at_struct47 v18;v6=v0;v7=v1;v8=v2;
@@ -1856,13 +1851,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post2(c,v6,v7,v10,(v13<
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce23(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_add2(c,v19,v11);
+AT_CHECK(v5,53,0,0)v20=go_compute_add2(c,v19,v11);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func12(at_context*c,kernel_Thread v0,void** v1,void** v2,u64* v3,kernel_Private3* v4,bool* v5){void *v6,*v8,*v15;u64_x23 *v7;u64 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_add2(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_add2(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_add2(c,v9,v11);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_add2(c,v13,v16);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func8(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator2* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private3 v8;kernel_Block v9,v14;at_struct48 v10;u64 v11,v12,v13;at_struct49 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func11(c,t,((at_struct48*)(void*)&v10)->V0,((at_struct48*)(void*)&v10)->V1,((at_struct48*)(void*)&v10)->V2,((at_struct48*)(void*)&v10)->V3);)}
@@ -1870,14 +1865,14 @@ v11=go_kernel_BlockScan7(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange7(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func12(c,t,((at_struct49*)(void*)&v15)->V0,((at_struct49*)(void*)&v15)->V1,((at_struct49*)(void*)&v15)->V2,((at_struct49*)(void*)&v15)->V3,((at_struct49*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func13(at_context*c,kernel_Thread v0,void** v1,compute_operator2* v2,void** v3,kernel_Private3* v4){void *v5,*v10;u64_x23 *v6;u64 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func13(at_context*c,kernel_Thread v0,kernel_Private3** v1,kernel_Private3* v2,void** v3){i64 v4;kernel_Private3 *v5,*v9,*v14;u64 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_operator_with_func3(c,v13,v16,((at_struct37*)v11)->V0);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_operator_with_func3(c,v13,v16,((at_struct37*)v11)->V0);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u64 go_kernel_BlockScan8(at_context*c,kernel_Block v0,kernel_Private3* v1,u64 v2,void* v3){kernel_Private3 *v4,v8;void *v5,*v15;u64 v6,v16,v18,v19;at_struct44 v7;i64 v9,v10,v11,v12,v17,v20;at_struct45 v13;at_struct46 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(47104,256)
 go_kernel_WarpScan7(c,v0,v4,v5);
@@ -1890,7 +1885,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func13(c,t,((at_struct45*)(void*)&v13)->V0,((at_struct45*)(void*)&v13)->V1,((at_struct45*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func11(c,t,((at_struct46*)(void*)&v14)->V0,((at_struct46*)(void*)&v14)->V1,((at_struct46*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_operator_with_func3(c,v16,v18,((at_struct37*)v15)->V0);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_operator_with_func3(c,v16,v18,((at_struct37*)v15)->V0);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u64 go_kernel_BlockReduce24(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(47104,256)
@@ -1900,7 +1895,7 @@ go_kernel_WarpScan7(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,47104));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,47104).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func3(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u64 go_compute_board_exchange8(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u64 v3,u64 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u64 v9,v11,v13,v17,v19,v20;u64_x2 *v14;bool v15;at_struct47 v18;v6=v0;v7=v1;v8=v2;
@@ -1909,13 +1904,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post2(c,v6,v7,v10,(v13<
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce24(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_operator_with_func3(c,v19,v11,((at_struct37*)v5)->V0);
+AT_CHECK(v5,53,0,0)v20=go_compute_operator_with_func3(c,v19,v11,((at_struct37*)v5)->V0);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func14(at_context*c,kernel_Thread v0,void** v1,void** v2,u64* v3,kernel_Private3* v4,bool* v5){void *v6,*v8,*v15;u64_x23 *v7;u64 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_operator_with_func3(c,v9,v11,((at_struct37*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_operator_with_func3(c,v13,v16,((at_struct37*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_operator_with_func3(c,v9,v11,((at_struct37*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_operator_with_func3(c,v13,v16,((at_struct37*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func9(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator2* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private3 v8;kernel_Block v9,v14;at_struct48 v10;u64 v11,v12,v13;at_struct49 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func13(c,t,((at_struct48*)(void*)&v10)->V0,((at_struct48*)(void*)&v10)->V1,((at_struct48*)(void*)&v10)->V2,((at_struct48*)(void*)&v10)->V3);)}
@@ -1923,14 +1918,14 @@ v11=go_kernel_BlockScan8(c,(*v1),(&v8),(*v3).identity,v7);
 v13=go_compute_board_exchange8(c,(*v4),(*v1),(*v5),v11,(*v3).identity,v7);v12=v13;
 v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_compute_scanTiles_func_func14(c,t,((at_struct49*)(void*)&v15)->V0,((at_struct49*)(void*)&v15)->V1,((at_struct49*)(void*)&v15)->V2,((at_struct49*)(void*)&v15)->V3,((at_struct49*)(void*)&v15)->V4);)}return ;}
 AT_FUNC void go_compute_scanTiles_func_func15(at_context*c,kernel_Thread v0,void** v1,compute_operator2* v2,void** v3,kernel_Private3* v4){void *v5,*v10;u64_x23 *v6;u64 v7,v8,v11,v12,v14,*v15;i64 v9,v13;
-v5=(*v1);AT_CHECK(v5,120,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v10=(*v3);AT_CHECK(v6,121,0,0)AT_INDEX(v9,23,122)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,123)v11=(*v6).e[v9];AT_CHECK(v10,121,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
-AT_CHECK(v0.local==AT_BLOCK->thread,124,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,125,0,0)(*v15)=v14;return ;}
+v5=(*v1);AT_CHECK(v5,118,0,0)v6=go_compute_scanTiles_func6(c,v0,((at_struct43*)v5)->V0);v7=(*v2).identity;if(!(0ll<23ll)){v14=v7;goto b2;}v8=v7;v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v10=(*v3);AT_CHECK(v6,119,0,0)AT_INDEX(v9,23,120)AT_TOUCH((&(*v6).e[v9]),1*sizeof(u64),0,121)v11=(*v6).e[v9];AT_CHECK(v10,119,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v10)->V0);v13=(i64)((u64)v9+1ll);if((v13<23ll)){v8=v12;v9=v13;goto again1;}v14=v12;b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,122,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,123,0,0)(*v15)=v14;return ;}
 AT_FUNC void go_kernel_BlockScan_func14(at_context*c,kernel_Thread v0,kernel_Private3** v1,kernel_Private3* v2,void** v3){i64 v4;kernel_Private3 *v5,*v9,*v14;u64 *v6,*v7,v8,*v10,*v12,v13,*v15,v16,v17;void *v11;
 v4=go_kernel_Thread_Lane(c,v0);if(!(v4==0ll)){goto b3;}
-v5=(*v1);AT_CHECK(v5,34,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,35,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,34,0,0)v8=(*v7);AT_CHECK(v6,34,0,0)(*v6)=v8;b2:;
+v5=(*v1);AT_CHECK(v5,33,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v5));AT_CHECK(v0.local==AT_BLOCK->thread,34,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,33,0,0)v8=(*v7);AT_CHECK(v6,33,0,0)(*v6)=v8;b2:;
 return ;b3:;
-v9=(*v1);AT_CHECK(v9,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,36,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,36,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,37,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,36,0,0)v16=(*v15);AT_CHECK(v11,36,0,0)v17=go_compute_operator_with_func4(c,v13,v16,((at_struct37*)v11)->V0);AT_CHECK(v10,36,0,0)(*v10)=v17;goto b2;}
+v9=(*v1);AT_CHECK(v9,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v9));v11=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v12=&AT_OWN((*v2));AT_CHECK(v12,35,0,0)v13=(*v12);v14=(*v1);AT_CHECK(v14,35,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v14));AT_CHECK(v15,35,0,0)v16=(*v15);AT_CHECK(v11,35,0,0)v17=go_compute_operator_with_func4(c,v13,v16,((at_struct37*)v11)->V0);AT_CHECK(v10,35,0,0)(*v10)=v17;goto b2;}
 AT_FUNC u64 go_kernel_BlockScan9(at_context*c,kernel_Block v0,kernel_Private3* v1,u64 v2,void* v3){kernel_Private3 *v4,v8;void *v5,*v15;u64 v6,v16,v18,v19;at_struct44 v7;i64 v9,v10,v11,v12,v17,v20;at_struct45 v13;at_struct46 v14;v4=v1;v5=v3;
 AT_STEP(16,5)AT_CLEAR(47104,256)
 go_kernel_WarpScan8(c,v0,v4,v5);
@@ -1943,7 +1938,7 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func14(c,t,((at_struct45*)(void*)&v13)->V0,((at_struct45*)(void*)&v13)->V1,((at_struct45*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func11(c,t,((at_struct46*)(void*)&v14)->V0,((at_struct46*)(void*)&v14)->V1,((at_struct46*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_operator_with_func4(c,v16,v18,((at_struct37*)v15)->V0);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u64_x32,47104).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_operator_with_func4(c,v16,v18,((at_struct37*)v15)->V0);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC u64 go_kernel_BlockReduce25(at_context*c,kernel_Block v0,void* v1,void* v2){void *v3;kernel_Private3 v4;at_struct34 v5;at_struct35 v6;u64 v7,v8,v11,v12;i64 v9,v10,v13;
 v3=v1;AT_STEP(16,5)AT_CLEAR(47104,256)
@@ -1953,7 +1948,7 @@ go_kernel_WarpScan8(c,v0,(&v4),v2);
 v6.V0=(&AT_SHARED(u64_x32,47104));v6.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockReduce_func12(c,t,((at_struct35*)(void*)&v6)->V0,((at_struct35*)(void*)&v6)->V1);)}
 AT_STEP(1,20)v7=AT_SHARED(u64_x32,47104).e[0ll];v8=v7;v9=1ll;b1:;
 v10=go_kernel_Block_Size(c,v0);if(!(v9<(v10/32ll))){goto b3;}
-AT_INDEX(v9,32,52)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,53,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
+AT_INDEX(v9,32,51)AT_STEP(1,20)v11=AT_SHARED(u64_x32,47104).e[v9];AT_CHECK(v2,52,0,0)v12=go_compute_operator_with_func4(c,v8,v11,((at_struct37*)v2)->V0);
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC u64 go_compute_board_exchange9(at_context*c,compute_board v0,kernel_Block v1,i64 v2,u64 v3,u64 v4,void* v5){compute_board v6;kernel_Block v7;i64 v8,v10,v12,v16;u64 v9,v11,v13,v17,v19,v20;u64_x2 *v14;bool v15;at_struct47 v18;v6=v0;v7=v1;v8=v2;
@@ -1962,13 +1957,13 @@ v12=v8;v13=(u64)(i64)((u64)5ll*v10);v14=go_compute_board_post2(c,v6,v7,v10,(v13<
 v16=v8;v17=(u64)(i64)((u64)5ll*v10);v15=(((v17<64?(v16>>v17):(v16>>63))&31ll)==31ll);
 v18.V0=(&v8);v18.V1=(&v15);v18.V2=(&v10);v18.V3=(&v9);v18.V4=(&v6);v18.V5=(&v7);v19=go_kernel_BlockReduce25(c,v7,(void*)&v18,v5);if(v15){goto b3;}
 return v19;b3:;
-AT_CHECK(v5,54,0,0)v20=go_compute_operator_with_func4(c,v19,v11,((at_struct37*)v5)->V0);
+AT_CHECK(v5,53,0,0)v20=go_compute_operator_with_func4(c,v19,v11,((at_struct37*)v5)->V0);
 v10=v10;v10=(i64)((u64)v10+1ll);v11=v20;goto b1;}
 AT_FUNC void go_compute_scanTiles_func_func16(at_context*c,kernel_Thread v0,void** v1,void** v2,u64* v3,kernel_Private3* v4,bool* v5){void *v6,*v8,*v15;u64_x23 *v7;u64 v9,*v10,v11,v12,v13,v16,v17,v18;i64 v14,v19;
-v6=(*v1);AT_CHECK(v6,126,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,127,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,126,0,0)v11=(*v10);AT_CHECK(v8,126,0,0)v12=go_compute_operator_with_func4(c,v9,v11,((at_struct37*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v15=(*v2);AT_CHECK(v7,128,0,0)AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,130)v16=(*v7).e[v14];AT_CHECK(v15,128,0,0)v17=go_compute_operator_with_func4(c,v13,v16,((at_struct37*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
+v6=(*v1);AT_CHECK(v6,124,0,0)v7=go_compute_scanTiles_func6(c,v0,((at_struct43*)v6)->V0);v8=(*v2);v9=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,125,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,124,0,0)v11=(*v10);AT_CHECK(v8,124,0,0)v12=go_compute_operator_with_func4(c,v9,v11,((at_struct37*)v8)->V0);if(!(0ll<23ll)){goto b2;}v13=v12;v14=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v15=(*v2);AT_CHECK(v7,126,0,0)AT_INDEX(v14,23,127)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),0,128)v16=(*v7).e[v14];AT_CHECK(v15,126,0,0)v17=go_compute_operator_with_func4(c,v13,v16,((at_struct37*)v15)->V0);if((*v5)){goto b3;}v18=v13;goto b4;b2:;
 return ;b3:;v18=v17;b4:;
-AT_INDEX(v14,23,131)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,132)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
+AT_INDEX(v14,23,129)AT_TOUCH((&(*v7).e[v14]),1*sizeof(u64),1,130)(*v7).e[v14]=v18;v19=(i64)((u64)v14+1ll);if((v19<23ll)){v13=v17;v14=v19;goto again1;}goto b2;}
 AT_FUNC void go_compute_scanTiles_func10(at_context*c,void* v0,kernel_Block* v1,void** v2,compute_operator2* v3,compute_board* v4,i64* v5,bool* v6){void *v7;kernel_Private3 v8;kernel_Block v9,v14;at_struct48 v10;u64 v11,v12,v13;at_struct49 v15;
 v7=v0;AT_RESET(v8)
 v9=(*v1);v10.V0=v2;v10.V1=v3;v10.V2=(&v7);v10.V3=(&v8);AT_STEP(1,20){kernel_Block b=v9;AT_EACH(b,go_compute_scanTiles_func_func15(c,t,((at_struct48*)(void*)&v10)->V0,((at_struct48*)(void*)&v10)->V1,((at_struct48*)(void*)&v10)->V2,((at_struct48*)(void*)&v10)->V3);)}
@@ -1978,21 +1973,26 @@ v14=(*v1);v15.V0=v2;v15.V1=(&v7);v15.V2=(&v12);v15.V3=(&v8);v15.V4=v6;AT_STEP(5,
 AT_FUNC void go_compute_operator_with4(at_context*c,compute_operator2 v0,void* v1){compute_operator2 v2;at_struct37 v3,v4;
 v2=v0;if(v2.sum){goto b5;}goto b4;b1:;
 return ;b2:;
-AT_CHECK(v1,113,0,0)go_compute_scanTiles_func7(c,(void*)1,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b3:;
-AT_CHECK(v1,114,0,0)go_compute_scanTiles_func8(c,(void*)1,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
-v3.V0=(&v2);AT_CHECK(v1,115,0,0)go_compute_scanTiles_func9(c,(void*)&v3,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
-v4.V0=(&v2);AT_CHECK(v1,116,0,0)go_compute_scanTiles_func10(c,(void*)&v4,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;}
+AT_CHECK(v1,111,0,0)go_compute_scanTiles_func7(c,(void*)1,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b3:;
+AT_CHECK(v1,112,0,0)go_compute_scanTiles_func8(c,(void*)1,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b4:;if(v2.sum){goto b3;}goto b7;b5:;if(v2.float_){goto b2;}goto b4;b6:;
+v3.V0=(&v2);AT_CHECK(v1,113,0,0)go_compute_scanTiles_func9(c,(void*)&v3,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;b7:;if(v2.float_){goto b6;}
+v4.V0=(&v2);AT_CHECK(v1,114,0,0)go_compute_scanTiles_func10(c,(void*)&v4,((at_struct50*)v1)->V0,((at_struct50*)v1)->V1,((at_struct50*)v1)->V2,((at_struct50*)v1)->V3,((at_struct50*)v1)->V4,((at_struct50*)v1)->V5);goto b1;}
 AT_FUNC void go_compute_copyTile4(at_context*c,u64_slice v0,u64_slice v1){u64_slice v2,v3;if(!(at_min_i64(v0.len,v1.len)>=5888ll)){goto b3;}
-AT_BOUND(5888ll,v0.cap,117)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,117)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(9,30){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
+AT_BOUND(5888ll,v0.cap,115)v2.p=v0.p;v2.len=(i64)5888ll;v2.cap=v0.cap;AT_BOUND(5888ll,v1.cap,115)v3.p=v1.p;v3.len=(i64)5888ll;v3.cap=v1.cap;AT_STEP(9,30){i64 n=at_min_i64(v2.len,v3.len);if(n){AT_SPREAD(i,n)v2.p[i]=v3.p[i];}n;}b2:;
 return ;b3:;
 AT_STEP(9,30){i64 n=at_min_i64(v0.len,v1.len);if(n){AT_SPREAD(i,n)v0.p[i]=v1.p[i];}n;}goto b2;}
 AT_FUNC void go_compute_scanTiles2(at_context*c,kernel_Block v0,u64_slice v1,u64_slice v2,compute_board v3,compute_operator2 v4,bool v5){kernel_Block v6;compute_board v7;compute_operator2 v8;bool v9;void *v10;at_struct43 v11;i64 v12,v13,v15,v18;u64_slice v14,v16,v19,v20;at_struct50 v17;v6=v0;v7=v3;v8=v4;
 v9=v5;AT_STEP(16,5)AT_CLEAR(0,47104)
 v11.V0=(&AT_SHARED(u64_x5888,0));v10=(void*)&v11;
 v13=go_compute_board_take2(c,v7);v12=v13;
-v14.p=(u64*)AT_SHARED(u64_x5888,0).e;v14.len=5888;v14.cap=5888;v15=(i64)((u64)v12*5888ll);AT_BOUND(v15,v2.len,133)v16.p=v2.p+(i64)v15;v16.len=v2.len-(i64)v15;v16.cap=v2.cap-(i64)v15;go_compute_copyTile3(c,v14,v16);
+v14.p=(u64*)AT_SHARED(u64_x5888,0).e;v14.len=5888;v14.cap=5888;v15=(i64)((u64)v12*5888ll);AT_BOUND(v15,v2.len,131)v16.p=v2.p+(i64)v15;v16.len=v2.len-(i64)v15;v16.cap=v2.cap-(i64)v15;go_compute_copyTile3(c,v14,v16);
 v17.V0=(&v6);v17.V1=(&v10);v17.V2=(&v8);v17.V3=(&v7);v17.V4=(&v12);v17.V5=(&v9);go_compute_operator_with4(c,v8,(void*)&v17);
-v18=(i64)((u64)v12*5888ll);AT_BOUND(v18,v1.len,134)v19.p=v1.p+(i64)v18;v19.len=v1.len-(i64)v18;v19.cap=v1.cap-(i64)v18;v20.p=(u64*)AT_SHARED(u64_x5888,0).e;v20.len=5888;v20.cap=5888;go_compute_copyTile4(c,v19,v20);return ;}
+v18=(i64)((u64)v12*5888ll);AT_BOUND(v18,v1.len,132)v19.p=v1.p+(i64)v18;v19.len=v1.len-(i64)v18;v19.cap=v1.cap-(i64)v18;v20.p=(u64*)AT_SHARED(u64_x5888,0).e;v20.len=5888;v20.cap=5888;go_compute_copyTile4(c,v19,v20);return ;}
+AT_FUNC i64 go_compute_keysEach(at_context*c){bool v0;
+v0=go_compute_isWide(c);if(!v0){goto b2;}
+return 16ll;b2:;
+return 32ll;}
+AT_FUNC i64 go_compute_sortTile(at_context*c){i64 v0;v0=go_compute_keysEach(c);return (i64)((u64)256ll*v0);}
 AT_FUNC double go_math_Inf(at_context*c,i64 v0){u64 v1;if(!(v0>=0ll)){goto b3;}v1=9218868437227405312ull;b2:;
 return at_frombits(v1);b3:;v1=18442240474082181120ull;goto b2;}
 AT_FUNC float go_kernel_Inf(at_context*c){return at_frombitsf(2139095040u);}
@@ -2004,7 +2004,7 @@ AT_FUNC u32 go_compute_order_last(at_context*c,compute_order v0){compute_order v
 v1=v0;if(!v1.float_){goto b2;}
 v2=go_compute_infinity(c);return v2;b2:;
 return (u32)~v1.flip;}
-AT_FUNC void go_compute_countTile_func(at_context*c,kernel_Thread v0,kernel_Private* v1,u32_slice* v2,compute_order* v3){u32_x18 *v4;u32_slice v5;u32 v6;AT_CHECK(v0.local==AT_BLOCK->thread,135,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));v5=(*v2);v6=go_compute_order_last(c,(*v3));go_compute_load2(c,v0,v4,v5,v6);return ;}
+AT_FUNC void go_compute_countTile_func(at_context*c,kernel_Thread v0,kernel_Private4* v1,i64* v2,u32_slice* v3,compute_order* v4){u32_x32 *v5;i64 v6;u32_slice v7,v8;u32 v9;AT_CHECK(v0.local==AT_BLOCK->thread,133,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(*v2);AT_CHECK(v5,134,0,0)AT_BOUND(v6,32,135)v7.p=(u32*)(*v5).e;v7.len=(i64)v6;v7.cap=32;v8=(*v3);v9=go_compute_order_last(c,(*v4));go_compute_load2(c,v0,v7,v8,v9);return ;}
 AT_FUNC u32 go_compute_signBit(at_context*c){return (u32)~((u32)~0u>>1ull);}
 AT_FUNC u32 go_compute_floatRank(at_context*c,u32 v0){u32 v1,v2,v3,v4,v5,v6,v7,v8,v9;
 v1=go_compute_signBit(c);v2=(v0&~v1);
@@ -2013,37 +2013,43 @@ v5=go_compute_infinity(c);v6=((u32)~v5-v2);v7=v6;b2:;
 v8=go_compute_infinity(c);if(!(v2>v8)){v9=v7;goto b4;}v9=0u;b4:;
 return v9;}
 AT_FUNC u8 go_compute_order_with_func(at_context*c,u32 v0,u8* v1){u32 v2;u8 v3;v2=go_compute_floatRank(c,v0);v3=(*v1);return (u8)(v3<32?(v2>>v3):(u32)0);}
-AT_FUNC void go_compute_countTile_func_func(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3){kernel_Thread v4;u32_x18 *v5;i64 v6,v7;u32 v8;u8 v9;
-v4=(*v2);AT_CHECK(v4.local==AT_BLOCK->thread,136,v4.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(-1ll);b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v7=(i64)((u64)v6+1ll);if(!(v7<18ll)){goto b3;}
-AT_CHECK(v5,137,0,0)AT_INDEX(v7,18,138)
-v8=(*v5).e[v7];AT_CHECK(v0,139,0,0)v9=go_compute_order_with_func(c,v8,((at_struct51*)v0)->V0);AT_INDEX(v9,256,140)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),3,141)at_add((u32*)(&(*v3).e[v9]),(u32)1u);v6=v7;goto again1;b3:;
+AT_FUNC void go_compute_countTile_func_func(at_context*c,void* v0,kernel_Private4* v1,kernel_Thread* v2,i64* v3,u32_x256* v4){kernel_Thread v5;u32_x32 *v6;i64 v7,v9,v10,v11;u32_slice v8;u32 v12;u8 v13;
+v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,136,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v3);AT_CHECK(v6,137,0,0)AT_BOUND(v7,32,138)v8.p=(u32*)(*v6).e;v8.len=(i64)v7;v8.cap=32;v9=v8.len;v10=(-1ll);b1:;
+v11=(i64)((u64)v10+1ll);if(!(v11<v9)){goto b3;}
+AT_INDEX(v11,v8.len,139)
+v12=v8.p[v11];AT_CHECK(v0,140,0,0)v13=go_compute_order_with_func(c,v12,((at_struct51*)v0)->V0);AT_INDEX(v13,256,141)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),3,142)at_add((u32*)(&(*v4).e[v13]),(u32)1u);v10=v11;goto b1;b3:;
 return ;}
 AT_FUNC u8 go_compute_order_with_func2(at_context*c,u32 v0,compute_order* v1,u8* v2){u32 v3;u8 v4;v3=(v0^(*v1).flip);v4=(*v2);return (u8)(v4<32?(v3>>v4):(u32)0);}
-AT_FUNC void go_compute_countTile_func_func2(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3){kernel_Thread v4;u32_x18 *v5;i64 v6,v7;u32 v8;u8 v9;
-v4=(*v2);AT_CHECK(v4.local==AT_BLOCK->thread,136,v4.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(-1ll);b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v7=(i64)((u64)v6+1ll);if(!(v7<18ll)){goto b3;}
-AT_CHECK(v5,137,0,0)AT_INDEX(v7,18,138)
-v8=(*v5).e[v7];AT_CHECK(v0,139,0,0)v9=go_compute_order_with_func2(c,v8,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_INDEX(v9,256,140)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),3,141)at_add((u32*)(&(*v3).e[v9]),(u32)1u);v6=v7;goto again1;b3:;
+AT_FUNC void go_compute_countTile_func_func2(at_context*c,void* v0,kernel_Private4* v1,kernel_Thread* v2,i64* v3,u32_x256* v4){kernel_Thread v5;u32_x32 *v6;i64 v7,v9,v10,v11;u32_slice v8;u32 v12;u8 v13;
+v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,136,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v3);AT_CHECK(v6,137,0,0)AT_BOUND(v7,32,138)v8.p=(u32*)(*v6).e;v8.len=(i64)v7;v8.cap=32;v9=v8.len;v10=(-1ll);b1:;
+v11=(i64)((u64)v10+1ll);if(!(v11<v9)){goto b3;}
+AT_INDEX(v11,v8.len,139)
+v12=v8.p[v11];AT_CHECK(v0,140,0,0)v13=go_compute_order_with_func2(c,v12,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_INDEX(v13,256,141)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),3,142)at_add((u32*)(&(*v4).e[v13]),(u32)1u);v10=v11;goto b1;b3:;
 return ;}
 AT_FUNC void go_compute_order_with(at_context*c,compute_order v0,void* v1){compute_order v2;u8 v3;bool v4;at_struct51 v5;at_struct52 v6;
 v2=v0;v3=(v2.shift%64);
 v4=go_compute_isWide(c);if(v4){goto b2;}
 v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_countTile_func_func(c,(void*)&v5,((at_struct53*)v1)->V0,((at_struct53*)v1)->V1,((at_struct53*)v1)->V2);b4:;
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_countTile_func_func(c,(void*)&v5,((at_struct53*)v1)->V0,((at_struct53*)v1)->V1,((at_struct53*)v1)->V2,((at_struct53*)v1)->V3);b4:;
 return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_countTile_func_func2(c,(void*)&v6,((at_struct53*)v1)->V0,((at_struct53*)v1)->V1,((at_struct53*)v1)->V2);goto b4;}
-AT_FUNC void go_compute_countTile_func2(at_context*c,kernel_Thread v0,compute_order* v1,kernel_Private* v2,u32_x256* v3){kernel_Thread v4;at_struct53 v5;
-v4=v0;v5.V0=v2;v5.V1=(&v4);v5.V2=v3;go_compute_order_with(c,(*v1),(void*)&v5);return ;}
-AT_FUNC void go_compute_countTile_func3(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Block* v2,u32_x256* v3){u32_slice v4;i64 v5,v6,v7,v8,v9;v4=(*v1);v5=go_kernel_Thread_Local(c,v0);v6=go_kernel_Block_Count(c,(*v2));v7=go_kernel_Block_Index(c,(*v2));v8=(i64)((u64)(i64)((u64)v5*v6)+v7);v9=go_kernel_Thread_Local(c,v0);AT_INDEX(v9,256,144)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),0,145)AT_INDEX(v8,v4.len,144)v4.p[v8]=(*v3).e[v9];return ;}
-AT_FUNC void go_compute_countTile(at_context*c,kernel_Block v0,u32_slice v1,u32_slice v2,compute_order v3){kernel_Block v4,v9,v11,v13;u32_slice v5,v6;compute_order v7;kernel_Private v8;at_struct54 v10;at_struct55 v12;at_struct56 v14;v4=v0;v5=v1;v6=v2;
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_countTile_func_func2(c,(void*)&v6,((at_struct53*)v1)->V0,((at_struct53*)v1)->V1,((at_struct53*)v1)->V2,((at_struct53*)v1)->V3);goto b4;}
+AT_FUNC void go_compute_countTile_func2(at_context*c,kernel_Thread v0,compute_order* v1,kernel_Private4* v2,i64* v3,u32_x256* v4){kernel_Thread v5;at_struct53 v6;
+v5=v0;v6.V0=v2;v6.V1=(&v5);v6.V2=v3;v6.V3=v4;go_compute_order_with(c,(*v1),(void*)&v6);return ;}
+AT_FUNC void go_compute_countTile_func3(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Block* v2,u32_x256* v3){u32_slice v4;i64 v5,v6,v7,v8,v9;v4=(*v1);v5=go_kernel_Thread_Local(c,v0);v6=go_kernel_Block_Count(c,(*v2));v7=go_kernel_Block_Index(c,(*v2));v8=(i64)((u64)(i64)((u64)v5*v6)+v7);v9=go_kernel_Thread_Local(c,v0);AT_INDEX(v9,256,145)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),0,146)AT_INDEX(v8,v4.len,145)v4.p[v8]=(*v3).e[v9];return ;}
+AT_FUNC void go_compute_countTile(at_context*c,kernel_Block v0,u32_slice v1,u32_slice v2,compute_order v3){kernel_Block v4,v11,v13,v15;u32_slice v5,v6;compute_order v7;kernel_Private4 v8;i64 v9,v10;at_struct54 v12;at_struct55 v14;at_struct56 v16;v4=v0;v5=v1;v6=v2;
 v7=v3;AT_STEP(16,5)AT_CLEAR(0,1024)
 AT_RESET(v8)
-v9=v4;v10.V0=(&v8);v10.V1=(&v6);v10.V2=(&v7);AT_STEP(2,8){kernel_Block b=v9;AT_EACH(b,go_compute_countTile_func(c,t,((at_struct54*)(void*)&v10)->V0,((at_struct54*)(void*)&v10)->V1,((at_struct54*)(void*)&v10)->V2);)}
-v11=v4;v12.V0=(&v7);v12.V1=(&v8);v12.V2=(&AT_SHARED(u32_x256,0));AT_STEP(5,21){kernel_Block b=v11;AT_EACH(b,go_compute_countTile_func2(c,t,((at_struct55*)(void*)&v12)->V0,((at_struct55*)(void*)&v12)->V1,((at_struct55*)(void*)&v12)->V2);)}
-v13=v4;v14.V0=(&v5);v14.V1=(&v4);v14.V2=(&AT_SHARED(u32_x256,0));AT_STEP(9,30){kernel_Block b=v13;AT_EACH(b,go_compute_countTile_func3(c,t,((at_struct56*)(void*)&v14)->V0,((at_struct56*)(void*)&v14)->V1,((at_struct56*)(void*)&v14)->V2);)}return ;}
-AT_FUNC void go_compute_countDigits(at_context*c,kernel_Block v0,u32_slice v1,u32_slice v2,compute_order v3){i64 v4,v5;u32_slice v6;
-v4=go_kernel_Block_Index(c,v0);v5=(i64)((u64)v4*4608ll);AT_BOUND(v5,v2.len,146)v6.p=v2.p+(i64)v5;v6.len=v2.len-(i64)v5;v6.cap=v2.cap-(i64)v5;go_compute_countTile(c,v0,v1,v6,v3);return ;}
+v10=go_compute_keysEach(c);v9=v10;
+v11=v4;v12.V0=(&v8);v12.V1=(&v9);v12.V2=(&v6);v12.V3=(&v7);AT_STEP(2,8){kernel_Block b=v11;AT_EACH(b,go_compute_countTile_func(c,t,((at_struct54*)(void*)&v12)->V0,((at_struct54*)(void*)&v12)->V1,((at_struct54*)(void*)&v12)->V2,((at_struct54*)(void*)&v12)->V3);)}
+v13=v4;v14.V0=(&v7);v14.V1=(&v8);v14.V2=(&v9);v14.V3=(&AT_SHARED(u32_x256,0));AT_STEP(5,21){kernel_Block b=v13;AT_EACH(b,go_compute_countTile_func2(c,t,((at_struct55*)(void*)&v14)->V0,((at_struct55*)(void*)&v14)->V1,((at_struct55*)(void*)&v14)->V2,((at_struct55*)(void*)&v14)->V3);)}
+v15=v4;v16.V0=(&v5);v16.V1=(&v4);v16.V2=(&AT_SHARED(u32_x256,0));AT_STEP(9,30){kernel_Block b=v15;AT_EACH(b,go_compute_countTile_func3(c,t,((at_struct56*)(void*)&v16)->V0,((at_struct56*)(void*)&v16)->V1,((at_struct56*)(void*)&v16)->V2);)}return ;}
+AT_FUNC void go_compute_countDigits(at_context*c,kernel_Block v0,u32_slice v1,u32_slice v2,compute_order v3){i64 v4,v5,v6;u32_slice v7;
+v4=go_kernel_Block_Index(c,v0);v5=go_compute_sortTile(c);v6=(i64)((u64)v4*v5);AT_BOUND(v6,v2.len,147)v7.p=v2.p+(i64)v6;v7.len=v2.len-(i64)v6;v7.cap=v2.cap-(i64)v6;go_compute_countTile(c,v0,v1,v7,v3);return ;}
+AT_FUNC i64 go_compute_keysEach2(at_context*c){bool v0;
+v0=go_compute_isWide2(c);if(!v0){goto b2;}
+return 16ll;b2:;
+return 32ll;}
+AT_FUNC i64 go_compute_sortTile2(at_context*c){i64 v0;v0=go_compute_keysEach2(c);return (i64)((u64)256ll*v0);}
 AT_FUNC u64 go_compute_infinity2(at_context*c){bool v0;double v1;float v2;
 v0=go_compute_isWide2(c);if(!v0){goto b2;}
 v1=go_math_Inf(c,1ll);return at_bits(v1);b2:;
@@ -2052,16 +2058,18 @@ AT_FUNC u64 go_compute_order_last2(at_context*c,compute_order2 v0){compute_order
 v1=v0;if(!v1.float_){goto b2;}
 v2=go_compute_infinity2(c);return v2;b2:;
 return (u64)~v1.flip;}
-AT_FUNC void go_compute_load3(at_context*c,kernel_Thread v0,u64_x18* v1,u64_slice v2,u64 v3){i64 v4,v7,v8,v10,v11,v12,v13,v14,v15;u64_slice v5,v9;u64_x545 *v6;if(!(v2.len>=4608ll)){goto b2;}
-v4=go_compute_placeOf(c,v0,0ll);AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;AT_BOUND(545,v5.len,2)v6=(u64_x545*)v5.p;if((0ll<18ll)){v10=0ll;goto b3;}goto b4;b2:;
-v7=go_compute_placeOf(c,v0,0ll);v8=at_min_i64(v7,v2.len);AT_BOUND(v8,v2.len,3)v9.p=v2.p+(i64)v8;v9.len=v2.len-(i64)v8;v9.cap=v2.cap-(i64)v8;if((0ll<18ll)){v13=0ll;goto b5;}goto b6;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
-v11=(i64)((u64)v10*32ll);AT_CHECK(v6,4,0,0)AT_INDEX(v11,545,5)AT_CHECK(v1,4,0,0)AT_INDEX(v10,18,5)(*v1).e[v10]=(*v6).e[v11];v12=(i64)((u64)v10+1ll);if((v12<18ll)){v10=v12;goto again3;}b4:;
-return ;b5:;AT_UNROLL for(;;){goto turn5;again5:;}turn5:;
-AT_CHECK(v1,8,0,0)AT_INDEX(v13,18,6)(*v1).e[v13]=v3;if(((u64)(i64)((u64)v13*32ll)<(u64)v9.len)){goto b7;}goto b8;b6:;
-return ;b7:;
-v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v9.len,7)AT_INDEX(v13,18,7)(*v1).e[v13]=v9.p[v14];b8:;
-v15=(i64)((u64)v13+1ll);if((v15<18ll)){v13=v15;goto again5;}goto b6;}
-AT_FUNC void go_compute_countTile_func4(at_context*c,kernel_Thread v0,kernel_Private4* v1,u64_slice* v2,compute_order2* v3){u64_x18 *v4;u64_slice v5;u64 v6;AT_CHECK(v0.local==AT_BLOCK->thread,135,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));v5=(*v2);v6=go_compute_order_last2(c,(*v3));go_compute_load3(c,v0,v4,v5,v6);return ;}
+AT_FUNC void go_compute_load3(at_context*c,kernel_Thread v0,u64_slice v1,u64_slice v2,u64 v3){i64 v4,v6,v8,v9,v11,v12,v13,v14,v15,v16,v17;u64_slice v5,v7,v10;
+v4=go_compute_placeOf(c,v0,0ll,v1.len);if(!(v2.len>=(i64)((u64)256ll*v1.len))){goto b2;}
+AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;v6=(i64)((u64)(i64)((u64)(i64)((u64)v1.len-1ll)*32ll)+1ll);AT_BOUND(v6,v5.cap,2)v7.p=v5.p;v7.len=(i64)v6;v7.cap=v5.cap;v8=v1.len;v12=(-1ll);goto b3;b2:;
+v9=at_min_i64(v4,v2.len);AT_BOUND(v9,v2.len,3)v10.p=v2.p+(i64)v9;v10.len=v2.len-(i64)v9;v10.cap=v2.cap-(i64)v9;v11=v1.len;v15=(-1ll);goto b6;b3:;
+v13=(i64)((u64)v12+1ll);if(!(v13<v8)){goto b5;}
+v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v7.len,4)AT_INDEX(v13,v1.len,4)v1.p[v13]=v7.p[v14];v12=v13;goto b3;b5:;
+return ;b6:;
+v16=(i64)((u64)v15+1ll);if(!(v16<v11)){goto b8;}
+AT_INDEX(v16,v1.len,5)v1.p[v16]=v3;if(((u64)(i64)((u64)v16*32ll)<(u64)v10.len)){goto b9;}v15=v16;goto b6;b8:;
+return ;b9:;
+v17=(i64)((u64)v16*32ll);AT_INDEX(v17,v10.len,6)AT_INDEX(v16,v1.len,6)v1.p[v16]=v10.p[v17];v15=v16;goto b6;}
+AT_FUNC void go_compute_countTile_func4(at_context*c,kernel_Thread v0,kernel_Private5* v1,i64* v2,u64_slice* v3,compute_order2* v4){u64_x32 *v5;i64 v6;u64_slice v7,v8;u64 v9;AT_CHECK(v0.local==AT_BLOCK->thread,133,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(*v2);AT_CHECK(v5,134,0,0)AT_BOUND(v6,32,135)v7.p=(u64*)(*v5).e;v7.len=(i64)v6;v7.cap=32;v8=(*v3);v9=go_compute_order_last2(c,(*v4));go_compute_load3(c,v0,v7,v8,v9);return ;}
 AT_FUNC u64 go_compute_signBit2(at_context*c){return (u64)~((u64)~0ull>>1ull);}
 AT_FUNC u64 go_compute_floatRank2(at_context*c,u64 v0){u64 v1,v2,v3,v4,v5,v6,v7,v8,v9;
 v1=go_compute_signBit2(c);v2=(v0&~v1);
@@ -2070,165 +2078,82 @@ v5=go_compute_infinity2(c);v6=((u64)~v5-v2);v7=v6;b2:;
 v8=go_compute_infinity2(c);if(!(v2>v8)){v9=v7;goto b4;}v9=0ull;b4:;
 return v9;}
 AT_FUNC u8 go_compute_order_with_func3(at_context*c,u64 v0,u8* v1){u64 v2;u8 v3;v2=go_compute_floatRank2(c,v0);v3=(*v1);return (u8)(v3<64?(v2>>v3):(u64)0);}
-AT_FUNC void go_compute_countTile_func_func3(at_context*c,void* v0,kernel_Private4* v1,kernel_Thread* v2,u32_x256* v3){kernel_Thread v4;u64_x18 *v5;i64 v6,v7;u64 v8;u8 v9;
-v4=(*v2);AT_CHECK(v4.local==AT_BLOCK->thread,136,v4.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(-1ll);b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v7=(i64)((u64)v6+1ll);if(!(v7<18ll)){goto b3;}
-AT_CHECK(v5,137,0,0)AT_INDEX(v7,18,138)
-v8=(*v5).e[v7];AT_CHECK(v0,139,0,0)v9=go_compute_order_with_func3(c,v8,((at_struct51*)v0)->V0);AT_INDEX(v9,256,140)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),3,141)at_add((u32*)(&(*v3).e[v9]),(u32)1u);v6=v7;goto again1;b3:;
+AT_FUNC void go_compute_countTile_func_func3(at_context*c,void* v0,kernel_Private5* v1,kernel_Thread* v2,i64* v3,u32_x256* v4){kernel_Thread v5;u64_x32 *v6;i64 v7,v9,v10,v11;u64_slice v8;u64 v12;u8 v13;
+v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,136,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v3);AT_CHECK(v6,137,0,0)AT_BOUND(v7,32,138)v8.p=(u64*)(*v6).e;v8.len=(i64)v7;v8.cap=32;v9=v8.len;v10=(-1ll);b1:;
+v11=(i64)((u64)v10+1ll);if(!(v11<v9)){goto b3;}
+AT_INDEX(v11,v8.len,139)
+v12=v8.p[v11];AT_CHECK(v0,140,0,0)v13=go_compute_order_with_func3(c,v12,((at_struct51*)v0)->V0);AT_INDEX(v13,256,141)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),3,142)at_add((u32*)(&(*v4).e[v13]),(u32)1u);v10=v11;goto b1;b3:;
 return ;}
 AT_FUNC u8 go_compute_order_with_func4(at_context*c,u64 v0,compute_order2* v1,u8* v2){u64 v3;u8 v4;v3=(v0^(*v1).flip);v4=(*v2);return (u8)(v4<64?(v3>>v4):(u64)0);}
-AT_FUNC void go_compute_countTile_func_func4(at_context*c,void* v0,kernel_Private4* v1,kernel_Thread* v2,u32_x256* v3){kernel_Thread v4;u64_x18 *v5;i64 v6,v7;u64 v8;u8 v9;
-v4=(*v2);AT_CHECK(v4.local==AT_BLOCK->thread,136,v4.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(-1ll);b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v7=(i64)((u64)v6+1ll);if(!(v7<18ll)){goto b3;}
-AT_CHECK(v5,137,0,0)AT_INDEX(v7,18,138)
-v8=(*v5).e[v7];AT_CHECK(v0,139,0,0)v9=go_compute_order_with_func4(c,v8,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_INDEX(v9,256,140)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),3,141)at_add((u32*)(&(*v3).e[v9]),(u32)1u);v6=v7;goto again1;b3:;
+AT_FUNC void go_compute_countTile_func_func4(at_context*c,void* v0,kernel_Private5* v1,kernel_Thread* v2,i64* v3,u32_x256* v4){kernel_Thread v5;u64_x32 *v6;i64 v7,v9,v10,v11;u64_slice v8;u64 v12;u8 v13;
+v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,136,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v3);AT_CHECK(v6,137,0,0)AT_BOUND(v7,32,138)v8.p=(u64*)(*v6).e;v8.len=(i64)v7;v8.cap=32;v9=v8.len;v10=(-1ll);b1:;
+v11=(i64)((u64)v10+1ll);if(!(v11<v9)){goto b3;}
+AT_INDEX(v11,v8.len,139)
+v12=v8.p[v11];AT_CHECK(v0,140,0,0)v13=go_compute_order_with_func4(c,v12,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_INDEX(v13,256,141)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),3,142)at_add((u32*)(&(*v4).e[v13]),(u32)1u);v10=v11;goto b1;b3:;
 return ;}
 AT_FUNC void go_compute_order_with2(at_context*c,compute_order2 v0,void* v1){compute_order2 v2;u8 v3;bool v4;at_struct51 v5;at_struct57 v6;
 v2=v0;v3=(v2.shift%64);
 v4=go_compute_isWide2(c);if(v4){goto b2;}
 v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_countTile_func_func3(c,(void*)&v5,((at_struct58*)v1)->V0,((at_struct58*)v1)->V1,((at_struct58*)v1)->V2);b4:;
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_countTile_func_func3(c,(void*)&v5,((at_struct58*)v1)->V0,((at_struct58*)v1)->V1,((at_struct58*)v1)->V2,((at_struct58*)v1)->V3);b4:;
 return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_countTile_func_func4(c,(void*)&v6,((at_struct58*)v1)->V0,((at_struct58*)v1)->V1,((at_struct58*)v1)->V2);goto b4;}
-AT_FUNC void go_compute_countTile_func5(at_context*c,kernel_Thread v0,compute_order2* v1,kernel_Private4* v2,u32_x256* v3){kernel_Thread v4;at_struct58 v5;
-v4=v0;v5.V0=v2;v5.V1=(&v4);v5.V2=v3;go_compute_order_with2(c,(*v1),(void*)&v5);return ;}
-AT_FUNC void go_compute_countTile_func6(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Block* v2,u32_x256* v3){u32_slice v4;i64 v5,v6,v7,v8,v9;v4=(*v1);v5=go_kernel_Thread_Local(c,v0);v6=go_kernel_Block_Count(c,(*v2));v7=go_kernel_Block_Index(c,(*v2));v8=(i64)((u64)(i64)((u64)v5*v6)+v7);v9=go_kernel_Thread_Local(c,v0);AT_INDEX(v9,256,144)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),0,145)AT_INDEX(v8,v4.len,144)v4.p[v8]=(*v3).e[v9];return ;}
-AT_FUNC void go_compute_countTile2(at_context*c,kernel_Block v0,u32_slice v1,u64_slice v2,compute_order2 v3){kernel_Block v4,v9,v11,v13;u32_slice v5;u64_slice v6;compute_order2 v7;kernel_Private4 v8;at_struct59 v10;at_struct60 v12;at_struct56 v14;v4=v0;v5=v1;v6=v2;
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_countTile_func_func4(c,(void*)&v6,((at_struct58*)v1)->V0,((at_struct58*)v1)->V1,((at_struct58*)v1)->V2,((at_struct58*)v1)->V3);goto b4;}
+AT_FUNC void go_compute_countTile_func5(at_context*c,kernel_Thread v0,compute_order2* v1,kernel_Private5* v2,i64* v3,u32_x256* v4){kernel_Thread v5;at_struct58 v6;
+v5=v0;v6.V0=v2;v6.V1=(&v5);v6.V2=v3;v6.V3=v4;go_compute_order_with2(c,(*v1),(void*)&v6);return ;}
+AT_FUNC void go_compute_countTile_func6(at_context*c,kernel_Thread v0,u32_slice* v1,kernel_Block* v2,u32_x256* v3){u32_slice v4;i64 v5,v6,v7,v8,v9;v4=(*v1);v5=go_kernel_Thread_Local(c,v0);v6=go_kernel_Block_Count(c,(*v2));v7=go_kernel_Block_Index(c,(*v2));v8=(i64)((u64)(i64)((u64)v5*v6)+v7);v9=go_kernel_Thread_Local(c,v0);AT_INDEX(v9,256,145)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u32),0,146)AT_INDEX(v8,v4.len,145)v4.p[v8]=(*v3).e[v9];return ;}
+AT_FUNC void go_compute_countTile2(at_context*c,kernel_Block v0,u32_slice v1,u64_slice v2,compute_order2 v3){kernel_Block v4,v11,v13,v15;u32_slice v5;u64_slice v6;compute_order2 v7;kernel_Private5 v8;i64 v9,v10;at_struct59 v12;at_struct60 v14;at_struct56 v16;v4=v0;v5=v1;v6=v2;
 v7=v3;AT_STEP(16,5)AT_CLEAR(0,1024)
 AT_RESET(v8)
-v9=v4;v10.V0=(&v8);v10.V1=(&v6);v10.V2=(&v7);AT_STEP(2,8){kernel_Block b=v9;AT_EACH(b,go_compute_countTile_func4(c,t,((at_struct59*)(void*)&v10)->V0,((at_struct59*)(void*)&v10)->V1,((at_struct59*)(void*)&v10)->V2);)}
-v11=v4;v12.V0=(&v7);v12.V1=(&v8);v12.V2=(&AT_SHARED(u32_x256,0));AT_STEP(5,21){kernel_Block b=v11;AT_EACH(b,go_compute_countTile_func5(c,t,((at_struct60*)(void*)&v12)->V0,((at_struct60*)(void*)&v12)->V1,((at_struct60*)(void*)&v12)->V2);)}
-v13=v4;v14.V0=(&v5);v14.V1=(&v4);v14.V2=(&AT_SHARED(u32_x256,0));AT_STEP(9,30){kernel_Block b=v13;AT_EACH(b,go_compute_countTile_func6(c,t,((at_struct56*)(void*)&v14)->V0,((at_struct56*)(void*)&v14)->V1,((at_struct56*)(void*)&v14)->V2);)}return ;}
-AT_FUNC void go_compute_countDigits2(at_context*c,kernel_Block v0,u32_slice v1,u64_slice v2,compute_order2 v3){i64 v4,v5;u64_slice v6;
-v4=go_kernel_Block_Index(c,v0);v5=(i64)((u64)v4*4608ll);AT_BOUND(v5,v2.len,146)v6.p=v2.p+(i64)v5;v6.len=v2.len-(i64)v5;v6.cap=v2.cap-(i64)v5;go_compute_countTile2(c,v0,v1,v6,v3);return ;}
-AT_FUNC void go_compute_scatterTile_func_func(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,kernel_Private* v3){i64 v4,v11;kernel_Thread v5,v7;u32_x18 *v6,*v8;u32 v9;u8 v10;if(!(0ll<18ll)){goto b2;}v4=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,147,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v2);AT_CHECK(v7.local==AT_BLOCK->thread,147,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,148,0,0)AT_INDEX(v4,18,149)v9=(*v8).e[v4];AT_CHECK(v0,148,0,0)v10=go_compute_order_with_func(c,v9,((at_struct51*)v0)->V0);AT_CHECK(v6,148,0,0)AT_INDEX(v4,18,149)(*v6).e[v4]=(u32)v10;v11=(i64)((u64)v4+1ll);if((v11<18ll)){v4=v11;goto again1;}b2:;
+v10=go_compute_keysEach2(c);v9=v10;
+v11=v4;v12.V0=(&v8);v12.V1=(&v9);v12.V2=(&v6);v12.V3=(&v7);AT_STEP(2,8){kernel_Block b=v11;AT_EACH(b,go_compute_countTile_func4(c,t,((at_struct59*)(void*)&v12)->V0,((at_struct59*)(void*)&v12)->V1,((at_struct59*)(void*)&v12)->V2,((at_struct59*)(void*)&v12)->V3);)}
+v13=v4;v14.V0=(&v7);v14.V1=(&v8);v14.V2=(&v9);v14.V3=(&AT_SHARED(u32_x256,0));AT_STEP(5,21){kernel_Block b=v13;AT_EACH(b,go_compute_countTile_func5(c,t,((at_struct60*)(void*)&v14)->V0,((at_struct60*)(void*)&v14)->V1,((at_struct60*)(void*)&v14)->V2,((at_struct60*)(void*)&v14)->V3);)}
+v15=v4;v16.V0=(&v5);v16.V1=(&v4);v16.V2=(&AT_SHARED(u32_x256,0));AT_STEP(9,30){kernel_Block b=v15;AT_EACH(b,go_compute_countTile_func6(c,t,((at_struct56*)(void*)&v16)->V0,((at_struct56*)(void*)&v16)->V1,((at_struct56*)(void*)&v16)->V2);)}return ;}
+AT_FUNC void go_compute_countDigits2(at_context*c,kernel_Block v0,u32_slice v1,u64_slice v2,compute_order2 v3){i64 v4,v5,v6;u64_slice v7;
+v4=go_kernel_Block_Index(c,v0);v5=go_compute_sortTile2(c);v6=(i64)((u64)v4*v5);AT_BOUND(v6,v2.len,147)v7.p=v2.p+(i64)v6;v7.len=v2.len-(i64)v6;v7.cap=v2.cap-(i64)v6;go_compute_countTile2(c,v0,v1,v7,v3);return ;}
+AT_FUNC void go_compute_scatterTile_func_func(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,kernel_Private4* v4){i64 v5,v6,v13;kernel_Thread v7,v9;u32_x32 *v8,*v10;u32 v11;u8 v12;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+v7=(*v3);AT_CHECK(v7.local==AT_BLOCK->thread,148,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=(*v3);AT_CHECK(v9.local==AT_BLOCK->thread,148,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,149,0,0)AT_INDEX(v6,32,150)v11=(*v10).e[v6];AT_CHECK(v0,149,0,0)v12=go_compute_order_with_func(c,v11,((at_struct51*)v0)->V0);AT_CHECK(v8,149,0,0)AT_INDEX(v6,32,150)(*v8).e[v6]=(u32)v12;v13=(i64)((u64)v6+1ll);if((v13<v5)){v6=v13;goto b1;}b2:;
 return ;}
-AT_FUNC void go_compute_scatterTile_func_func2(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,kernel_Private* v3){i64 v4,v11;kernel_Thread v5,v7;u32_x18 *v6,*v8;u32 v9;u8 v10;if(!(0ll<18ll)){goto b2;}v4=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,147,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v2);AT_CHECK(v7.local==AT_BLOCK->thread,147,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,148,0,0)AT_INDEX(v4,18,149)v9=(*v8).e[v4];AT_CHECK(v0,148,0,0)v10=go_compute_order_with_func2(c,v9,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_CHECK(v6,148,0,0)AT_INDEX(v4,18,149)(*v6).e[v4]=(u32)v10;v11=(i64)((u64)v4+1ll);if((v11<18ll)){v4=v11;goto again1;}b2:;
+AT_FUNC void go_compute_scatterTile_func_func2(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,kernel_Private4* v4){i64 v5,v6,v13;kernel_Thread v7,v9;u32_x32 *v8,*v10;u32 v11;u8 v12;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+v7=(*v3);AT_CHECK(v7.local==AT_BLOCK->thread,148,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=(*v3);AT_CHECK(v9.local==AT_BLOCK->thread,148,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,149,0,0)AT_INDEX(v6,32,150)v11=(*v10).e[v6];AT_CHECK(v0,149,0,0)v12=go_compute_order_with_func2(c,v11,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_CHECK(v8,149,0,0)AT_INDEX(v6,32,150)(*v8).e[v6]=(u32)v12;v13=(i64)((u64)v6+1ll);if((v13<v5)){v6=v13;goto b1;}b2:;
 return ;}
 AT_FUNC void go_compute_order_with3(at_context*c,compute_order v0,void* v1){compute_order v2;u8 v3;bool v4;at_struct51 v5;at_struct52 v6;
 v2=v0;v3=(v2.shift%64);
 v4=go_compute_isWide(c);if(v4){goto b2;}
 v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_scatterTile_func_func(c,(void*)&v5,((at_struct61*)v1)->V0,((at_struct61*)v1)->V1,((at_struct61*)v1)->V2);b4:;
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func(c,(void*)&v5,((at_struct61*)v1)->V0,((at_struct61*)v1)->V1,((at_struct61*)v1)->V2,((at_struct61*)v1)->V3);b4:;
 return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func2(c,(void*)&v6,((at_struct61*)v1)->V0,((at_struct61*)v1)->V1,((at_struct61*)v1)->V2);goto b4;}
-AT_FUNC void go_compute_scatterTile_func(at_context*c,kernel_Thread v0,kernel_Private* v1,compute_pass** v2,i64* v3,kernel_Private2* v4,kernel_Block* v5,kernel_Private* v6){kernel_Thread v7,v8,v9,v17;u32_x18 *v10;compute_pass *v11,*v15,*v19,*v26;u32_slice v12,v14,v20;i64 v13,v21,v22,v23,v24;u32 v16,*v18,v25;at_struct61 v27;
-v7=v0;v8=v7;v9=v7;AT_CHECK(v9.local==AT_BLOCK->thread,150,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));v11=(*v2);AT_CHECK(v11,151,0,0)v12=(*v11).from;v13=(*v3);AT_BOUND(v13,v12.len,152)v14.p=v12.p+(i64)v13;v14.len=v12.len-(i64)v13;v14.cap=v12.cap-(i64)v13;v15=(*v2);AT_CHECK(v15,151,0,0)v16=go_compute_order_last(c,(*v15).order);go_compute_load2(c,v8,v10,v14,v16);
-v17=v7;AT_CHECK(v17.local==AT_BLOCK->thread,153,v17.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));v19=(*v2);AT_CHECK(v19,154,0,0)v20=(*v19).starts;v21=go_kernel_Thread_Local(c,v7);v22=go_kernel_Block_Count(c,(*v5));v23=go_kernel_Block_Index(c,(*v5));v24=(i64)((u64)(i64)((u64)v21*v22)+v23);AT_INDEX(v24,v20.len,155)v25=v20.p[v24];AT_CHECK(v18,154,0,0)(*v18)=v25;
-v26=(*v2);AT_CHECK(v26,156,0,0)v27.V0=v6;v27.V1=(&v7);v27.V2=v1;go_compute_order_with3(c,(*v26).order,(void*)&v27);return ;}
-AT_FUNC u8 go_compute_rankInWarps_func(at_context*c,kernel_Thread v0,kernel_Private** v1,i64* v2){kernel_Private *v3;u32_x18 *v4;i64 v5;v3=(*v1);AT_CHECK(v3,157,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,158,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));v5=(*v2);AT_CHECK(v4,157,0,0)AT_INDEX(v5,18,159)return (u8)(*v4).e[v5];}
-AT_FUNC void go_kernel_WarpMatch_func(at_context*c,kernel_Thread v0,kernel_Private2** v1,void** v2){kernel_Private2 *v3;u32 *v4,v7;void *v5;u8 v6;v3=(*v1);AT_CHECK(v3,160,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,161,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));v5=(*v2);AT_CHECK(v5,160,0,0)v6=go_compute_rankInWarps_func(c,v0,((at_struct62*)v5)->V0,((at_struct62*)v5)->V1);v7=(u32)v6;AT_CHECK(v4,160,0,0)(*v4)=v7;return ;}
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_scatterTile_func_func2(c,(void*)&v6,((at_struct61*)v1)->V0,((at_struct61*)v1)->V1,((at_struct61*)v1)->V2,((at_struct61*)v1)->V3);goto b4;}
+AT_FUNC void go_compute_scatterTile_func(at_context*c,kernel_Thread v0,kernel_Private4* v1,i64* v2,compute_pass** v3,i64* v4,kernel_Private2* v5,kernel_Block* v6,kernel_Private4* v7){kernel_Thread v8,v9,v10,v20;u32_x32 *v11;i64 v12,v16,v24,v25,v26,v27;u32_slice v13,v15,v17,v23;compute_pass *v14,*v18,*v22,*v29;u32 v19,*v21,v28;at_struct61 v30;
+v8=v0;v9=v8;v10=v8;AT_CHECK(v10.local==AT_BLOCK->thread,151,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v1));v12=(*v2);AT_CHECK(v11,152,0,0)AT_BOUND(v12,32,153)v13.p=(u32*)(*v11).e;v13.len=(i64)v12;v13.cap=32;v14=(*v3);AT_CHECK(v14,152,0,0)v15=(*v14).from;v16=(*v4);AT_BOUND(v16,v15.len,154)v17.p=v15.p+(i64)v16;v17.len=v15.len-(i64)v16;v17.cap=v15.cap-(i64)v16;v18=(*v3);AT_CHECK(v18,152,0,0)v19=go_compute_order_last(c,(*v18).order);go_compute_load2(c,v9,v13,v17,v19);
+v20=v8;AT_CHECK(v20.local==AT_BLOCK->thread,155,v20.local,AT_BLOCK->thread)v21=&AT_OWN((*v5));v22=(*v3);AT_CHECK(v22,156,0,0)v23=(*v22).starts;v24=go_kernel_Thread_Local(c,v8);v25=go_kernel_Block_Count(c,(*v6));v26=go_kernel_Block_Index(c,(*v6));v27=(i64)((u64)(i64)((u64)v24*v25)+v26);AT_INDEX(v27,v23.len,157)v28=v23.p[v27];AT_CHECK(v21,156,0,0)(*v21)=v28;
+v29=(*v3);AT_CHECK(v29,158,0,0)v30.V0=v2;v30.V1=v7;v30.V2=(&v8);v30.V3=v1;go_compute_order_with3(c,(*v29).order,(void*)&v30);return ;}
+AT_FUNC u8 go_compute_rankInWarps_func(at_context*c,kernel_Thread v0,kernel_Private4** v1,i64* v2){kernel_Private4 *v3;u32_x32 *v4;i64 v5;v3=(*v1);AT_CHECK(v3,159,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,160,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));v5=(*v2);AT_CHECK(v4,159,0,0)AT_INDEX(v5,32,161)return (u8)(*v4).e[v5];}
+AT_FUNC void go_kernel_WarpMatch_func(at_context*c,kernel_Thread v0,kernel_Private2** v1,void** v2){kernel_Private2 *v3;u32 *v4,v7;void *v5;u8 v6;v3=(*v1);AT_CHECK(v3,162,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,163,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v3));v5=(*v2);AT_CHECK(v5,162,0,0)v6=go_compute_rankInWarps_func(c,v0,((at_struct62*)v5)->V0,((at_struct62*)v5)->V1);v7=(u32)v6;AT_CHECK(v4,162,0,0)(*v4)=v7;return ;}
 AT_FUNC void go_kernel_WarpMatch(at_context*c,kernel_Block v0,kernel_Private2* v1,void* v2){kernel_Private2 *v3,*v6;void *v4;at_struct63 v5;v3=v1;
 v4=v2;v5.V0=(&v3);v5.V1=(&v4);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpMatch_func(c,t,((at_struct63*)(void*)&v5)->V0,((at_struct63*)(void*)&v5)->V1);)}
-v6=v3;AT_CHECK(v6,162,0,0)AT_MATCH((*v6))return ;}
-AT_FUNC void go_compute_rankInWarps_func2(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8** v2,void** v3,kernel_Private2* v4){u32 *v5,*v11,v12,v13;u16_x256_x8 *v6;i64 v7;void *v8;u8 v9;u16 v10;AT_CHECK(v0.local==AT_BLOCK->thread,163,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(*v2);v7=go_kernel_Thread_Warp(c,v0);AT_CHECK(v6,164,0,0)AT_INDEX(v7,8,165)v8=(*v3);AT_CHECK(v8,164,0,0)v9=go_compute_rankInWarps_func(c,v0,((at_struct62*)v8)->V0,((at_struct62*)v8)->V1);AT_INDEX(v9,256,165)AT_TOUCH((&(*v6).e[v7].e[v9]),1*sizeof(u16),0,166)v10=(*v6).e[v7].e[v9];AT_CHECK(v0.local==AT_BLOCK->thread,163,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v4));AT_CHECK(v11,164,0,0)v12=go_compute_countBelow(c,v0,(*v11));v13=((u32)v10+v12);AT_CHECK(v5,164,0,0)(*v5)=v13;return ;}
-AT_FUNC void go_compute_rankInWarps_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8** v2,void** v3,kernel_Private2* v4,kernel_Private** v5,i64* v6){u32 *v7,v8,*v14,*v18;i64 v9,v11,v17;u16_x256_x8 *v10;void *v12;u8 v13;kernel_Private *v15;u32_x18 *v16;
-AT_CHECK(v0.local==AT_BLOCK->thread,167,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));AT_CHECK(v7,168,0,0)v8=(*v7);v9=go_kernel_Thread_Lane(c,v0);AT_CHECK(v9>=0,169,0,0)if(!((v9<32?(v8>>v9):(u32)0)==1u)){goto b2;}
-v10=(*v2);v11=go_kernel_Thread_Warp(c,v0);AT_CHECK(v10,170,0,0)AT_INDEX(v11,8,171)v12=(*v3);AT_CHECK(v12,170,0,0)v13=go_compute_rankInWarps_func(c,v0,((at_struct62*)v12)->V0,((at_struct62*)v12)->V1);AT_CHECK(v0.local==AT_BLOCK->thread,172,v0.local,AT_BLOCK->thread)v14=&AT_OWN((*v4));AT_CHECK(v14,170,0,0)AT_INDEX(v13,256,171)AT_TOUCH((&(*v10).e[v11].e[v13]),1*sizeof(u16),1,173)(*v10).e[v11].e[v13]=(u16)((*v14)+1u);b2:;
-v15=(*v5);AT_CHECK(v15,174,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,175,v0.local,AT_BLOCK->thread)v16=&AT_OWN((*v15));v17=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,175,v0.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));AT_CHECK(v18,174,0,0)AT_CHECK(v16,174,0,0)AT_INDEX(v17,18,176)AT_INDEX(v17,18,176)(*v16).e[v17]=((*v16).e[v17]+((*v18)<<8ull));return ;}
-AT_FUNC void go_compute_rankInWarps(at_context*c,kernel_Block v0,u16_x256_x8* v1,kernel_Private* v2){u16_x256_x8 *v3;kernel_Private *v4;kernel_Private2 v5,v6;i64 v7,v8,v13;void *v9;at_struct62 v10;at_struct64 v11;at_struct65 v12;v3=v1;
-v4=v2;AT_RESET(v5)AT_RESET(v6)if(!(0ll<18ll)){goto b2;}v7=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v8=v7;
-v10.V0=(&v4);v10.V1=(&v8);v9=(void*)&v10;
-go_kernel_WarpMatch(c,v0,(&v5),v9);
-v11.V0=(&v6);v11.V1=(&v3);v11.V2=(&v9);v11.V3=(&v5);AT_STEP(1,20){kernel_Block b=v0;AT_EACH(b,go_compute_rankInWarps_func2(c,t,((at_struct64*)(void*)&v11)->V0,((at_struct64*)(void*)&v11)->V1,((at_struct64*)(void*)&v11)->V2,((at_struct64*)(void*)&v11)->V3);)}
-v12.V0=(&v5);v12.V1=(&v3);v12.V2=(&v9);v12.V3=(&v6);v12.V4=(&v4);v12.V5=(&v8);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_compute_rankInWarps_func3(c,t,((at_struct65*)(void*)&v12)->V0,((at_struct65*)(void*)&v12)->V1,((at_struct65*)(void*)&v12)->V2,((at_struct65*)(void*)&v12)->V3,((at_struct65*)(void*)&v12)->V4,((at_struct65*)(void*)&v12)->V5);)}v13=(i64)((u64)v7+1ll);if((v13<18ll)){v7=v13;goto again1;}b2:;
-return ;}
+v6=v3;AT_CHECK(v6,164,0,0)AT_MATCH((*v6))return ;}
+AT_FUNC void go_compute_rankInWarps_func2(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8** v2,void** v3,kernel_Private2* v4){u32 *v5,*v11,v12,v13;u16_x256_x8 *v6;i64 v7;void *v8;u8 v9;u16 v10;AT_CHECK(v0.local==AT_BLOCK->thread,165,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));v6=(*v2);v7=go_kernel_Thread_Warp(c,v0);AT_CHECK(v6,166,0,0)AT_INDEX(v7,8,167)v8=(*v3);AT_CHECK(v8,166,0,0)v9=go_compute_rankInWarps_func(c,v0,((at_struct62*)v8)->V0,((at_struct62*)v8)->V1);AT_INDEX(v9,256,167)AT_TOUCH((&(*v6).e[v7].e[v9]),1*sizeof(u16),0,168)v10=(*v6).e[v7].e[v9];AT_CHECK(v0.local==AT_BLOCK->thread,165,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v4));AT_CHECK(v11,166,0,0)v12=go_compute_countBelow(c,v0,(*v11));v13=((u32)v10+v12);AT_CHECK(v5,166,0,0)(*v5)=v13;return ;}
+AT_FUNC void go_compute_rankInWarps_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8** v2,void** v3,kernel_Private2* v4,kernel_Private4** v5,i64* v6){u32 *v7,v8,*v14,*v18;i64 v9,v11,v17;u16_x256_x8 *v10;void *v12;u8 v13;kernel_Private4 *v15;u32_x32 *v16;
+AT_CHECK(v0.local==AT_BLOCK->thread,169,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));AT_CHECK(v7,170,0,0)v8=(*v7);v9=go_kernel_Thread_Lane(c,v0);AT_CHECK(v9>=0,171,0,0)if(!((v9<32?(v8>>v9):(u32)0)==1u)){goto b2;}
+v10=(*v2);v11=go_kernel_Thread_Warp(c,v0);AT_CHECK(v10,172,0,0)AT_INDEX(v11,8,173)v12=(*v3);AT_CHECK(v12,172,0,0)v13=go_compute_rankInWarps_func(c,v0,((at_struct62*)v12)->V0,((at_struct62*)v12)->V1);AT_CHECK(v0.local==AT_BLOCK->thread,174,v0.local,AT_BLOCK->thread)v14=&AT_OWN((*v4));AT_CHECK(v14,172,0,0)AT_INDEX(v13,256,173)AT_TOUCH((&(*v10).e[v11].e[v13]),1*sizeof(u16),1,175)(*v10).e[v11].e[v13]=(u16)((*v14)+1u);b2:;
+v15=(*v5);AT_CHECK(v15,176,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,177,v0.local,AT_BLOCK->thread)v16=&AT_OWN((*v15));v17=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,177,v0.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));AT_CHECK(v18,176,0,0)AT_CHECK(v16,176,0,0)AT_INDEX(v17,32,178)AT_INDEX(v17,32,178)(*v16).e[v17]=((*v16).e[v17]+((*v18)<<8ull));return ;}
+AT_FUNC void go_compute_rankInWarps(at_context*c,kernel_Block v0,u16_x256_x8* v1,kernel_Private4* v2,i64 v3){u16_x256_x8 *v4;kernel_Private4 *v5;kernel_Private2 v6,v7;i64 v8,v9,v14;void *v10;at_struct62 v11;at_struct64 v12;at_struct65 v13;v4=v1;
+v5=v2;AT_RESET(v6)AT_RESET(v7)if(!(0ll<32ll)){goto b2;}v8=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+v9=v8;if(!(v9==v3)){goto b3;}b2:;
+return ;b3:;
+v11.V0=(&v5);v11.V1=(&v9);v10=(void*)&v11;
+go_kernel_WarpMatch(c,v0,(&v6),v10);
+v12.V0=(&v7);v12.V1=(&v4);v12.V2=(&v10);v12.V3=(&v6);AT_STEP(1,20){kernel_Block b=v0;AT_EACH(b,go_compute_rankInWarps_func2(c,t,((at_struct64*)(void*)&v12)->V0,((at_struct64*)(void*)&v12)->V1,((at_struct64*)(void*)&v12)->V2,((at_struct64*)(void*)&v12)->V3);)}
+v13.V0=(&v6);v13.V1=(&v4);v13.V2=(&v10);v13.V3=(&v7);v13.V4=(&v5);v13.V5=(&v9);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_compute_rankInWarps_func3(c,t,((at_struct65*)(void*)&v13)->V0,((at_struct65*)(void*)&v13)->V1,((at_struct65*)(void*)&v13)->V2,((at_struct65*)(void*)&v13)->V3,((at_struct65*)(void*)&v13)->V4,((at_struct65*)(void*)&v13)->V5);)}v14=(i64)((u64)v8+1ll);if((v14<32ll)){v8=v14;goto again1;}goto b2;}
 AT_FUNC void go_compute_scatterTile_func2(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8* v2){i64 v3,v5,v7;u32 *v4,v6;if(!(0ll<8ll)){goto b2;}v3=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,177,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_INDEX(v3,8,178)v5=go_kernel_Thread_Local(c,v0);AT_INDEX(v5,256,178)AT_TOUCH((&(*v2).e[v3].e[v5]),1*sizeof(u16),0,179)AT_CHECK(v4,180,0,0)v6=((*v4)+(u32)(*v2).e[v3].e[v5]);(*v4)=v6;v7=(i64)((u64)v3+1ll);if((v7<8ll)){v3=v7;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,u32_x256* v2,kernel_Private2* v3,u16_x256_x8* v4){i64 v5,v12,v14;u32 *v6,*v8,v9,*v10;u16 v7,v11,v13;
-v5=go_kernel_Thread_Local(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,181,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,182,0,0)v7=(u16)(*v6);
-AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,184,0,0)v9=(*v8);AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));AT_CHECK(v10,184,0,0)AT_INDEX(v5,256,185)AT_TOUCH((&(*v2).e[v5]),1*sizeof(u32),1,186)(*v2).e[v5]=(v9-(*v10));if(!(0ll<8ll)){goto b2;}v11=v7;v12=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_INDEX(v12,8,187)AT_INDEX(v12,8,187)AT_INDEX(v5,256,187)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),0,188)v13=(u16)((u32)v11+(*v4).e[v12].e[v5]);AT_INDEX(v5,256,187)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),1,188)(*v4).e[v12].e[v5]=v11;v14=(i64)((u64)v12+1ll);if((v14<8ll)){v11=v13;v12=v14;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func4(at_context*c,kernel_Thread v0,kernel_Private* v1,u16_x256_x8* v2,u32_x4608* v3,kernel_Private* v4){i64 v5,v9,v11,v12,v16;u32_x18 *v6,*v8,*v13,*v15;u32 v7,v14;u8 v10;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,189,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,190,0,0)AT_INDEX(v5,18,191)v7=(*v6).e[v5];
-AT_CHECK(v0.local==AT_BLOCK->thread,192,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v1));v9=go_kernel_Thread_Warp(c,v0);AT_INDEX(v9,8,193)v10=(u8)v7;AT_INDEX(v10,256,193)AT_TOUCH((&(*v2).e[v9].e[v10]),1*sizeof(u16),0,194)AT_CHECK(v8,195,0,0)AT_INDEX(v5,18,193)(*v8).e[v5]=((v7>>8ull)+(u32)(*v2).e[v9].e[v10]);v11=(i64)((u64)v5+1ll);if((v11<18ll)){v5=v11;goto again1;}b2:;if(!(0ll<18ll)){goto b4;}v12=0ll;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
-AT_CHECK(v0.local==AT_BLOCK->thread,196,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v1));AT_CHECK(v13,197,0,0)AT_INDEX(v12,18,198)v14=(*v13).e[v12];AT_CHECK(v0.local==AT_BLOCK->thread,196,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,197,0,0)AT_INDEX(v12,18,198)AT_INDEX(v14,4608,198)AT_TOUCH((&(*v3).e[v14]),1*sizeof(u32),1,199)(*v3).e[v14]=(*v15).e[v12];v16=(i64)((u64)v12+1ll);if((v16<18ll)){v12=v16;goto again3;}b4:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func_func3(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3,kernel_Private* v4){i64 v5,v13,v14;kernel_Thread v6,v8;u32_x18 *v7,*v9;u32 v10,v12;u8 v11;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=(*v2);AT_CHECK(v6.local==AT_BLOCK->thread,200,v6.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v8.local==AT_BLOCK->thread,200,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,201,0,0)AT_INDEX(v5,18,202)v10=(*v9).e[v5];AT_CHECK(v0,201,0,0)v11=go_compute_order_with_func(c,v10,((at_struct51*)v0)->V0);AT_INDEX(v11,256,202)AT_TOUCH((&(*v3).e[v11]),1*sizeof(u32),0,203)v12=(*v3).e[v11];v13=go_kernel_Thread_Local(c,(*v2));AT_CHECK(v7,201,0,0)AT_INDEX(v5,18,202)(*v7).e[v5]=(v12+(u32)(i64)((u64)(i64)((u64)v5*256ll)+v13));v14=(i64)((u64)v5+1ll);if((v14<18ll)){v5=v14;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func_func4(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3,kernel_Private* v4){i64 v5,v13,v14;kernel_Thread v6,v8;u32_x18 *v7,*v9;u32 v10,v12;u8 v11;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=(*v2);AT_CHECK(v6.local==AT_BLOCK->thread,200,v6.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v8.local==AT_BLOCK->thread,200,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,201,0,0)AT_INDEX(v5,18,202)v10=(*v9).e[v5];AT_CHECK(v0,201,0,0)v11=go_compute_order_with_func2(c,v10,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_INDEX(v11,256,202)AT_TOUCH((&(*v3).e[v11]),1*sizeof(u32),0,203)v12=(*v3).e[v11];v13=go_kernel_Thread_Local(c,(*v2));AT_CHECK(v7,201,0,0)AT_INDEX(v5,18,202)(*v7).e[v5]=(v12+(u32)(i64)((u64)(i64)((u64)v5*256ll)+v13));v14=(i64)((u64)v5+1ll);if((v14<18ll)){v5=v14;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_order_with4(at_context*c,compute_order v0,void* v1){compute_order v2;u8 v3;bool v4;at_struct51 v5;at_struct52 v6;
-v2=v0;v3=(v2.shift%64);
-v4=go_compute_isWide(c);if(v4){goto b2;}
-v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_scatterTile_func_func3(c,(void*)&v5,((at_struct66*)v1)->V0,((at_struct66*)v1)->V1,((at_struct66*)v1)->V2,((at_struct66*)v1)->V3);b4:;
-return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func4(c,(void*)&v6,((at_struct66*)v1)->V0,((at_struct66*)v1)->V1,((at_struct66*)v1)->V2,((at_struct66*)v1)->V3);goto b4;}
-AT_FUNC void go_compute_scatterTile_func5(at_context*c,kernel_Thread v0,kernel_Private* v1,u32_x4608* v2,compute_pass** v3,kernel_Private* v4,u32_x256* v5){kernel_Thread v6,v8,v17,v19;i64 v7,v10,v11,v12;u32_x18 *v9,*v18,*v20;compute_pass *v13,*v15;at_struct66 v14;u32_slice v16;v6=v0;if(!(0ll<18ll)){goto b2;}v7=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v8=v6;AT_CHECK(v8.local==AT_BLOCK->thread,204,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v1));v10=go_kernel_Thread_Local(c,v6);v11=(i64)((u64)(i64)((u64)v7*256ll)+v10);AT_INDEX(v11,4608,205)AT_TOUCH((&(*v2).e[v11]),1*sizeof(u32),0,206)AT_CHECK(v9,207,0,0)AT_INDEX(v7,18,205)(*v9).e[v7]=(*v2).e[v11];v12=(i64)((u64)v7+1ll);if((v12<18ll)){v7=v12;goto again1;}b2:;
-v13=(*v3);AT_CHECK(v13,208,0,0)v14.V0=v4;v14.V1=(&v6);v14.V2=v5;v14.V3=v1;go_compute_order_with4(c,(*v13).order,(void*)&v14);
-v15=(*v3);AT_CHECK(v15,209,0,0)v16=(*v15).to;v17=v6;AT_CHECK(v17.local==AT_BLOCK->thread,210,v17.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));v19=v6;AT_CHECK(v19.local==AT_BLOCK->thread,210,v19.local,AT_BLOCK->thread)v20=&AT_OWN((*v1));go_compute_store(c,v16,v18,v20);return ;}
-AT_FUNC void go_compute_load4(at_context*c,kernel_Thread v0,u32_x18* v1,u32_slice v2,u32 v3){i64 v4,v7,v8,v10,v11,v12,v13,v14,v15;u32_slice v5,v9;u32_x545 *v6;if(!(v2.len>=4608ll)){goto b2;}
-v4=go_compute_placeOf(c,v0,0ll);AT_BOUND(v4,v2.len,1)v5.p=v2.p+(i64)v4;v5.len=v2.len-(i64)v4;v5.cap=v2.cap-(i64)v4;AT_BOUND(545,v5.len,2)v6=(u32_x545*)v5.p;if((0ll<18ll)){v10=0ll;goto b3;}goto b4;b2:;
-v7=go_compute_placeOf(c,v0,0ll);v8=at_min_i64(v7,v2.len);AT_BOUND(v8,v2.len,3)v9.p=v2.p+(i64)v8;v9.len=v2.len-(i64)v8;v9.cap=v2.cap-(i64)v8;if((0ll<18ll)){v13=0ll;goto b5;}goto b6;b3:;
-v11=(i64)((u64)v10*32ll);AT_CHECK(v6,4,0,0)AT_INDEX(v11,545,5)AT_CHECK(v1,4,0,0)AT_INDEX(v10,18,5)(*v1).e[v10]=(*v6).e[v11];v12=(i64)((u64)v10+1ll);if((v12<18ll)){v10=v12;goto b3;}b4:;
-return ;b5:;
-AT_CHECK(v1,8,0,0)AT_INDEX(v13,18,6)(*v1).e[v13]=v3;if(((u64)(i64)((u64)v13*32ll)<(u64)v9.len)){goto b7;}goto b8;b6:;
-return ;b7:;
-v14=(i64)((u64)v13*32ll);AT_INDEX(v14,v9.len,7)AT_INDEX(v13,18,7)(*v1).e[v13]=v9.p[v14];b8:;
-v15=(i64)((u64)v13+1ll);if((v15<18ll)){v13=v15;goto b5;}goto b6;}
-AT_FUNC void go_compute_scatterTile_func6(at_context*c,kernel_Thread v0,compute_pass** v1,i64* v2,u32_x4608* v3,kernel_Private* v4){u32_x18 v5,*v11;compute_pass *v6;u32_slice v7,v9;i64 v8,v10,v13;u32 v12;
-v5=AT_ZERO(u32_x18);
-v6=(*v1);AT_CHECK(v6,211,0,0)v7=(*v6).fromValues;v8=(*v2);AT_BOUND(v8,v7.len,212)v9.p=v7.p+(i64)v8;v9.len=v7.len-(i64)v8;v9.cap=v7.cap-(i64)v8;go_compute_load4(c,v0,(&v5),v9,0u);if(!(0ll<18ll)){goto b2;}v10=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,213,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v4));AT_CHECK(v11,214,0,0)AT_INDEX(v10,18,215)v12=(*v11).e[v10];AT_INDEX(v10,18,215)AT_INDEX(v12,4608,215)AT_TOUCH((&(*v3).e[v12]),1*sizeof(u32),1,216)(*v3).e[v12]=v5.e[v10];v13=(i64)((u64)v10+1ll);if((v13<18ll)){v10=v13;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func7(at_context*c,kernel_Thread v0,u32_x4608* v1,compute_pass** v2,kernel_Private* v3){u32_x18 v4,*v11;i64 v5,v6,v7,v8;compute_pass *v9;u32_slice v10;
-v4=AT_ZERO(u32_x18);if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=go_kernel_Thread_Local(c,v0);v7=(i64)((u64)(i64)((u64)v5*256ll)+v6);AT_INDEX(v7,4608,217)AT_TOUCH((&(*v1).e[v7]),1*sizeof(u32),0,218)AT_INDEX(v5,18,217)v4.e[v5]=(*v1).e[v7];v8=(i64)((u64)v5+1ll);if((v8<18ll)){v5=v8;goto again1;}b2:;
-v9=(*v2);AT_CHECK(v9,219,0,0)v10=(*v9).toValues;AT_CHECK(v0.local==AT_BLOCK->thread,220,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v3));go_compute_store(c,v10,v11,(&v4));return ;}
-AT_FUNC void go_compute_scatterTile(at_context*c,kernel_Block v0,compute_pass* v1){kernel_Block v2,v11,v13,v15,v17,v19,v22,v24;compute_pass *v3,*v21;kernel_Private v4,v5,v6;kernel_Private2 v7,v8;i64 v9,v10;at_struct67 v12;at_struct68 v14;at_struct69 v16;at_struct70 v18;at_struct71 v20;at_struct72 v23;at_struct73 v25;v2=v0;
-v3=v1;AT_STEP(16,5)AT_CLEAR(0,18432)
-AT_STEP(16,5)AT_CLEAR(18432,4096)
-AT_STEP(16,5)AT_CLEAR(22528,1024)
-AT_RESET(v4)
-AT_RESET(v5)AT_RESET(v6)
-AT_RESET(v7)AT_RESET(v8)
-v10=go_kernel_Block_Index(c,v2);v9=(i64)((u64)v10*4608ll);
-v11=v2;v12.V0=(&v4);v12.V1=(&v3);v12.V2=(&v9);v12.V3=(&v7);v12.V4=(&v2);v12.V5=(&v5);AT_STEP(2,8){kernel_Block b=v11;AT_EACH(b,go_compute_scatterTile_func(c,t,((at_struct67*)(void*)&v12)->V0,((at_struct67*)(void*)&v12)->V1,((at_struct67*)(void*)&v12)->V2,((at_struct67*)(void*)&v12)->V3,((at_struct67*)(void*)&v12)->V4,((at_struct67*)(void*)&v12)->V5);)}
-go_compute_rankInWarps(c,v2,(&AT_SHARED(u16_x256_x8,18432)),(&v5));
-v13=v2;v14.V0=(&v8);v14.V1=(&AT_SHARED(u16_x256_x8,18432));AT_STEP(1,20){kernel_Block b=v13;AT_EACH(b,go_compute_scatterTile_func2(c,t,((at_struct68*)(void*)&v14)->V0,((at_struct68*)(void*)&v14)->V1);)}
-go_kernel_BlockScan3(c,v2,(&v8),0u,(void*)1);
-v15=v2;v16.V0=(&v8);v16.V1=(&AT_SHARED(u32_x256,22528));v16.V2=(&v7);v16.V3=(&AT_SHARED(u16_x256_x8,18432));AT_STEP(5,21){kernel_Block b=v15;AT_EACH(b,go_compute_scatterTile_func3(c,t,((at_struct69*)(void*)&v16)->V0,((at_struct69*)(void*)&v16)->V1,((at_struct69*)(void*)&v16)->V2,((at_struct69*)(void*)&v16)->V3);)}
-v17=v2;v18.V0=(&v5);v18.V1=(&AT_SHARED(u16_x256_x8,18432));v18.V2=(&AT_SHARED(u32_x4608,0));v18.V3=(&v4);AT_STEP(5,21){kernel_Block b=v17;AT_EACH(b,go_compute_scatterTile_func4(c,t,((at_struct70*)(void*)&v18)->V0,((at_struct70*)(void*)&v18)->V1,((at_struct70*)(void*)&v18)->V2,((at_struct70*)(void*)&v18)->V3);)}
-v19=v2;v20.V0=(&v4);v20.V1=(&AT_SHARED(u32_x4608,0));v20.V2=(&v3);v20.V3=(&v6);v20.V4=(&AT_SHARED(u32_x256,22528));AT_STEP(9,30){kernel_Block b=v19;AT_EACH(b,go_compute_scatterTile_func5(c,t,((at_struct71*)(void*)&v20)->V0,((at_struct71*)(void*)&v20)->V1,((at_struct71*)(void*)&v20)->V2,((at_struct71*)(void*)&v20)->V3,((at_struct71*)(void*)&v20)->V4);)}
-v21=v3;AT_CHECK(v21,221,0,0)if(!((*v21).fromValues.len==0ll)){goto b2;}
-return ;b2:;
-v22=v2;v23.V0=(&v3);v23.V1=(&v9);v23.V2=(&AT_SHARED(u32_x4608,0));v23.V3=(&v5);AT_STEP(6,29){kernel_Block b=v22;AT_EACH(b,go_compute_scatterTile_func6(c,t,((at_struct72*)(void*)&v23)->V0,((at_struct72*)(void*)&v23)->V1,((at_struct72*)(void*)&v23)->V2,((at_struct72*)(void*)&v23)->V3);)}
-v24=v2;v25.V0=(&AT_SHARED(u32_x4608,0));v25.V1=(&v3);v25.V2=(&v6);AT_STEP(9,30){kernel_Block b=v24;AT_EACH(b,go_compute_scatterTile_func7(c,t,((at_struct73*)(void*)&v25)->V0,((at_struct73*)(void*)&v25)->V1,((at_struct73*)(void*)&v25)->V2);)}return ;}
-AT_FUNC void go_compute_scatter(at_context*c,kernel_Block v0,compute_pass v1){compute_pass v2;
-v2=v1;go_compute_scatterTile(c,v0,(&v2));return ;}
-AT_FUNC void go_compute_scatterTile_func_func5(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,kernel_Private4* v3){i64 v4,v11;kernel_Thread v5,v7;u32_x18 *v6;u64_x18 *v8;u64 v9;u8 v10;if(!(0ll<18ll)){goto b2;}v4=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,147,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v2);AT_CHECK(v7.local==AT_BLOCK->thread,147,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,148,0,0)AT_INDEX(v4,18,149)v9=(*v8).e[v4];AT_CHECK(v0,148,0,0)v10=go_compute_order_with_func3(c,v9,((at_struct51*)v0)->V0);AT_CHECK(v6,148,0,0)AT_INDEX(v4,18,149)(*v6).e[v4]=(u32)v10;v11=(i64)((u64)v4+1ll);if((v11<18ll)){v4=v11;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_scatterTile_func_func6(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,kernel_Private4* v3){i64 v4,v11;kernel_Thread v5,v7;u32_x18 *v6;u64_x18 *v8;u64 v9;u8 v10;if(!(0ll<18ll)){goto b2;}v4=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v5=(*v2);AT_CHECK(v5.local==AT_BLOCK->thread,147,v5.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));v7=(*v2);AT_CHECK(v7.local==AT_BLOCK->thread,147,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,148,0,0)AT_INDEX(v4,18,149)v9=(*v8).e[v4];AT_CHECK(v0,148,0,0)v10=go_compute_order_with_func4(c,v9,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_CHECK(v6,148,0,0)AT_INDEX(v4,18,149)(*v6).e[v4]=(u32)v10;v11=(i64)((u64)v4+1ll);if((v11<18ll)){v4=v11;goto again1;}b2:;
-return ;}
-AT_FUNC void go_compute_order_with5(at_context*c,compute_order2 v0,void* v1){compute_order2 v2;u8 v3;bool v4;at_struct51 v5;at_struct57 v6;
-v2=v0;v3=(v2.shift%64);
-v4=go_compute_isWide2(c);if(v4){goto b2;}
-v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_scatterTile_func_func5(c,(void*)&v5,((at_struct74*)v1)->V0,((at_struct74*)v1)->V1,((at_struct74*)v1)->V2);b4:;
-return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func6(c,(void*)&v6,((at_struct74*)v1)->V0,((at_struct74*)v1)->V1,((at_struct74*)v1)->V2);goto b4;}
-AT_FUNC void go_compute_scatterTile_func8(at_context*c,kernel_Thread v0,kernel_Private4* v1,compute_pass2** v2,i64* v3,kernel_Private2* v4,kernel_Block* v5,kernel_Private* v6){kernel_Thread v7,v8,v9,v17;u64_x18 *v10;compute_pass2 *v11,*v15,*v19,*v26;u64_slice v12,v14;i64 v13,v21,v22,v23,v24;u64 v16;u32 *v18,v25;u32_slice v20;at_struct74 v27;
-v7=v0;v8=v7;v9=v7;AT_CHECK(v9.local==AT_BLOCK->thread,150,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));v11=(*v2);AT_CHECK(v11,151,0,0)v12=(*v11).from;v13=(*v3);AT_BOUND(v13,v12.len,152)v14.p=v12.p+(i64)v13;v14.len=v12.len-(i64)v13;v14.cap=v12.cap-(i64)v13;v15=(*v2);AT_CHECK(v15,151,0,0)v16=go_compute_order_last2(c,(*v15).order);go_compute_load3(c,v8,v10,v14,v16);
-v17=v7;AT_CHECK(v17.local==AT_BLOCK->thread,153,v17.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));v19=(*v2);AT_CHECK(v19,154,0,0)v20=(*v19).starts;v21=go_kernel_Thread_Local(c,v7);v22=go_kernel_Block_Count(c,(*v5));v23=go_kernel_Block_Index(c,(*v5));v24=(i64)((u64)(i64)((u64)v21*v22)+v23);AT_INDEX(v24,v20.len,155)v25=v20.p[v24];AT_CHECK(v18,154,0,0)(*v18)=v25;
-v26=(*v2);AT_CHECK(v26,156,0,0)v27.V0=v6;v27.V1=(&v7);v27.V2=v1;go_compute_order_with5(c,(*v26).order,(void*)&v27);return ;}
-AT_FUNC void go_compute_scatterTile_func9(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8* v2){i64 v3,v5,v7;u32 *v4,v6;if(!(0ll<8ll)){goto b2;}v3=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,177,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_INDEX(v3,8,178)v5=go_kernel_Thread_Local(c,v0);AT_INDEX(v5,256,178)AT_TOUCH((&(*v2).e[v3].e[v5]),1*sizeof(u16),0,179)AT_CHECK(v4,180,0,0)v6=((*v4)+(u32)(*v2).e[v3].e[v5]);(*v4)=v6;v7=(i64)((u64)v3+1ll);if((v7<8ll)){v3=v7;goto again1;}b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,179,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_INDEX(v3,8,180)v5=go_kernel_Thread_Local(c,v0);AT_INDEX(v5,256,180)AT_TOUCH((&(*v2).e[v3].e[v5]),1*sizeof(u16),0,181)AT_CHECK(v4,182,0,0)v6=((*v4)+(u32)(*v2).e[v3].e[v5]);(*v4)=v6;v7=(i64)((u64)v3+1ll);if((v7<8ll)){v3=v7;goto again1;}b2:;
 return ;}
 AT_FUNC u32 go_kernel_BlockScan10(at_context*c,kernel_Block v0,kernel_Private2* v1,u32 v2,void* v3){kernel_Private2 *v4,v8;void *v5,*v15;u32 v6,v16,v18,v19;at_struct5 v7;i64 v9,v10,v11,v12,v17,v20;at_struct6 v13;at_struct7 v14;v4=v1;v5=v3;
-AT_STEP(16,5)AT_CLEAR(41984,128)
+AT_STEP(16,5)AT_CLEAR(37888,128)
 go_kernel_WarpScan(c,v0,v4,v5);
-v7.V0=(&AT_SHARED(u32_x32,41984));v7.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func(c,t,((at_struct5*)(void*)&v7)->V0,((at_struct5*)(void*)&v7)->V1);)}
+v7.V0=(&AT_SHARED(u32_x32,37888));v7.V1=(&v4);AT_STEP(4,21){kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func(c,t,((at_struct5*)(void*)&v7)->V0,((at_struct5*)(void*)&v7)->V1);)}
 go_kernel_WarpShuffle2(c,v0,v4,(void*)1);
 AT_RESET(v8)
 v6=v2;if(!(0ll<32ll)){goto b2;}v9=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
@@ -2237,68 +2162,176 @@ v11=v10;v12=go_kernel_Block_Size(c,v0);if((v11<(v12/32ll))){goto b3;}goto b4;b2:
 v13.V0=(&v4);v13.V1=(&v8);v13.V2=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func3(c,t,((at_struct6*)(void*)&v13)->V0,((at_struct6*)(void*)&v13)->V1,((at_struct6*)(void*)&v13)->V2);)}
 v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func4(c,t,((at_struct7*)(void*)&v14)->V0,((at_struct7*)(void*)&v14)->V1,((at_struct7*)(void*)&v14)->V2);)}
-v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,40)AT_STEP(1,20)v18=AT_SHARED(u32_x32,41984).e[v17];AT_CHECK(v15,41,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
+v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,39)AT_STEP(1,20)v18=AT_SHARED(u32_x32,37888).e[v17];AT_CHECK(v15,40,0,0)v19=go_compute_add(c,v16,v18);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
+AT_FUNC void go_compute_scatterTile_func3(at_context*c,kernel_Thread v0,kernel_Private2* v1,u32_x256* v2,kernel_Private2* v3,u16_x256_x8* v4){i64 v5,v12,v14;u32 *v6,*v8,v9,*v10;u16 v7,v11,v13;
+v5=go_kernel_Thread_Local(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,184,0,0)v7=(u16)(*v6);
+AT_CHECK(v0.local==AT_BLOCK->thread,185,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,186,0,0)v9=(*v8);AT_CHECK(v0.local==AT_BLOCK->thread,185,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));AT_CHECK(v10,186,0,0)AT_INDEX(v5,256,187)AT_TOUCH((&(*v2).e[v5]),1*sizeof(u32),1,188)(*v2).e[v5]=(v9-(*v10));if(!(0ll<8ll)){goto b2;}v11=v7;v12=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+AT_INDEX(v12,8,189)AT_INDEX(v12,8,189)AT_INDEX(v5,256,189)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),0,190)v13=(u16)((u32)v11+(*v4).e[v12].e[v5]);AT_INDEX(v5,256,189)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),1,190)(*v4).e[v12].e[v5]=v11;v14=(i64)((u64)v12+1ll);if((v14<8ll)){v11=v13;v12=v14;goto again1;}b2:;
+return ;}
+AT_FUNC void go_compute_sortedTile_putKey(at_context*c,compute_sortedTile* v0,i64 v1,u32 v2){bool v3;i64 v4,v5;
+AT_INDEX(v1,8192,191)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),1,192)(*v0).e[v1]=v2;v3=go_compute_isWide(c);if(!v3){goto b2;}
+v4=go_compute_sortTile(c);v5=(i64)((u64)v4+v1);AT_INDEX(v5,8192,193)AT_TOUCH((&(*v0).e[v5]),1*sizeof(u32),1,194)(*v0).e[v5]=(u32)((u64)v2>>32ull);b2:;
+return ;}
+AT_FUNC void go_compute_scatterTile_func4(at_context*c,kernel_Thread v0,i64* v1,kernel_Private4* v2,u16_x256_x8* v3,compute_sortedTile* v4,kernel_Private4* v5,compute_pass** v6,kernel_Private4* v7,i64* v8){i64 v9,v10,v14,v16,v17,v18,v22,v25,v29;u32_x32 *v11,*v13,*v19,*v21,*v24;u32 v12,v20;u8 v15;compute_pass *v23,*v27;u32_slice v26,v28,v30;
+v9=(*v1);if(!(0ll<v9)){goto b2;}v10=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,195,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v2));AT_CHECK(v11,196,0,0)AT_INDEX(v10,32,197)v12=(*v11).e[v10];
+AT_CHECK(v0.local==AT_BLOCK->thread,198,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v2));v14=go_kernel_Thread_Warp(c,v0);AT_INDEX(v14,8,199)v15=(u8)v12;AT_INDEX(v15,256,199)AT_TOUCH((&(*v3).e[v14].e[v15]),1*sizeof(u16),0,200)AT_CHECK(v13,201,0,0)AT_INDEX(v10,32,199)(*v13).e[v10]=((v12>>8ull)+(u32)(*v3).e[v14].e[v15]);v16=(i64)((u64)v10+1ll);if((v16<v9)){v10=v16;goto b1;}b2:;
+v17=(*v1);if(!(0ll<v17)){goto b4;}v18=0ll;b3:;
+AT_CHECK(v0.local==AT_BLOCK->thread,202,v0.local,AT_BLOCK->thread)v19=&AT_OWN((*v2));AT_CHECK(v19,203,0,0)AT_INDEX(v18,32,204)v20=(*v19).e[v18];AT_CHECK(v0.local==AT_BLOCK->thread,202,v0.local,AT_BLOCK->thread)v21=&AT_OWN((*v5));AT_CHECK(v21,203,0,0)AT_INDEX(v18,32,204)go_compute_sortedTile_putKey(c,v4,(i64)v20,(*v21).e[v18]);v22=(i64)((u64)v18+1ll);if((v22<v17)){v18=v22;goto b3;}b4:;
+v23=(*v6);AT_CHECK(v23,205,0,0)if(!((*v23).fromValues.len>0ll)){goto b6;}
+AT_CHECK(v0.local==AT_BLOCK->thread,206,v0.local,AT_BLOCK->thread)v24=&AT_OWN((*v7));v25=(*v1);AT_CHECK(v24,207,0,0)AT_BOUND(v25,32,208)v26.p=(u32*)(*v24).e;v26.len=(i64)v25;v26.cap=32;v27=(*v6);AT_CHECK(v27,207,0,0)v28=(*v27).fromValues;v29=(*v8);AT_BOUND(v29,v28.len,209)v30.p=v28.p+(i64)v29;v30.len=v28.len-(i64)v29;v30.cap=v28.cap-(i64)v29;go_compute_load2(c,v0,v26,v30,0u);b6:;
+return ;}
+AT_FUNC u32 go_compute_sortedTile_key(at_context*c,compute_sortedTile* v0,i64 v1){bool v2;i64 v3,v4;
+v2=go_compute_isWide(c);if(!v2){goto b2;}
+v3=go_compute_sortTile(c);v4=(i64)((u64)v3+v1);AT_INDEX(v4,8192,210)AT_TOUCH((&(*v0).e[v4]),1*sizeof(u32),0,211)AT_INDEX(v1,8192,210)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),0,211)return (u32)(((u64)(*v0).e[v4]<<32ull)|(u64)(*v0).e[v1]);b2:;
+AT_INDEX(v1,8192,212)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),0,213)return (*v0).e[v1];}
+AT_FUNC void go_compute_scatterTile_func_func3(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,u32_x256* v4,kernel_Private4* v5){i64 v6,v7,v15,v16;kernel_Thread v8,v10;u32_x32 *v9,*v11;u32 v12,v14;u8 v13;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+v8=(*v3);AT_CHECK(v8.local==AT_BLOCK->thread,214,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));v10=(*v3);AT_CHECK(v10.local==AT_BLOCK->thread,214,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v5));AT_CHECK(v11,215,0,0)AT_INDEX(v7,32,216)v12=(*v11).e[v7];AT_CHECK(v0,215,0,0)v13=go_compute_order_with_func(c,v12,((at_struct51*)v0)->V0);AT_INDEX(v13,256,216)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),0,217)v14=(*v4).e[v13];v15=go_kernel_Thread_Local(c,(*v3));AT_CHECK(v9,215,0,0)AT_INDEX(v7,32,216)(*v9).e[v7]=(v14+(u32)(i64)((u64)(i64)((u64)v7*256ll)+v15));v16=(i64)((u64)v7+1ll);if((v16<v6)){v7=v16;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_scatterTile_func_func4(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,u32_x256* v4,kernel_Private4* v5){i64 v6,v7,v15,v16;kernel_Thread v8,v10;u32_x32 *v9,*v11;u32 v12,v14;u8 v13;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+v8=(*v3);AT_CHECK(v8.local==AT_BLOCK->thread,214,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));v10=(*v3);AT_CHECK(v10.local==AT_BLOCK->thread,214,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v5));AT_CHECK(v11,215,0,0)AT_INDEX(v7,32,216)v12=(*v11).e[v7];AT_CHECK(v0,215,0,0)v13=go_compute_order_with_func2(c,v12,((at_struct52*)v0)->V0,((at_struct52*)v0)->V1);AT_INDEX(v13,256,216)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),0,217)v14=(*v4).e[v13];v15=go_kernel_Thread_Local(c,(*v3));AT_CHECK(v9,215,0,0)AT_INDEX(v7,32,216)(*v9).e[v7]=(v14+(u32)(i64)((u64)(i64)((u64)v7*256ll)+v15));v16=(i64)((u64)v7+1ll);if((v16<v6)){v7=v16;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_order_with4(at_context*c,compute_order v0,void* v1){compute_order v2;u8 v3;bool v4;at_struct51 v5;at_struct52 v6;
+v2=v0;v3=(v2.shift%64);
+v4=go_compute_isWide(c);if(v4){goto b2;}
+v3=(v3%32);b2:;if(!v2.float_){goto b5;}
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func3(c,(void*)&v5,((at_struct66*)v1)->V0,((at_struct66*)v1)->V1,((at_struct66*)v1)->V2,((at_struct66*)v1)->V3,((at_struct66*)v1)->V4);b4:;
+return ;b5:;
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_scatterTile_func_func4(c,(void*)&v6,((at_struct66*)v1)->V0,((at_struct66*)v1)->V1,((at_struct66*)v1)->V2,((at_struct66*)v1)->V3,((at_struct66*)v1)->V4);goto b4;}
+AT_FUNC void go_compute_scatterTile_func5(at_context*c,kernel_Thread v0,i64* v1,kernel_Private4* v2,compute_sortedTile* v3,compute_pass** v4,kernel_Private4* v5,u32_x256* v6){kernel_Thread v7,v10,v19,v22;i64 v8,v9,v12,v14,v24;u32_x32 *v11,*v20,*v23;u32 v13;compute_pass *v15,*v17;at_struct66 v16;u32_slice v18,v21,v25;
+v7=v0;v8=(*v1);if(!(0ll<v8)){goto b2;}v9=0ll;b1:;
+v10=v7;AT_CHECK(v10.local==AT_BLOCK->thread,218,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v2));v12=go_kernel_Thread_Local(c,v7);v13=go_compute_sortedTile_key(c,v3,(i64)((u64)(i64)((u64)v9*256ll)+v12));AT_CHECK(v11,219,0,0)AT_INDEX(v9,32,220)(*v11).e[v9]=v13;v14=(i64)((u64)v9+1ll);if((v14<v8)){v9=v14;goto b1;}b2:;
+v15=(*v4);AT_CHECK(v15,221,0,0)v16.V0=v1;v16.V1=v5;v16.V2=(&v7);v16.V3=v6;v16.V4=v2;go_compute_order_with4(c,(*v15).order,(void*)&v16);
+v17=(*v4);AT_CHECK(v17,222,0,0)v18=(*v17).to;v19=v7;AT_CHECK(v19.local==AT_BLOCK->thread,223,v19.local,AT_BLOCK->thread)v20=&AT_OWN((*v5));AT_CHECK(v20,222,0,0)v21.p=(u32*)(*v20).e;v21.len=32;v21.cap=32;v22=v7;AT_CHECK(v22.local==AT_BLOCK->thread,223,v22.local,AT_BLOCK->thread)v23=&AT_OWN((*v2));v24=(*v1);AT_CHECK(v23,222,0,0)AT_BOUND(v24,32,224)v25.p=(u32*)(*v23).e;v25.len=(i64)v24;v25.cap=32;go_compute_store(c,v18,v21,v25);return ;}
+AT_FUNC void go_compute_scatterTile_func6(at_context*c,kernel_Thread v0,i64* v1,compute_sortedTile* v2,kernel_Private4* v3,kernel_Private4* v4){i64 v5,v6,v10;u32_x32 *v7,*v9;u32 v8;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,225,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v3));AT_CHECK(v7,226,0,0)AT_INDEX(v6,32,227)v8=(*v7).e[v6];AT_CHECK(v0.local==AT_BLOCK->thread,225,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,226,0,0)AT_INDEX(v6,32,227)AT_INDEX(v8,8192,227)AT_TOUCH((&(*v2).e[v8]),1*sizeof(u32),1,228)(*v2).e[v8]=(*v9).e[v6];v10=(i64)((u64)v6+1ll);if((v10<v5)){v6=v10;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_scatterTile_func7(at_context*c,kernel_Thread v0,i64* v1,kernel_Private4* v2,compute_sortedTile* v3,compute_pass** v4,kernel_Private4* v5){i64 v6,v7,v9,v10,v11,v17;u32_x32 *v8,*v14,*v16;compute_pass *v12;u32_slice v13,v15,v18;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,229,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=go_kernel_Thread_Local(c,v0);v10=(i64)((u64)(i64)((u64)v7*256ll)+v9);AT_INDEX(v10,8192,230)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u32),0,231)AT_CHECK(v8,232,0,0)AT_INDEX(v7,32,230)(*v8).e[v7]=(*v3).e[v10];v11=(i64)((u64)v7+1ll);if((v11<v6)){v7=v11;goto b1;}b2:;
+v12=(*v4);AT_CHECK(v12,233,0,0)v13=(*v12).toValues;AT_CHECK(v0.local==AT_BLOCK->thread,234,v0.local,AT_BLOCK->thread)v14=&AT_OWN((*v5));AT_CHECK(v14,233,0,0)v15.p=(u32*)(*v14).e;v15.len=32;v15.cap=32;AT_CHECK(v0.local==AT_BLOCK->thread,234,v0.local,AT_BLOCK->thread)v16=&AT_OWN((*v2));v17=(*v1);AT_CHECK(v16,233,0,0)AT_BOUND(v17,32,235)v18.p=(u32*)(*v16).e;v18.len=(i64)v17;v18.cap=32;go_compute_store(c,v13,v15,v18);return ;}
+AT_FUNC void go_compute_scatterTile(at_context*c,kernel_Block v0,compute_pass* v1){kernel_Block v2,v15,v17,v19,v21,v23,v26,v28;compute_pass *v3,*v25;kernel_Private4 v4,v5,v6,v7;kernel_Private2 v8,v9;i64 v10,v11,v12,v13,v14;at_struct67 v16;at_struct68 v18;at_struct69 v20;at_struct70 v22;at_struct71 v24;at_struct72 v27;at_struct73 v29;v2=v0;
+v3=v1;AT_STEP(16,5)AT_CLEAR(0,32768)
+AT_STEP(16,5)AT_CLEAR(32768,4096)
+AT_STEP(16,5)AT_CLEAR(36864,1024)
+AT_RESET(v4)
+AT_RESET(v5)
+AT_RESET(v6)AT_RESET(v7)
+AT_RESET(v8)AT_RESET(v9)
+v12=go_kernel_Block_Index(c,v2);v13=go_compute_sortTile(c);v14=go_compute_keysEach(c);v10=(i64)((u64)v12*v13);v11=v14;
+v15=v2;v16.V0=(&v4);v16.V1=(&v11);v16.V2=(&v3);v16.V3=(&v10);v16.V4=(&v8);v16.V5=(&v2);v16.V6=(&v6);AT_STEP(2,8){kernel_Block b=v15;AT_EACH(b,go_compute_scatterTile_func(c,t,((at_struct67*)(void*)&v16)->V0,((at_struct67*)(void*)&v16)->V1,((at_struct67*)(void*)&v16)->V2,((at_struct67*)(void*)&v16)->V3,((at_struct67*)(void*)&v16)->V4,((at_struct67*)(void*)&v16)->V5,((at_struct67*)(void*)&v16)->V6);)}
+go_compute_rankInWarps(c,v2,(&AT_SHARED(u16_x256_x8,32768)),(&v6),v11);
+v17=v2;v18.V0=(&v9);v18.V1=(&AT_SHARED(u16_x256_x8,32768));AT_STEP(1,20){kernel_Block b=v17;AT_EACH(b,go_compute_scatterTile_func2(c,t,((at_struct68*)(void*)&v18)->V0,((at_struct68*)(void*)&v18)->V1);)}
+go_kernel_BlockScan10(c,v2,(&v9),0u,(void*)1);
+v19=v2;v20.V0=(&v9);v20.V1=(&AT_SHARED(u32_x256,36864));v20.V2=(&v8);v20.V3=(&AT_SHARED(u16_x256_x8,32768));AT_STEP(5,21){kernel_Block b=v19;AT_EACH(b,go_compute_scatterTile_func3(c,t,((at_struct69*)(void*)&v20)->V0,((at_struct69*)(void*)&v20)->V1,((at_struct69*)(void*)&v20)->V2,((at_struct69*)(void*)&v20)->V3);)}
+v21=v2;v22.V0=(&v11);v22.V1=(&v6);v22.V2=(&AT_SHARED(u16_x256_x8,32768));v22.V3=(&AT_SHARED(compute_sortedTile,0));v22.V4=(&v4);v22.V5=(&v3);v22.V6=(&v5);v22.V7=(&v10);AT_STEP(7,29){kernel_Block b=v21;AT_EACH(b,go_compute_scatterTile_func4(c,t,((at_struct70*)(void*)&v22)->V0,((at_struct70*)(void*)&v22)->V1,((at_struct70*)(void*)&v22)->V2,((at_struct70*)(void*)&v22)->V3,((at_struct70*)(void*)&v22)->V4,((at_struct70*)(void*)&v22)->V5,((at_struct70*)(void*)&v22)->V6,((at_struct70*)(void*)&v22)->V7);)}
+v23=v2;v24.V0=(&v11);v24.V1=(&v4);v24.V2=(&AT_SHARED(compute_sortedTile,0));v24.V3=(&v3);v24.V4=(&v7);v24.V5=(&AT_SHARED(u32_x256,36864));AT_STEP(9,30){kernel_Block b=v23;AT_EACH(b,go_compute_scatterTile_func5(c,t,((at_struct71*)(void*)&v24)->V0,((at_struct71*)(void*)&v24)->V1,((at_struct71*)(void*)&v24)->V2,((at_struct71*)(void*)&v24)->V3,((at_struct71*)(void*)&v24)->V4,((at_struct71*)(void*)&v24)->V5);)}
+v25=v3;AT_CHECK(v25,236,0,0)if(!((*v25).fromValues.len==0ll)){goto b2;}
+return ;b2:;
+v26=v2;v27.V0=(&v11);v27.V1=(&AT_SHARED(compute_sortedTile,0));v27.V2=(&v6);v27.V3=(&v5);AT_STEP(4,21){kernel_Block b=v26;AT_EACH(b,go_compute_scatterTile_func6(c,t,((at_struct72*)(void*)&v27)->V0,((at_struct72*)(void*)&v27)->V1,((at_struct72*)(void*)&v27)->V2,((at_struct72*)(void*)&v27)->V3);)}
+v28=v2;v29.V0=(&v11);v29.V1=(&v5);v29.V2=(&AT_SHARED(compute_sortedTile,0));v29.V3=(&v3);v29.V4=(&v7);AT_STEP(9,30){kernel_Block b=v28;AT_EACH(b,go_compute_scatterTile_func7(c,t,((at_struct73*)(void*)&v29)->V0,((at_struct73*)(void*)&v29)->V1,((at_struct73*)(void*)&v29)->V2,((at_struct73*)(void*)&v29)->V3,((at_struct73*)(void*)&v29)->V4);)}return ;}
+AT_FUNC void go_compute_scatter(at_context*c,kernel_Block v0,compute_pass v1){compute_pass v2;
+v2=v1;go_compute_scatterTile(c,v0,(&v2));return ;}
+AT_FUNC void go_compute_scatterTile_func_func5(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,kernel_Private5* v4){i64 v5,v6,v13;kernel_Thread v7,v9;u32_x32 *v8;u64_x32 *v10;u64 v11;u8 v12;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+v7=(*v3);AT_CHECK(v7.local==AT_BLOCK->thread,148,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=(*v3);AT_CHECK(v9.local==AT_BLOCK->thread,148,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,149,0,0)AT_INDEX(v6,32,150)v11=(*v10).e[v6];AT_CHECK(v0,149,0,0)v12=go_compute_order_with_func3(c,v11,((at_struct51*)v0)->V0);AT_CHECK(v8,149,0,0)AT_INDEX(v6,32,150)(*v8).e[v6]=(u32)v12;v13=(i64)((u64)v6+1ll);if((v13<v5)){v6=v13;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_scatterTile_func_func6(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,kernel_Private5* v4){i64 v5,v6,v13;kernel_Thread v7,v9;u32_x32 *v8;u64_x32 *v10;u64 v11;u8 v12;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+v7=(*v3);AT_CHECK(v7.local==AT_BLOCK->thread,148,v7.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=(*v3);AT_CHECK(v9.local==AT_BLOCK->thread,148,v9.local,AT_BLOCK->thread)v10=&AT_OWN((*v4));AT_CHECK(v10,149,0,0)AT_INDEX(v6,32,150)v11=(*v10).e[v6];AT_CHECK(v0,149,0,0)v12=go_compute_order_with_func4(c,v11,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_CHECK(v8,149,0,0)AT_INDEX(v6,32,150)(*v8).e[v6]=(u32)v12;v13=(i64)((u64)v6+1ll);if((v13<v5)){v6=v13;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_order_with5(at_context*c,compute_order2 v0,void* v1){compute_order2 v2;u8 v3;bool v4;at_struct51 v5;at_struct57 v6;
+v2=v0;v3=(v2.shift%64);
+v4=go_compute_isWide2(c);if(v4){goto b2;}
+v3=(v3%32);b2:;if(!v2.float_){goto b5;}
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func5(c,(void*)&v5,((at_struct74*)v1)->V0,((at_struct74*)v1)->V1,((at_struct74*)v1)->V2,((at_struct74*)v1)->V3);b4:;
+return ;b5:;
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_scatterTile_func_func6(c,(void*)&v6,((at_struct74*)v1)->V0,((at_struct74*)v1)->V1,((at_struct74*)v1)->V2,((at_struct74*)v1)->V3);goto b4;}
+AT_FUNC void go_compute_scatterTile_func8(at_context*c,kernel_Thread v0,kernel_Private5* v1,i64* v2,compute_pass2** v3,i64* v4,kernel_Private2* v5,kernel_Block* v6,kernel_Private4* v7){kernel_Thread v8,v9,v10,v20;u64_x32 *v11;i64 v12,v16,v24,v25,v26,v27;u64_slice v13,v15,v17;compute_pass2 *v14,*v18,*v22,*v29;u64 v19;u32 *v21,v28;u32_slice v23;at_struct74 v30;
+v8=v0;v9=v8;v10=v8;AT_CHECK(v10.local==AT_BLOCK->thread,151,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v1));v12=(*v2);AT_CHECK(v11,152,0,0)AT_BOUND(v12,32,153)v13.p=(u64*)(*v11).e;v13.len=(i64)v12;v13.cap=32;v14=(*v3);AT_CHECK(v14,152,0,0)v15=(*v14).from;v16=(*v4);AT_BOUND(v16,v15.len,154)v17.p=v15.p+(i64)v16;v17.len=v15.len-(i64)v16;v17.cap=v15.cap-(i64)v16;v18=(*v3);AT_CHECK(v18,152,0,0)v19=go_compute_order_last2(c,(*v18).order);go_compute_load3(c,v9,v13,v17,v19);
+v20=v8;AT_CHECK(v20.local==AT_BLOCK->thread,155,v20.local,AT_BLOCK->thread)v21=&AT_OWN((*v5));v22=(*v3);AT_CHECK(v22,156,0,0)v23=(*v22).starts;v24=go_kernel_Thread_Local(c,v8);v25=go_kernel_Block_Count(c,(*v6));v26=go_kernel_Block_Index(c,(*v6));v27=(i64)((u64)(i64)((u64)v24*v25)+v26);AT_INDEX(v27,v23.len,157)v28=v23.p[v27];AT_CHECK(v21,156,0,0)(*v21)=v28;
+v29=(*v3);AT_CHECK(v29,158,0,0)v30.V0=v2;v30.V1=v7;v30.V2=(&v8);v30.V3=v1;go_compute_order_with5(c,(*v29).order,(void*)&v30);return ;}
+AT_FUNC void go_compute_scatterTile_func9(at_context*c,kernel_Thread v0,kernel_Private2* v1,u16_x256_x8* v2){i64 v3,v5,v7;u32 *v4,v6;if(!(0ll<8ll)){goto b2;}v3=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,179,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_INDEX(v3,8,180)v5=go_kernel_Thread_Local(c,v0);AT_INDEX(v5,256,180)AT_TOUCH((&(*v2).e[v3].e[v5]),1*sizeof(u16),0,181)AT_CHECK(v4,182,0,0)v6=((*v4)+(u32)(*v2).e[v3].e[v5]);(*v4)=v6;v7=(i64)((u64)v3+1ll);if((v7<8ll)){v3=v7;goto again1;}b2:;
+return ;}
 AT_FUNC void go_compute_scatterTile_func10(at_context*c,kernel_Thread v0,kernel_Private2* v1,u32_x256* v2,kernel_Private2* v3,u16_x256_x8* v4){i64 v5,v12,v14;u32 *v6,*v8,v9,*v10;u16 v7,v11,v13;
-v5=go_kernel_Thread_Local(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,181,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,182,0,0)v7=(u16)(*v6);
-AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,184,0,0)v9=(*v8);AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));AT_CHECK(v10,184,0,0)AT_INDEX(v5,256,185)AT_TOUCH((&(*v2).e[v5]),1*sizeof(u32),1,186)(*v2).e[v5]=(v9-(*v10));if(!(0ll<8ll)){goto b2;}v11=v7;v12=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_INDEX(v12,8,187)AT_INDEX(v12,8,187)AT_INDEX(v5,256,187)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),0,188)v13=(u16)((u32)v11+(*v4).e[v12].e[v5]);AT_INDEX(v5,256,187)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),1,188)(*v4).e[v12].e[v5]=v11;v14=(i64)((u64)v12+1ll);if((v14<8ll)){v11=v13;v12=v14;goto again1;}b2:;
+v5=go_kernel_Thread_Local(c,v0);AT_CHECK(v0.local==AT_BLOCK->thread,183,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,184,0,0)v7=(u16)(*v6);
+AT_CHECK(v0.local==AT_BLOCK->thread,185,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v3));AT_CHECK(v8,186,0,0)v9=(*v8);AT_CHECK(v0.local==AT_BLOCK->thread,185,v0.local,AT_BLOCK->thread)v10=&AT_OWN((*v1));AT_CHECK(v10,186,0,0)AT_INDEX(v5,256,187)AT_TOUCH((&(*v2).e[v5]),1*sizeof(u32),1,188)(*v2).e[v5]=(v9-(*v10));if(!(0ll<8ll)){goto b2;}v11=v7;v12=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
+AT_INDEX(v12,8,189)AT_INDEX(v12,8,189)AT_INDEX(v5,256,189)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),0,190)v13=(u16)((u32)v11+(*v4).e[v12].e[v5]);AT_INDEX(v5,256,189)AT_TOUCH((&(*v4).e[v12].e[v5]),1*sizeof(u16),1,190)(*v4).e[v12].e[v5]=v11;v14=(i64)((u64)v12+1ll);if((v14<8ll)){v11=v13;v12=v14;goto again1;}b2:;
 return ;}
-AT_FUNC void go_compute_scatterTile_func11(at_context*c,kernel_Thread v0,kernel_Private* v1,u16_x256_x8* v2,u64_x4608* v3,kernel_Private4* v4){i64 v5,v9,v11,v12,v16;u32_x18 *v6,*v8,*v13;u32 v7,v14;u8 v10;u64_x18 *v15;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,189,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,190,0,0)AT_INDEX(v5,18,191)v7=(*v6).e[v5];
-AT_CHECK(v0.local==AT_BLOCK->thread,192,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v1));v9=go_kernel_Thread_Warp(c,v0);AT_INDEX(v9,8,193)v10=(u8)v7;AT_INDEX(v10,256,193)AT_TOUCH((&(*v2).e[v9].e[v10]),1*sizeof(u16),0,194)AT_CHECK(v8,195,0,0)AT_INDEX(v5,18,193)(*v8).e[v5]=((v7>>8ull)+(u32)(*v2).e[v9].e[v10]);v11=(i64)((u64)v5+1ll);if((v11<18ll)){v5=v11;goto again1;}b2:;if(!(0ll<18ll)){goto b4;}v12=0ll;b3:;AT_UNROLL for(;;){goto turn3;again3:;}turn3:;
-AT_CHECK(v0.local==AT_BLOCK->thread,196,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v1));AT_CHECK(v13,197,0,0)AT_INDEX(v12,18,198)v14=(*v13).e[v12];AT_CHECK(v0.local==AT_BLOCK->thread,196,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v4));AT_CHECK(v15,197,0,0)AT_INDEX(v12,18,198)AT_INDEX(v14,4608,198)AT_TOUCH((&(*v3).e[v14]),1*sizeof(u64),1,199)(*v3).e[v14]=(*v15).e[v12];v16=(i64)((u64)v12+1ll);if((v16<18ll)){v12=v16;goto again3;}b4:;
+AT_FUNC void go_compute_sortedTile_putKey2(at_context*c,compute_sortedTile* v0,i64 v1,u64 v2){bool v3;i64 v4,v5;
+AT_INDEX(v1,8192,191)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),1,192)(*v0).e[v1]=(u32)v2;v3=go_compute_isWide2(c);if(!v3){goto b2;}
+v4=go_compute_sortTile2(c);v5=(i64)((u64)v4+v1);AT_INDEX(v5,8192,193)AT_TOUCH((&(*v0).e[v5]),1*sizeof(u32),1,194)(*v0).e[v5]=(u32)(v2>>32ull);b2:;
 return ;}
-AT_FUNC void go_compute_scatterTile_func_func7(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3,kernel_Private4* v4){i64 v5,v13,v14;kernel_Thread v6,v8;u32_x18 *v7;u64_x18 *v9;u64 v10;u8 v11;u32 v12;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=(*v2);AT_CHECK(v6.local==AT_BLOCK->thread,200,v6.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v8.local==AT_BLOCK->thread,200,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,201,0,0)AT_INDEX(v5,18,202)v10=(*v9).e[v5];AT_CHECK(v0,201,0,0)v11=go_compute_order_with_func3(c,v10,((at_struct51*)v0)->V0);AT_INDEX(v11,256,202)AT_TOUCH((&(*v3).e[v11]),1*sizeof(u32),0,203)v12=(*v3).e[v11];v13=go_kernel_Thread_Local(c,(*v2));AT_CHECK(v7,201,0,0)AT_INDEX(v5,18,202)(*v7).e[v5]=(v12+(u32)(i64)((u64)(i64)((u64)v5*256ll)+v13));v14=(i64)((u64)v5+1ll);if((v14<18ll)){v5=v14;goto again1;}b2:;
+AT_FUNC void go_compute_scatterTile_func11(at_context*c,kernel_Thread v0,i64* v1,kernel_Private4* v2,u16_x256_x8* v3,compute_sortedTile* v4,kernel_Private5* v5,compute_pass2** v6,kernel_Private4* v7,i64* v8){i64 v9,v10,v14,v16,v17,v18,v22,v25,v29;u32_x32 *v11,*v13,*v19,*v24;u32 v12,v20;u8 v15;u64_x32 *v21;compute_pass2 *v23,*v27;u32_slice v26,v28,v30;
+v9=(*v1);if(!(0ll<v9)){goto b2;}v10=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,195,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v2));AT_CHECK(v11,196,0,0)AT_INDEX(v10,32,197)v12=(*v11).e[v10];
+AT_CHECK(v0.local==AT_BLOCK->thread,198,v0.local,AT_BLOCK->thread)v13=&AT_OWN((*v2));v14=go_kernel_Thread_Warp(c,v0);AT_INDEX(v14,8,199)v15=(u8)v12;AT_INDEX(v15,256,199)AT_TOUCH((&(*v3).e[v14].e[v15]),1*sizeof(u16),0,200)AT_CHECK(v13,201,0,0)AT_INDEX(v10,32,199)(*v13).e[v10]=((v12>>8ull)+(u32)(*v3).e[v14].e[v15]);v16=(i64)((u64)v10+1ll);if((v16<v9)){v10=v16;goto b1;}b2:;
+v17=(*v1);if(!(0ll<v17)){goto b4;}v18=0ll;b3:;
+AT_CHECK(v0.local==AT_BLOCK->thread,202,v0.local,AT_BLOCK->thread)v19=&AT_OWN((*v2));AT_CHECK(v19,203,0,0)AT_INDEX(v18,32,204)v20=(*v19).e[v18];AT_CHECK(v0.local==AT_BLOCK->thread,202,v0.local,AT_BLOCK->thread)v21=&AT_OWN((*v5));AT_CHECK(v21,203,0,0)AT_INDEX(v18,32,204)go_compute_sortedTile_putKey2(c,v4,(i64)v20,(*v21).e[v18]);v22=(i64)((u64)v18+1ll);if((v22<v17)){v18=v22;goto b3;}b4:;
+v23=(*v6);AT_CHECK(v23,205,0,0)if(!((*v23).fromValues.len>0ll)){goto b6;}
+AT_CHECK(v0.local==AT_BLOCK->thread,206,v0.local,AT_BLOCK->thread)v24=&AT_OWN((*v7));v25=(*v1);AT_CHECK(v24,207,0,0)AT_BOUND(v25,32,208)v26.p=(u32*)(*v24).e;v26.len=(i64)v25;v26.cap=32;v27=(*v6);AT_CHECK(v27,207,0,0)v28=(*v27).fromValues;v29=(*v8);AT_BOUND(v29,v28.len,209)v30.p=v28.p+(i64)v29;v30.len=v28.len-(i64)v29;v30.cap=v28.cap-(i64)v29;go_compute_load2(c,v0,v26,v30,0u);b6:;
 return ;}
-AT_FUNC void go_compute_scatterTile_func_func8(at_context*c,void* v0,kernel_Private* v1,kernel_Thread* v2,u32_x256* v3,kernel_Private4* v4){i64 v5,v13,v14;kernel_Thread v6,v8;u32_x18 *v7;u64_x18 *v9;u64 v10;u8 v11;u32 v12;if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=(*v2);AT_CHECK(v6.local==AT_BLOCK->thread,200,v6.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));v8=(*v2);AT_CHECK(v8.local==AT_BLOCK->thread,200,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,201,0,0)AT_INDEX(v5,18,202)v10=(*v9).e[v5];AT_CHECK(v0,201,0,0)v11=go_compute_order_with_func4(c,v10,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_INDEX(v11,256,202)AT_TOUCH((&(*v3).e[v11]),1*sizeof(u32),0,203)v12=(*v3).e[v11];v13=go_kernel_Thread_Local(c,(*v2));AT_CHECK(v7,201,0,0)AT_INDEX(v5,18,202)(*v7).e[v5]=(v12+(u32)(i64)((u64)(i64)((u64)v5*256ll)+v13));v14=(i64)((u64)v5+1ll);if((v14<18ll)){v5=v14;goto again1;}b2:;
+AT_FUNC u64 go_compute_sortedTile_key2(at_context*c,compute_sortedTile* v0,i64 v1){bool v2;i64 v3,v4;
+v2=go_compute_isWide2(c);if(!v2){goto b2;}
+v3=go_compute_sortTile2(c);v4=(i64)((u64)v3+v1);AT_INDEX(v4,8192,210)AT_TOUCH((&(*v0).e[v4]),1*sizeof(u32),0,211)AT_INDEX(v1,8192,210)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),0,211)return (((u64)(*v0).e[v4]<<32ull)|(u64)(*v0).e[v1]);b2:;
+AT_INDEX(v1,8192,212)AT_TOUCH((&(*v0).e[v1]),1*sizeof(u32),0,213)return (u64)(*v0).e[v1];}
+AT_FUNC void go_compute_scatterTile_func_func7(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,u32_x256* v4,kernel_Private5* v5){i64 v6,v7,v15,v16;kernel_Thread v8,v10;u32_x32 *v9;u64_x32 *v11;u64 v12;u8 v13;u32 v14;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+v8=(*v3);AT_CHECK(v8.local==AT_BLOCK->thread,214,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));v10=(*v3);AT_CHECK(v10.local==AT_BLOCK->thread,214,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v5));AT_CHECK(v11,215,0,0)AT_INDEX(v7,32,216)v12=(*v11).e[v7];AT_CHECK(v0,215,0,0)v13=go_compute_order_with_func3(c,v12,((at_struct51*)v0)->V0);AT_INDEX(v13,256,216)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),0,217)v14=(*v4).e[v13];v15=go_kernel_Thread_Local(c,(*v3));AT_CHECK(v9,215,0,0)AT_INDEX(v7,32,216)(*v9).e[v7]=(v14+(u32)(i64)((u64)(i64)((u64)v7*256ll)+v15));v16=(i64)((u64)v7+1ll);if((v16<v6)){v7=v16;goto b1;}b2:;
+return ;}
+AT_FUNC void go_compute_scatterTile_func_func8(at_context*c,void* v0,i64* v1,kernel_Private4* v2,kernel_Thread* v3,u32_x256* v4,kernel_Private5* v5){i64 v6,v7,v15,v16;kernel_Thread v8,v10;u32_x32 *v9;u64_x32 *v11;u64 v12;u8 v13;u32 v14;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+v8=(*v3);AT_CHECK(v8.local==AT_BLOCK->thread,214,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));v10=(*v3);AT_CHECK(v10.local==AT_BLOCK->thread,214,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v5));AT_CHECK(v11,215,0,0)AT_INDEX(v7,32,216)v12=(*v11).e[v7];AT_CHECK(v0,215,0,0)v13=go_compute_order_with_func4(c,v12,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1);AT_INDEX(v13,256,216)AT_TOUCH((&(*v4).e[v13]),1*sizeof(u32),0,217)v14=(*v4).e[v13];v15=go_kernel_Thread_Local(c,(*v3));AT_CHECK(v9,215,0,0)AT_INDEX(v7,32,216)(*v9).e[v7]=(v14+(u32)(i64)((u64)(i64)((u64)v7*256ll)+v15));v16=(i64)((u64)v7+1ll);if((v16<v6)){v7=v16;goto b1;}b2:;
 return ;}
 AT_FUNC void go_compute_order_with6(at_context*c,compute_order2 v0,void* v1){compute_order2 v2;u8 v3;bool v4;at_struct51 v5;at_struct57 v6;
 v2=v0;v3=(v2.shift%64);
 v4=go_compute_isWide2(c);if(v4){goto b2;}
 v3=(v3%32);b2:;if(!v2.float_){goto b5;}
-v5.V0=(&v3);AT_CHECK(v1,142,0,0)go_compute_scatterTile_func_func7(c,(void*)&v5,((at_struct75*)v1)->V0,((at_struct75*)v1)->V1,((at_struct75*)v1)->V2,((at_struct75*)v1)->V3);b4:;
+v5.V0=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func7(c,(void*)&v5,((at_struct75*)v1)->V0,((at_struct75*)v1)->V1,((at_struct75*)v1)->V2,((at_struct75*)v1)->V3,((at_struct75*)v1)->V4);b4:;
 return ;b5:;
-v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,143,0,0)go_compute_scatterTile_func_func8(c,(void*)&v6,((at_struct75*)v1)->V0,((at_struct75*)v1)->V1,((at_struct75*)v1)->V2,((at_struct75*)v1)->V3);goto b4;}
-AT_FUNC void go_compute_store2(at_context*c,u64_slice v0,u32_x18* v1,u64_x18* v2){i64 v3,v5;u32 v4;if(!(0ll<18ll)){goto b2;}v3=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v1,73,0,0)AT_INDEX(v3,18,74)if(((u64)(*v1).e[v3]<(u64)v0.len)){goto b3;}goto b4;b2:;
-return ;b3:;
-AT_INDEX(v3,18,75)v4=(*v1).e[v3];AT_CHECK(v2,76,0,0)AT_INDEX(v3,18,75)AT_INDEX(v4,v0.len,75)v0.p[v4]=(*v2).e[v3];b4:;
-v5=(i64)((u64)v3+1ll);if((v5<18ll)){v3=v5;goto again1;}goto b2;}
-AT_FUNC void go_compute_scatterTile_func12(at_context*c,kernel_Thread v0,kernel_Private4* v1,u64_x4608* v2,compute_pass2** v3,kernel_Private* v4,u32_x256* v5){kernel_Thread v6,v8,v17,v19;i64 v7,v10,v11,v12;u64_x18 *v9,*v20;compute_pass2 *v13,*v15;at_struct75 v14;u64_slice v16;u32_x18 *v18;v6=v0;if(!(0ll<18ll)){goto b2;}v7=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v8=v6;AT_CHECK(v8.local==AT_BLOCK->thread,204,v8.local,AT_BLOCK->thread)v9=&AT_OWN((*v1));v10=go_kernel_Thread_Local(c,v6);v11=(i64)((u64)(i64)((u64)v7*256ll)+v10);AT_INDEX(v11,4608,205)AT_TOUCH((&(*v2).e[v11]),1*sizeof(u64),0,206)AT_CHECK(v9,207,0,0)AT_INDEX(v7,18,205)(*v9).e[v7]=(*v2).e[v11];v12=(i64)((u64)v7+1ll);if((v12<18ll)){v7=v12;goto again1;}b2:;
-v13=(*v3);AT_CHECK(v13,208,0,0)v14.V0=v4;v14.V1=(&v6);v14.V2=v5;v14.V3=v1;go_compute_order_with6(c,(*v13).order,(void*)&v14);
-v15=(*v3);AT_CHECK(v15,209,0,0)v16=(*v15).to;v17=v6;AT_CHECK(v17.local==AT_BLOCK->thread,210,v17.local,AT_BLOCK->thread)v18=&AT_OWN((*v4));v19=v6;AT_CHECK(v19.local==AT_BLOCK->thread,210,v19.local,AT_BLOCK->thread)v20=&AT_OWN((*v1));go_compute_store2(c,v16,v18,v20);return ;}
-AT_FUNC void go_compute_scatterTile_func13(at_context*c,kernel_Thread v0,compute_pass2** v1,i64* v2,u64_x4608* v3,kernel_Private* v4){u32_x18 v5,*v11;compute_pass2 *v6;u32_slice v7,v9;i64 v8,v10,v13;u32 v12;
-v5=AT_ZERO(u32_x18);
-v6=(*v1);AT_CHECK(v6,211,0,0)v7=(*v6).fromValues;v8=(*v2);AT_BOUND(v8,v7.len,212)v9.p=v7.p+(i64)v8;v9.len=v7.len-(i64)v8;v9.cap=v7.cap-(i64)v8;go_compute_load4(c,v0,(&v5),v9,0u);if(!(0ll<18ll)){goto b2;}v10=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-AT_CHECK(v0.local==AT_BLOCK->thread,213,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v4));AT_CHECK(v11,214,0,0)AT_INDEX(v10,18,215)v12=(*v11).e[v10];AT_INDEX(v10,18,215)AT_INDEX(v12,4608,215)AT_TOUCH((&(*v3).e[v12]),1*sizeof(u64),1,216)(*v3).e[v12]=(u64)v5.e[v10];v13=(i64)((u64)v10+1ll);if((v13<18ll)){v10=v13;goto again1;}b2:;
+v6.V0=(&v2);v6.V1=(&v3);AT_CHECK(v1,144,0,0)go_compute_scatterTile_func_func8(c,(void*)&v6,((at_struct75*)v1)->V0,((at_struct75*)v1)->V1,((at_struct75*)v1)->V2,((at_struct75*)v1)->V3,((at_struct75*)v1)->V4);goto b4;}
+AT_FUNC void go_compute_store2(at_context*c,u64_slice v0,u32_slice v1,u64_slice v2){i64 v3,v4,v5;u32 v6;v3=v2.len;v4=(-1ll);b1:;v5=(i64)((u64)v4+1ll);if(!(v5<v3)){goto b3;}
+AT_INDEX(v5,v1.len,72)if(((u64)v1.p[v5]<(u64)v0.len)){goto b4;}v4=v5;goto b1;b3:;
+return ;b4:;
+AT_INDEX(v5,v1.len,73)v6=v1.p[v5];AT_INDEX(v5,v2.len,73)AT_INDEX(v6,v0.len,73)v0.p[v6]=v2.p[v5];v4=v5;goto b1;}
+AT_FUNC void go_compute_scatterTile_func12(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5* v2,compute_sortedTile* v3,compute_pass2** v4,kernel_Private4* v5,u32_x256* v6){kernel_Thread v7,v10,v19,v22;i64 v8,v9,v12,v14,v24;u64_x32 *v11,*v23;u64 v13;compute_pass2 *v15,*v17;at_struct75 v16;u64_slice v18,v25;u32_x32 *v20;u32_slice v21;
+v7=v0;v8=(*v1);if(!(0ll<v8)){goto b2;}v9=0ll;b1:;
+v10=v7;AT_CHECK(v10.local==AT_BLOCK->thread,218,v10.local,AT_BLOCK->thread)v11=&AT_OWN((*v2));v12=go_kernel_Thread_Local(c,v7);v13=go_compute_sortedTile_key2(c,v3,(i64)((u64)(i64)((u64)v9*256ll)+v12));AT_CHECK(v11,219,0,0)AT_INDEX(v9,32,220)(*v11).e[v9]=v13;v14=(i64)((u64)v9+1ll);if((v14<v8)){v9=v14;goto b1;}b2:;
+v15=(*v4);AT_CHECK(v15,221,0,0)v16.V0=v1;v16.V1=v5;v16.V2=(&v7);v16.V3=v6;v16.V4=v2;go_compute_order_with6(c,(*v15).order,(void*)&v16);
+v17=(*v4);AT_CHECK(v17,222,0,0)v18=(*v17).to;v19=v7;AT_CHECK(v19.local==AT_BLOCK->thread,223,v19.local,AT_BLOCK->thread)v20=&AT_OWN((*v5));AT_CHECK(v20,222,0,0)v21.p=(u32*)(*v20).e;v21.len=32;v21.cap=32;v22=v7;AT_CHECK(v22.local==AT_BLOCK->thread,223,v22.local,AT_BLOCK->thread)v23=&AT_OWN((*v2));v24=(*v1);AT_CHECK(v23,222,0,0)AT_BOUND(v24,32,224)v25.p=(u64*)(*v23).e;v25.len=(i64)v24;v25.cap=32;go_compute_store2(c,v18,v21,v25);return ;}
+AT_FUNC void go_compute_scatterTile_func13(at_context*c,kernel_Thread v0,i64* v1,compute_sortedTile* v2,kernel_Private4* v3,kernel_Private4* v4){i64 v5,v6,v10;u32_x32 *v7,*v9;u32 v8;
+v5=(*v1);if(!(0ll<v5)){goto b2;}v6=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,225,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v3));AT_CHECK(v7,226,0,0)AT_INDEX(v6,32,227)v8=(*v7).e[v6];AT_CHECK(v0.local==AT_BLOCK->thread,225,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v4));AT_CHECK(v9,226,0,0)AT_INDEX(v6,32,227)AT_INDEX(v8,8192,227)AT_TOUCH((&(*v2).e[v8]),1*sizeof(u32),1,228)(*v2).e[v8]=(*v9).e[v6];v10=(i64)((u64)v6+1ll);if((v10<v5)){v6=v10;goto b1;}b2:;
 return ;}
-AT_FUNC void go_compute_scatterTile_func14(at_context*c,kernel_Thread v0,u64_x4608* v1,compute_pass2** v2,kernel_Private* v3){u32_x18 v4,*v11;i64 v5,v6,v7,v8;compute_pass2 *v9;u32_slice v10;
-v4=AT_ZERO(u32_x18);if(!(0ll<18ll)){goto b2;}v5=0ll;b1:;AT_UNROLL for(;;){goto turn1;again1:;}turn1:;
-v6=go_kernel_Thread_Local(c,v0);v7=(i64)((u64)(i64)((u64)v5*256ll)+v6);AT_INDEX(v7,4608,217)AT_TOUCH((&(*v1).e[v7]),1*sizeof(u64),0,218)AT_INDEX(v5,18,217)v4.e[v5]=(u32)(*v1).e[v7];v8=(i64)((u64)v5+1ll);if((v8<18ll)){v5=v8;goto again1;}b2:;
-v9=(*v2);AT_CHECK(v9,219,0,0)v10=(*v9).toValues;AT_CHECK(v0.local==AT_BLOCK->thread,220,v0.local,AT_BLOCK->thread)v11=&AT_OWN((*v3));go_compute_store(c,v10,v11,(&v4));return ;}
-AT_FUNC void go_compute_scatterTile2(at_context*c,kernel_Block v0,compute_pass2* v1){kernel_Block v2,v11,v13,v15,v17,v19,v22,v24;compute_pass2 *v3,*v21;kernel_Private4 v4;kernel_Private v5,v6;kernel_Private2 v7,v8;i64 v9,v10;at_struct76 v12;at_struct68 v14;at_struct69 v16;at_struct77 v18;at_struct78 v20;at_struct79 v23;at_struct80 v25;v2=v0;
-v3=v1;AT_STEP(16,5)AT_CLEAR(0,36864)
-AT_STEP(16,5)AT_CLEAR(36864,4096)
-AT_STEP(16,5)AT_CLEAR(40960,1024)
+AT_FUNC void go_compute_scatterTile_func14(at_context*c,kernel_Thread v0,i64* v1,kernel_Private4* v2,compute_sortedTile* v3,compute_pass2** v4,kernel_Private4* v5){i64 v6,v7,v9,v10,v11,v17;u32_x32 *v8,*v14,*v16;compute_pass2 *v12;u32_slice v13,v15,v18;
+v6=(*v1);if(!(0ll<v6)){goto b2;}v7=0ll;b1:;
+AT_CHECK(v0.local==AT_BLOCK->thread,229,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));v9=go_kernel_Thread_Local(c,v0);v10=(i64)((u64)(i64)((u64)v7*256ll)+v9);AT_INDEX(v10,8192,230)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u32),0,231)AT_CHECK(v8,232,0,0)AT_INDEX(v7,32,230)(*v8).e[v7]=(*v3).e[v10];v11=(i64)((u64)v7+1ll);if((v11<v6)){v7=v11;goto b1;}b2:;
+v12=(*v4);AT_CHECK(v12,233,0,0)v13=(*v12).toValues;AT_CHECK(v0.local==AT_BLOCK->thread,234,v0.local,AT_BLOCK->thread)v14=&AT_OWN((*v5));AT_CHECK(v14,233,0,0)v15.p=(u32*)(*v14).e;v15.len=32;v15.cap=32;AT_CHECK(v0.local==AT_BLOCK->thread,234,v0.local,AT_BLOCK->thread)v16=&AT_OWN((*v2));v17=(*v1);AT_CHECK(v16,233,0,0)AT_BOUND(v17,32,235)v18.p=(u32*)(*v16).e;v18.len=(i64)v17;v18.cap=32;go_compute_store(c,v13,v15,v18);return ;}
+AT_FUNC void go_compute_scatterTile2(at_context*c,kernel_Block v0,compute_pass2* v1){kernel_Block v2,v15,v17,v19,v21,v23,v26,v28;compute_pass2 *v3,*v25;kernel_Private5 v4;kernel_Private4 v5,v6,v7;kernel_Private2 v8,v9;i64 v10,v11,v12,v13,v14;at_struct76 v16;at_struct68 v18;at_struct69 v20;at_struct77 v22;at_struct78 v24;at_struct79 v27;at_struct80 v29;v2=v0;
+v3=v1;AT_STEP(16,5)AT_CLEAR(0,32768)
+AT_STEP(16,5)AT_CLEAR(32768,4096)
+AT_STEP(16,5)AT_CLEAR(36864,1024)
 AT_RESET(v4)
-AT_RESET(v5)AT_RESET(v6)
-AT_RESET(v7)AT_RESET(v8)
-v10=go_kernel_Block_Index(c,v2);v9=(i64)((u64)v10*4608ll);
-v11=v2;v12.V0=(&v4);v12.V1=(&v3);v12.V2=(&v9);v12.V3=(&v7);v12.V4=(&v2);v12.V5=(&v5);AT_STEP(2,8){kernel_Block b=v11;AT_EACH(b,go_compute_scatterTile_func8(c,t,((at_struct76*)(void*)&v12)->V0,((at_struct76*)(void*)&v12)->V1,((at_struct76*)(void*)&v12)->V2,((at_struct76*)(void*)&v12)->V3,((at_struct76*)(void*)&v12)->V4,((at_struct76*)(void*)&v12)->V5);)}
-go_compute_rankInWarps(c,v2,(&AT_SHARED(u16_x256_x8,36864)),(&v5));
-v13=v2;v14.V0=(&v8);v14.V1=(&AT_SHARED(u16_x256_x8,36864));AT_STEP(1,20){kernel_Block b=v13;AT_EACH(b,go_compute_scatterTile_func9(c,t,((at_struct68*)(void*)&v14)->V0,((at_struct68*)(void*)&v14)->V1);)}
-go_kernel_BlockScan10(c,v2,(&v8),0u,(void*)1);
-v15=v2;v16.V0=(&v8);v16.V1=(&AT_SHARED(u32_x256,40960));v16.V2=(&v7);v16.V3=(&AT_SHARED(u16_x256_x8,36864));AT_STEP(5,21){kernel_Block b=v15;AT_EACH(b,go_compute_scatterTile_func10(c,t,((at_struct69*)(void*)&v16)->V0,((at_struct69*)(void*)&v16)->V1,((at_struct69*)(void*)&v16)->V2,((at_struct69*)(void*)&v16)->V3);)}
-v17=v2;v18.V0=(&v5);v18.V1=(&AT_SHARED(u16_x256_x8,36864));v18.V2=(&AT_SHARED(u64_x4608,0));v18.V3=(&v4);AT_STEP(5,21){kernel_Block b=v17;AT_EACH(b,go_compute_scatterTile_func11(c,t,((at_struct77*)(void*)&v18)->V0,((at_struct77*)(void*)&v18)->V1,((at_struct77*)(void*)&v18)->V2,((at_struct77*)(void*)&v18)->V3);)}
-v19=v2;v20.V0=(&v4);v20.V1=(&AT_SHARED(u64_x4608,0));v20.V2=(&v3);v20.V3=(&v6);v20.V4=(&AT_SHARED(u32_x256,40960));AT_STEP(9,30){kernel_Block b=v19;AT_EACH(b,go_compute_scatterTile_func12(c,t,((at_struct78*)(void*)&v20)->V0,((at_struct78*)(void*)&v20)->V1,((at_struct78*)(void*)&v20)->V2,((at_struct78*)(void*)&v20)->V3,((at_struct78*)(void*)&v20)->V4);)}
-v21=v3;AT_CHECK(v21,221,0,0)if(!((*v21).fromValues.len==0ll)){goto b2;}
+AT_RESET(v5)
+AT_RESET(v6)AT_RESET(v7)
+AT_RESET(v8)AT_RESET(v9)
+v12=go_kernel_Block_Index(c,v2);v13=go_compute_sortTile2(c);v14=go_compute_keysEach2(c);v10=(i64)((u64)v12*v13);v11=v14;
+v15=v2;v16.V0=(&v4);v16.V1=(&v11);v16.V2=(&v3);v16.V3=(&v10);v16.V4=(&v8);v16.V5=(&v2);v16.V6=(&v6);AT_STEP(2,8){kernel_Block b=v15;AT_EACH(b,go_compute_scatterTile_func8(c,t,((at_struct76*)(void*)&v16)->V0,((at_struct76*)(void*)&v16)->V1,((at_struct76*)(void*)&v16)->V2,((at_struct76*)(void*)&v16)->V3,((at_struct76*)(void*)&v16)->V4,((at_struct76*)(void*)&v16)->V5,((at_struct76*)(void*)&v16)->V6);)}
+go_compute_rankInWarps(c,v2,(&AT_SHARED(u16_x256_x8,32768)),(&v6),v11);
+v17=v2;v18.V0=(&v9);v18.V1=(&AT_SHARED(u16_x256_x8,32768));AT_STEP(1,20){kernel_Block b=v17;AT_EACH(b,go_compute_scatterTile_func9(c,t,((at_struct68*)(void*)&v18)->V0,((at_struct68*)(void*)&v18)->V1);)}
+go_kernel_BlockScan10(c,v2,(&v9),0u,(void*)1);
+v19=v2;v20.V0=(&v9);v20.V1=(&AT_SHARED(u32_x256,36864));v20.V2=(&v8);v20.V3=(&AT_SHARED(u16_x256_x8,32768));AT_STEP(5,21){kernel_Block b=v19;AT_EACH(b,go_compute_scatterTile_func10(c,t,((at_struct69*)(void*)&v20)->V0,((at_struct69*)(void*)&v20)->V1,((at_struct69*)(void*)&v20)->V2,((at_struct69*)(void*)&v20)->V3);)}
+v21=v2;v22.V0=(&v11);v22.V1=(&v6);v22.V2=(&AT_SHARED(u16_x256_x8,32768));v22.V3=(&AT_SHARED(compute_sortedTile,0));v22.V4=(&v4);v22.V5=(&v3);v22.V6=(&v5);v22.V7=(&v10);AT_STEP(7,29){kernel_Block b=v21;AT_EACH(b,go_compute_scatterTile_func11(c,t,((at_struct77*)(void*)&v22)->V0,((at_struct77*)(void*)&v22)->V1,((at_struct77*)(void*)&v22)->V2,((at_struct77*)(void*)&v22)->V3,((at_struct77*)(void*)&v22)->V4,((at_struct77*)(void*)&v22)->V5,((at_struct77*)(void*)&v22)->V6,((at_struct77*)(void*)&v22)->V7);)}
+v23=v2;v24.V0=(&v11);v24.V1=(&v4);v24.V2=(&AT_SHARED(compute_sortedTile,0));v24.V3=(&v3);v24.V4=(&v7);v24.V5=(&AT_SHARED(u32_x256,36864));AT_STEP(9,30){kernel_Block b=v23;AT_EACH(b,go_compute_scatterTile_func12(c,t,((at_struct78*)(void*)&v24)->V0,((at_struct78*)(void*)&v24)->V1,((at_struct78*)(void*)&v24)->V2,((at_struct78*)(void*)&v24)->V3,((at_struct78*)(void*)&v24)->V4,((at_struct78*)(void*)&v24)->V5);)}
+v25=v3;AT_CHECK(v25,236,0,0)if(!((*v25).fromValues.len==0ll)){goto b2;}
 return ;b2:;
-v22=v2;v23.V0=(&v3);v23.V1=(&v9);v23.V2=(&AT_SHARED(u64_x4608,0));v23.V3=(&v5);AT_STEP(6,29){kernel_Block b=v22;AT_EACH(b,go_compute_scatterTile_func13(c,t,((at_struct79*)(void*)&v23)->V0,((at_struct79*)(void*)&v23)->V1,((at_struct79*)(void*)&v23)->V2,((at_struct79*)(void*)&v23)->V3);)}
-v24=v2;v25.V0=(&AT_SHARED(u64_x4608,0));v25.V1=(&v3);v25.V2=(&v6);AT_STEP(9,30){kernel_Block b=v24;AT_EACH(b,go_compute_scatterTile_func14(c,t,((at_struct80*)(void*)&v25)->V0,((at_struct80*)(void*)&v25)->V1,((at_struct80*)(void*)&v25)->V2);)}return ;}
+v26=v2;v27.V0=(&v11);v27.V1=(&AT_SHARED(compute_sortedTile,0));v27.V2=(&v6);v27.V3=(&v5);AT_STEP(4,21){kernel_Block b=v26;AT_EACH(b,go_compute_scatterTile_func13(c,t,((at_struct79*)(void*)&v27)->V0,((at_struct79*)(void*)&v27)->V1,((at_struct79*)(void*)&v27)->V2,((at_struct79*)(void*)&v27)->V3);)}
+v28=v2;v29.V0=(&v11);v29.V1=(&v5);v29.V2=(&AT_SHARED(compute_sortedTile,0));v29.V3=(&v3);v29.V4=(&v7);AT_STEP(9,30){kernel_Block b=v28;AT_EACH(b,go_compute_scatterTile_func14(c,t,((at_struct80*)(void*)&v29)->V0,((at_struct80*)(void*)&v29)->V1,((at_struct80*)(void*)&v29)->V2,((at_struct80*)(void*)&v29)->V3,((at_struct80*)(void*)&v29)->V4);)}return ;}
 AT_FUNC void go_compute_scatter2(at_context*c,kernel_Block v0,compute_pass2 v1){compute_pass2 v2;
 v2=v1;go_compute_scatterTile2(c,v0,(&v2));return ;}
 typedef struct { at_header h; struct { u32_slice out; i64* count; u32_slice in; bool_slice keep; compute_board d; } args; } at_params_compactTiles;
@@ -2342,10 +2375,10 @@ AT_FUNC kernel_Block at_block_of_at_params_countBins10(const at_params_countBins
 AT_BLOCK_KERNEL(atrium10_countBins,at_params_countBins10,(256),256,16384,go_compute_countBins10(c,at_block_of_at_params_countBins10(p,index,count),p->args.counts,p->args.in,p->args.lo,p->args.hi))
 typedef struct { at_header h; struct { u32* result; u32_slice partial; u64* arrivals; compute_chunked in; compute_operator o; } args; } at_params_reduceChunks;
 AT_FUNC kernel_Block at_block_of_at_params_reduceChunks(const at_params_reduceChunks*p,u32 index,i64 count){kernel_Block b={index,count,index,0,0,256,255};return b;}
-AT_BLOCK_KERNEL(atrium1_reduceChunks,at_params_reduceChunks,(256),256,128,go_compute_reduceChunks(c,at_block_of_at_params_reduceChunks(p,index,count),p->args.result,p->args.partial,p->args.arrivals,p->args.in,p->args.o))
+AT_BLOCK_KERNEL(atrium1_reduceChunks,at_params_reduceChunks,(256,4),256,128,go_compute_reduceChunks(c,at_block_of_at_params_reduceChunks(p,index,count),p->args.result,p->args.partial,p->args.arrivals,p->args.in,p->args.o))
 typedef struct { at_header h; struct { u64* result; u64_slice partial; u64* arrivals; compute_chunked2 in; compute_operator2 o; } args; } at_params_reduceChunks2;
 AT_FUNC kernel_Block at_block_of_at_params_reduceChunks2(const at_params_reduceChunks2*p,u32 index,i64 count){kernel_Block b={index,count,index,0,0,256,255};return b;}
-AT_BLOCK_KERNEL(atrium2_reduceChunks,at_params_reduceChunks2,(256),256,256,go_compute_reduceChunks2(c,at_block_of_at_params_reduceChunks2(p,index,count),p->args.result,p->args.partial,p->args.arrivals,p->args.in,p->args.o))
+AT_BLOCK_KERNEL(atrium2_reduceChunks,at_params_reduceChunks2,(256,4),256,256,go_compute_reduceChunks2(c,at_block_of_at_params_reduceChunks2(p,index,count),p->args.result,p->args.partial,p->args.arrivals,p->args.in,p->args.o))
 typedef struct { at_header h; struct { u32_slice out; u32_slice in; compute_board d; compute_operator o; bool inclusive; } args; } at_params_scanTiles;
 AT_FUNC kernel_Block at_block_of_at_params_scanTiles(const at_params_scanTiles*p,u32 index,i64 count){kernel_Block b={index,count,index,0,0,256,255};return b;}
 AT_BLOCK_KERNEL(atrium1_scanTiles,at_params_scanTiles,(256),256,23680,go_compute_scanTiles(c,at_block_of_at_params_scanTiles(p,index,count),p->args.out,p->args.in,p->args.d,p->args.o,p->args.inclusive))
@@ -2360,7 +2393,7 @@ AT_FUNC kernel_Block at_block_of_at_params_countDigits2(const at_params_countDig
 AT_BLOCK_KERNEL(atrium2_countDigits,at_params_countDigits2,(256),256,1024,go_compute_countDigits2(c,at_block_of_at_params_countDigits2(p,index,count),p->args.counts,p->args.keys,p->args.o))
 typedef struct { at_header h; struct { compute_pass p; } args; } at_params_scatter;
 AT_FUNC kernel_Block at_block_of_at_params_scatter(const at_params_scatter*p,u32 index,i64 count){kernel_Block b={index,count,index,0,0,256,255};return b;}
-AT_BLOCK_KERNEL(atrium1_scatter,at_params_scatter,(256,3),256,23680,go_compute_scatter(c,at_block_of_at_params_scatter(p,index,count),p->args.p))
+AT_BLOCK_KERNEL(atrium1_scatter,at_params_scatter,(256,2),256,38016,go_compute_scatter(c,at_block_of_at_params_scatter(p,index,count),p->args.p))
 typedef struct { at_header h; struct { compute_pass2 p; } args; } at_params_scatter2;
 AT_FUNC kernel_Block at_block_of_at_params_scatter2(const at_params_scatter2*p,u32 index,i64 count){kernel_Block b={index,count,index,0,0,256,255};return b;}
-AT_BLOCK_KERNEL(atrium2_scatter,at_params_scatter2,(256,3),256,42112,go_compute_scatter2(c,at_block_of_at_params_scatter2(p,index,count),p->args.p))
+AT_BLOCK_KERNEL(atrium2_scatter,at_params_scatter2,(256,2),256,38016,go_compute_scatter2(c,at_block_of_at_params_scatter2(p,index,count),p->args.p))

@@ -49,11 +49,11 @@ func compactTiles(b kernel.Block, out []uint32, count *int, in []uint32, keep []
 	first := number * tileSize
 	b.Each(func(t kernel.Thread) {
 		var flags [items]bool
-		if load(t, &flags, keep[first:], false); len(in) > 0 {
-			load(t, held.Of(t), in[first:], 0)
+		if load(t, flags[:], keep[first:], false); len(in) > 0 {
+			load(t, held.Of(t)[:], in[first:], 0)
 		} else {
 			for i := range items {
-				held.Of(t)[i] = uint32(first + placeOf(t, i))
+				held.Of(t)[i] = uint32(first + placeOf(t, i, items))
 			}
 		}
 		for i := range items {
@@ -78,7 +78,7 @@ func compactTiles(b kernel.Block, out []uint32, count *int, in []uint32, keep []
 			*next.Of(t) += uint32(bits.OnesCount32(*votes.Of(t)))
 		})
 	}
-	b.Each(func(t kernel.Thread) { store(out, places.Of(t), held.Of(t)) })
+	b.Each(func(t kernel.Thread) { store(out, places.Of(t)[:], held.Of(t)[:]) })
 }
 
 // countBelow counts the lanes of a mask that come before a thread's.

@@ -209,7 +209,7 @@ func testWorkspace(x fixture) {
 }
 
 func testSort[K Number](x fixture) {
-	for _, n := range []int{0, 1, 33, tileSize, tileSize + 1, 5*tileSize - 1} {
+	for _, n := range []int{0, 1, 33, sortTile[uint32](), sortTile[uint32]() + 1, 3*sortTile[uint32]() - 1} {
 		original := numbers[K](x, n)
 		order := make([]uint32, n)
 		for i := range order {

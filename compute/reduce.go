@@ -22,9 +22,9 @@ func Reduce[T Number](w *Workspace, result *T, in []T, op Op) error {
 
 const (
 	chunkWords   = 4
-	chunkReads   = 4 // that a thread makes at once
+	chunkReads   = 8 // that a thread makes at once
 	reduceTile   = threads * chunkReads
-	reduceBlocks = 4096 // enough that the last to finish leave little of a GPU idle
+	reduceBlocks = 2048 // enough that the last to finish leave little of a GPU idle; each ends with a slow atomic addition
 )
 
 // A chunked slice has its middle in chunks that kernel.Load can read.
@@ -47,7 +47,7 @@ func reduce[W word](j *job, result *W, in []W, o operator[W]) {
 // reduceChunks has the blocks take tiles of chunks in turn. The last to finish combines
 // their partial results, in their own order, and sets arrivals back to zero.
 //
-//atrium:kernel block=256 W=uint32,uint64
+//atrium:kernel block=256 resident=4 W=uint32,uint64
 func reduceChunks[W word](b kernel.Block, result *W, partial []W, arrivals *uint64, in chunked[W], o operator[W]) {
 	o.with(func(combine func(x, y W) W) {
 		partial[b.Index()] = kernel.BlockReduce(b, func(t kernel.Thread) W { return in.share(b, t, o.identity, combine) }, combine)

@@ -48,6 +48,20 @@ const (
 	digits    = 1 << digitBits // and as many threads, one for each
 )
 
+// sortRoom is the room that a thread has for keys, in 32-bit words. A large tile has long runs
+// of each digit, and memory takes those much faster than short ones.
+const sortRoom = 32
+
+// keysEach returns how many keys a thread holds.
+func keysEach[W word]() int {
+	if isWide[W]() {
+		return sortRoom / 2
+	}
+	return sortRoom
+}
+
+func sortTile[W word]() int { return threads * keysEach[W]() }
+
 // A pass moves keys, and values if there are any, into the order of one digit.
 type pass[W word] struct {
 	from, to             []W
@@ -57,7 +71,7 @@ type pass[W word] struct {
 }
 
 func sortWords[W word](j *job, keys []W, values []uint32, float, signed bool) {
-	tiles := tilesOf(len(keys), tileSize)
+	tiles := tilesOf(len(keys), sortTile[W]())
 	p := pass[W]{
 		from: keys, to: scratch[W](j, len(keys)),
 		fromValues: values, toValues: scratch[uint32](j, len(values)),
@@ -97,10 +111,10 @@ func floatRank[W word](x W) W {
 
 //atrium:kernel block=256 W=uint32,uint64
 func countDigits[W word](b kernel.Block, counts []uint32, keys []W, o order[W]) {
-	countTile(b, counts, keys[b.Index()*tileSize:], o)
+	countTile(b, counts, keys[b.Index()*sortTile[W]():], o)
 }
 
-//atrium:kernel block=256 resident=3 W=uint32,uint64
+//atrium:kernel block=256 resident=2 W=uint32,uint64
 func scatter[W word](b kernel.Block, p pass[W]) {
 	scatterTile(b, &p)
 }

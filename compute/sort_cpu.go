@@ -17,7 +17,7 @@ func (o order[W]) digit(key W) uint8 {
 
 func countTile[W word](b kernel.Block, counts []uint32, rest []W, o order[W]) {
 	var own [digits]uint32
-	for _, key := range rest[:min(len(rest), tileSize)] {
+	for _, key := range rest[:min(len(rest), sortTile[W]())] {
 		own[o.digit(key)]++
 	}
 	for digit, n := range own {
@@ -30,8 +30,8 @@ func scatterTile[W word](b kernel.Block, p *pass[W]) {
 	for digit := range next {
 		next[digit] = p.starts[digit*b.Count()+b.Index()]
 	}
-	first, o, to := b.Index()*tileSize, p.order, p.to
-	for i, key := range p.from[first:min(len(p.from), first+tileSize)] {
+	first, o, to := b.Index()*sortTile[W](), p.order, p.to
+	for i, key := range p.from[first:min(len(p.from), first+sortTile[W]())] {
 		place := &next[o.digit(key)]
 		if to[*place] = key; len(p.fromValues) > 0 {
 			p.toValues[*place] = p.fromValues[first+i]

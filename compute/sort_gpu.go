@@ -31,11 +31,12 @@ func (o order[W]) last() W {
 // countTile counts the digits in the tile that rest begins with.
 func countTile[W word](b kernel.Block, counts []uint32, rest []W, o order[W]) {
 	var own [digits]uint32
-	var keys kernel.Private[[items]W]
-	b.Each(func(t kernel.Thread) { load(t, keys.Of(t), rest, o.last()) })
+	var keys kernel.Private[[sortRoom]W]
+	n := keysEach[W]()
+	b.Each(func(t kernel.Thread) { load(t, keys.Of(t)[:n], rest, o.last()) })
 	b.Each(func(t kernel.Thread) {
 		o.with(func(digitOf func(W) uint8) {
-			for _, key := range keys.Of(t) {
+			for _, key := range keys.Of(t)[:n] {
 				kernel.AtomicAdd(&own[digitOf(key)], 1)
 			}
 		})
@@ -43,26 +44,43 @@ func countTile[W word](b kernel.Block, counts []uint32, rest []W, o order[W]) {
 	b.Each(func(t kernel.Thread) { counts[t.Local()*b.Count()+b.Index()] = own[t.Local()] })
 }
 
+// A sortedTile holds a tile of keys or values. The high halves of 64-bit keys follow all the low ones.
+type sortedTile[W word] [threads * sortRoom]uint32
+
+func (s *sortedTile[W]) putKey(place int, key W) {
+	if s[place] = uint32(key); isWide[W]() {
+		s[sortTile[W]()+place] = uint32(uint64(key) >> 32)
+	}
+}
+
+func (s *sortedTile[W]) key(place int) W {
+	if isWide[W]() {
+		return W(uint64(s[sortTile[W]()+place])<<32 | uint64(s[place]))
+	}
+	return W(s[place])
+}
+
 // scatterTile sorts a tile by one digit in shared memory, so that it can write each digit's keys side by side.
 func scatterTile[W word](b kernel.Block, p *pass[W]) {
-	var sorted [tileSize]W
+	var sorted sortedTile[W]
 	var counts [warps][digits]uint16 // each warp's keys so far, and later their place in sorted
 	var offsets [digits]uint32       // from a place in sorted to one in p.to
-	var keys kernel.Private[[items]W]
-	var places, targets kernel.Private[[items]uint32] // of a thread's keys in sorted, and of those that it writes
-	var start, before kernel.Private[uint32]          // for the digit of the thread's number
-	first := b.Index() * tileSize
+	var keys kernel.Private[[sortRoom]W]
+	var values kernel.Private[[sortRoom]uint32]
+	var places, targets kernel.Private[[sortRoom]uint32] // of a thread's keys in sorted, and of those that it writes
+	var start, before kernel.Private[uint32]             // for the digit of the thread's number
+	first, n := b.Index()*sortTile[W](), keysEach[W]()
 
 	b.Each(func(t kernel.Thread) {
-		load(t, keys.Of(t), p.from[first:], p.last())
+		load(t, keys.Of(t)[:n], p.from[first:], p.last())
 		*start.Of(t) = p.starts[t.Local()*b.Count()+b.Index()]
 		p.with(func(digitOf func(W) uint8) {
-			for i := range items {
+			for i := range n {
 				places.Of(t)[i] = uint32(digitOf(keys.Of(t)[i]))
 			}
 		})
 	})
-	rankInWarps(b, &counts, &places)
+	rankInWarps(b, &counts, &places, n)
 
 	b.Each(func(t kernel.Thread) {
 		for w := range warps {
@@ -79,49 +97,52 @@ func scatterTile[W word](b kernel.Block, p *pass[W]) {
 	})
 
 	b.Each(func(t kernel.Thread) {
-		for i := range items {
+		for i := range n {
 			ranked := places.Of(t)[i]
 			places.Of(t)[i] = ranked>>digitBits + uint32(counts[t.Warp()][uint8(ranked)])
 		}
-		for i := range items {
-			sorted[places.Of(t)[i]] = keys.Of(t)[i]
+		for i := range n {
+			sorted.putKey(int(places.Of(t)[i]), keys.Of(t)[i])
+		}
+		if len(p.fromValues) > 0 { // they arrive while the keys are written
+			load(t, values.Of(t)[:n], p.fromValues[first:], 0)
 		}
 	})
 	b.Each(func(t kernel.Thread) {
-		for i := range items {
-			keys.Of(t)[i] = sorted[i*threads+t.Local()]
+		for i := range n {
+			keys.Of(t)[i] = sorted.key(i*threads + t.Local())
 		}
 		p.with(func(digitOf func(W) uint8) {
-			for i := range items {
+			for i := range n {
 				targets.Of(t)[i] = offsets[digitOf(keys.Of(t)[i])] + uint32(i*threads+t.Local())
 			}
 		})
-		store(p.to, targets.Of(t), keys.Of(t))
+		store(p.to, targets.Of(t)[:], keys.Of(t)[:n])
 	})
 	if len(p.fromValues) == 0 {
 		return
 	}
 
 	b.Each(func(t kernel.Thread) {
-		var values [items]uint32
-		load(t, &values, p.fromValues[first:], 0)
-		for i := range items {
-			sorted[places.Of(t)[i]] = W(values[i])
+		for i := range n {
+			sorted[places.Of(t)[i]] = values.Of(t)[i]
 		}
 	})
 	b.Each(func(t kernel.Thread) {
-		var values [items]uint32
-		for i := range items {
-			values[i] = uint32(sorted[i*threads+t.Local()])
+		for i := range n {
+			values.Of(t)[i] = sorted[i*threads+t.Local()]
 		}
-		store(p.toValues, targets.Of(t), &values)
+		store(p.toValues, targets.Of(t)[:], values.Of(t)[:n])
 	})
 }
 
 // rankInWarps counts each warp's digits. Above each digit it puts the number of earlier ones in the warp that equal it.
-func rankInWarps(b kernel.Block, counts *[warps][digits]uint16, ranked *kernel.Private[[items]uint32]) {
+func rankInWarps(b kernel.Block, counts *[warps][digits]uint16, ranked *kernel.Private[[sortRoom]uint32], n int) {
 	var peers, rank kernel.Private[uint32]
-	for i := range items {
+	for i := range sortRoom { // a constant, so that the loop is written out
+		if i == n {
+			break
+		}
 		digit := func(t kernel.Thread) uint8 { return uint8(ranked.Of(t)[i]) }
 		kernel.WarpMatch(b, &peers, digit)
 		b.Each(func(t kernel.Thread) { *rank.Of(t) = uint32(counts[t.Warp()][digit(t)]) + countBelow(t, *peers.Of(t)) })

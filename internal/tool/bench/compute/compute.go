@@ -86,8 +86,12 @@ func (t trial) measure(ctx context.Context, f *atrium.Flow, s sizes) (bench.Resu
 	result := bench.Result{Workload: "compute/" + t.name, Unit: t.unit}
 	var rates []float64
 	for range 1 + s.rounds {
+		// As in the baselines, the clock starts behind a call, with the buffers on the device.
+		if err := t.call(); err != nil {
+			return result, err
+		}
 		if t.reset != nil {
-			if err := errors.Join(t.reset(), f.Wait(ctx)); err != nil {
+			if err := t.reset(); err != nil {
 				return result, err
 			}
 			s.calls = 1

@@ -68,6 +68,7 @@ template <class F> static void measure(const char *name, int calls, F call) {
 	check(cudaEventCreate(&stop));
 	printf("%s", name);
 	for (int round = -1; round < rounds; round++) { // the first warms up
+		check(call()); // the clock starts behind a call
 		check(cudaEventRecord(start));
 		for (int i = 0; i < calls; i++) check(call());
 		check(cudaEventRecord(stop));
