@@ -96,22 +96,30 @@ func IsSource(name string) bool {
 // file that does not parse, whose declarations then count as missing.
 func Read(folder fs.FS) (files Files) {
 	for name, text := range sources(folder) {
-		if f, err := Parse(name, text); err == nil {
+		if f, err := Parse(name, bytes.Clone(text)); err == nil {
 			files = append(files, f)
 		}
 	}
 	return files
 }
 
-// sources yields the name and text of each file in a folder that kernels can reach.
+// sources yields the name and text of each file in a folder that kernels can reach. The text
+// is valid until the next: fresh memory costs a new process more than reading does.
 func sources(folder fs.FS) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		names, _ := fs.Glob(folder, "*.go") // the pattern is well formed
-		for _, name := range names {
+		var text bytes.Buffer
+		entries, _ := fs.ReadDir(folder, ".") // what cannot be read counts as missing
+		for _, entry := range entries {
+			name := entry.Name()
 			if !IsSource(name) || name == "atrium_gen.go" {
 				continue
 			}
-			if text, _ := fs.ReadFile(folder, name); !yield(name, text) {
+			text.Reset()
+			if file, err := folder.Open(name); err == nil {
+				_, _ = text.ReadFrom(file)
+				file.Close()
+			}
+			if !yield(name, text.Bytes()) {
 				return
 			}
 		}

@@ -106,6 +106,7 @@ func (f *File) words(d *Declaration) (words []word) {
 	for _, part := range d.Parts {
 		from, to := f.positions.Offset(part.Pos()), f.positions.Offset(part.End())
 		positions := token.NewFileSet().AddFile("", -1, to-from)
+		words = slices.Grow(words, (to-from)/2) // nearly always enough
 		var s scanner.Scanner
 		s.Init(positions, f.text[from:to], nil, 0)
 		for last := token.ILLEGAL; ; {

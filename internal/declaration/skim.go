@@ -18,22 +18,30 @@ func ReadFor(folder fs.FS, names []string) (files Files, found bool) {
 	}
 	for name, text := range sources(folder) {
 		found = true
-		short, needed := skim(text, wanted)
-		if !needed {
+		if !mayDeclare(text, wanted) {
 			continue
 		}
-		if f, err := Parse(name, short); err == nil {
+		if f, err := Parse(name, skim(text, wanted)); err == nil {
 			files = append(files, f)
 		}
 	}
 	return files, found
 }
 
-// skim empties the declarations that cannot have a wanted name, and reports whether any can.
-func skim(text []byte, wanted map[string]bool) (short []byte, needed bool) {
+// mayDeclare reports whether any declaration in a file can have a wanted name.
+func mayDeclare(text []byte, wanted map[string]bool) (may bool) {
+	for end := 0; end < len(text) && !may; {
+		text = text[end:]
+		end, _, may = nextDeclaration(text, wanted)
+	}
+	return may
+}
+
+// skim empties the declarations that cannot have a wanted name.
+func skim(text []byte, wanted map[string]bool) (short []byte) {
 	for len(text) > 0 {
 		end, keyword, may := nextDeclaration(text, wanted)
-		if needed = needed || may; may || len(short) == 0 || !slices.Contains([]string{"func", "var", "const", "type"}, keyword) {
+		if may || len(short) == 0 || !slices.Contains([]string{"func", "var", "const", "type"}, keyword) {
 			short = append(short, text[:end]...)
 		} else {
 			short = append(short, text[0]) // the line break or semicolon that ends the one before
@@ -43,7 +51,7 @@ func skim(text []byte, wanted map[string]bool) (short []byte, needed bool) {
 		}
 		text = text[end:]
 	}
-	return short, needed
+	return short
 }
 
 // nextDeclaration finds the end of the first declaration in text, and its keyword. It may declare a wanted
@@ -52,6 +60,9 @@ func nextDeclaration(text []byte, wanted map[string]bool) (end int, keyword stri
 	var braces, brackets int
 	var named, complete bool // a name has been seen; a line break here would end it
 	for i := 0; i < len(text); {
+		for braces > 0 && i+1 < len(text) && !mattersInBraces[text[i]] {
+			i++
+		}
 		c, next := text[i], i+1
 		switch {
 		case isWordByte(c):
@@ -97,6 +108,9 @@ func nextDeclaration(text []byte, wanted map[string]bool) (end int, keyword stri
 	}
 	return len(text), keyword, may
 }
+
+// mattersInBraces holds the braces, and what can begin a comment or a literal that has one.
+var mattersInBraces = [256]bool{'{': true, '}': true, '/': true, '`': true, '"': true, '\'': true}
 
 func isWordByte(c byte) bool {
 	return c|0x20-'a' < 26 || c-'0' < 10 || c == '_' || c >= 0x80

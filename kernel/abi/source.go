@@ -66,8 +66,13 @@ func (p *Program) check() error {
 	}
 	refusals := make([]error, len(p.Sources))
 	var packages sync.WaitGroup
-	for i := range p.Sources {
-		packages.Go(func() { refusals[i] = p.checkSource(&p.Sources[i], info) })
+	for i := range slices.Backward(p.Sources) {
+		check := func() { refusals[i] = p.checkSource(&p.Sources[i], info) }
+		if i == 0 { // here, since waking another thread can take as long
+			check()
+		} else {
+			packages.Go(check)
+		}
 	}
 	packages.Wait()
 	return cmp.Or(refusals...)

@@ -78,9 +78,15 @@ func (c *Conn) Open(ctx context.Context, config Config, notice func(*pb.Reply)) 
 }
 
 // readyProtocol has protobuf build its tables, which takes as long as the rest of a first Open.
+// It goes through the messages that lead to a first result, in their order.
 var readyProtocol = sync.OnceFunc(func() {
-	go proto.Size(&pb.Reply{Result: &pb.Reply_Welcome{Welcome: &pb.Welcome{Devices: []*pb.Device{{}}}}})
-	proto.Size(&pb.Request{Op: &pb.Request_Hello{Hello: &pb.Hello{}}})
+	ready := func(messages ...proto.Message) {
+		for _, m := range messages {
+			proto.Size(m)
+		}
+	}
+	go ready(&pb.Reply{}, &pb.Welcome{}, &pb.Device{}, &pb.Extent{}, &pb.Function{}, &pb.Parameter{}, &pb.Writes{})
+	ready(&pb.Request{}, &pb.Hello{}, &pb.OpenFlow{}, &pb.Lease{}, &pb.LoadModule{}, &pb.FindFunction{})
 })
 
 func (c *Conn) greet(ctx context.Context, hello *pb.Hello) error {
