@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -29,6 +30,37 @@ func TestLaunchAndWait(t *testing.T) {
 			}
 			check(k.LaunchSaxpy(f, 0, 2, nil, nil))
 		})
+	})
+}
+
+// A GPU readies a flow's next launch from its last ones, which must never stand in for the real one.
+func TestEachLaunchOfASeriesHasItsOwnArguments(t *testing.T) {
+	servertest.Each(t, func(t *testing.T, s *servertest.Server) {
+		c := s.Open(t)
+		f, x, out := must(c.NewFlow()), must(atrium.Make[uint32](c, 1000, atrium.DeviceOnly)), words(c, 1000, 0)
+		want := make([]uint32, 1000)
+		launch := func(n int, step uint32) {
+			check(errors.Join(k.LaunchAdd(f, n, step, x.Slice()), f.Wait(ctx)))
+			for i := range n {
+				want[i] += step
+			}
+		}
+		for _, step := range []uint32{1, 1, 1, 1, 1, 9, 2, 3, 4, 5, 6, 7, 7, 7, 7, 7} {
+			launch(1000, step)
+		}
+		for n := 100; n <= 1000; n += 100 {
+			launch(n, 7)
+		}
+		other := must(atrium.Make[uint32](c, 1000, atrium.DeviceOnly))
+		for n := 996; n <= 1000; n++ {
+			check(errors.Join(k.LaunchAdd(f, n, 1, other.Slice()), f.Wait(ctx)))
+		}
+		overran(t, errors.Join(k.LaunchAdd(f, 1001, 1, other.Slice()), f.Wait(ctx)))
+		for range 5 {
+			launch(1000, 3)
+		}
+		check(errors.Join(atrium.Copy(f, out.Slice(), x.Slice()), f.Wait(ctx)))
+		equal(t, "every launch added its own", slices.Equal(out.Slice(), want), true)
 	})
 }
 

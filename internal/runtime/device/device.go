@@ -60,6 +60,9 @@ type Context interface {
 	// Bind makes the context current on the calling goroutine's thread, which
 	// it locks for good. It is optional: later calls from that goroutine cost less.
 	Bind() error
+	// Branch returns a context that shares this one's memory and modules, for a thread that launches
+	// much. Branches wait less for each other's calls. A stream replays only its own context's graphs.
+	Branch() Context
 	// Map puts exported memory at the address it was made for.
 	Map(addr, size uint64, memory *os.File) error
 	Unmap(addr, size uint64) error
@@ -153,6 +156,7 @@ type Launch struct {
 	SharedBytes uint32
 	Params      []byte  // packed as the kernel's parameter list is laid out
 	Reach       []Range // what the launch declared, in no order; the emulated device enforces it
+	Alone       bool    // the stream's earlier work has all ended; a hint
 }
 
 // A Graph is launches that a stream takes with one call, and runs in order.

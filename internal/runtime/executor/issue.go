@@ -135,6 +135,7 @@ func (w *worker) launchKernel(f *flow, end uint64) error {
 		return f.stream.Launch(&w.launch)
 	}
 	word := unsafe.Pointer(&f.Completed)
+	w.launch.Alone = f.seen == f.started
 	signals, err := f.stream.LaunchAndSignal(&w.launch, word, w.onDevice(word), end)
 	if signals && err == nil {
 		w.expectSignal(f, end)

@@ -1,6 +1,8 @@
 package executor
 
 import (
+	"slices"
+
 	"github.com/atrium-gpu/atrium/internal/runtime/device"
 	"github.com/atrium-gpu/atrium/internal/runtime/ring"
 )
@@ -22,10 +24,11 @@ type stream struct {
 
 // streams is one worker's pool.
 type streams struct {
-	idle   [2][]*stream // ordinary, urgent
-	busy   int
-	timers int
-	owners map[uint32]int
+	context device.Context
+	idle    [2][]*stream // ordinary, urgent
+	busy    int
+	timers  int
+	owners  map[uint32]int
 }
 
 func priorityIndex(urgent bool) int {
@@ -37,7 +40,7 @@ func priorityIndex(urgent bool) int {
 
 // prepare makes a stream of each kind, so that the first flows need not wait for that.
 func (p *streams) prepare(context device.Context) {
-	p.owners = map[uint32]int{}
+	p.context, p.owners = context, map[uint32]int{}
 	for _, urgent := range []bool{false, true} {
 		if s, err := context.NewStream(urgent); err == nil { // get tries again
 			p.idle[priorityIndex(urgent)] = []*stream{{Stream: s, urgent: urgent}}
@@ -59,11 +62,16 @@ func (p *streams) get(e *executor, f *flow) bool {
 		return false
 	}
 	if idle := &p.idle[priorityIndex(urgent)]; f.stream == nil && len(*idle) > 0 {
-		f.stream, *idle = (*idle)[len(*idle)-1], (*idle)[:len(*idle)-1]
+		i := slices.Index(*idle, f.lastStream) // which is ready for launches like its last
+		if i < 0 {
+			i = len(*idle) - 1
+		}
+		f.stream = (*idle)[i]
+		*idle = slices.Delete(*idle, i, i+1)
 	} else if f.stream == nil {
 		f.stream = &stream{urgent: urgent}
 		e.must(func() (err error) {
-			f.stream.Stream, err = e.context.NewStream(urgent)
+			f.stream.Stream, err = p.context.NewStream(urgent)
 			return err
 		})
 	}
@@ -85,7 +93,7 @@ func (p *streams) put(f *flow) {
 		p.owners[s.owner]--
 	}
 	if !f.timing && !f.printing {
-		f.stream = nil
+		f.stream, f.lastStream = nil, s
 		p.idle[priorityIndex(s.urgent)] = append(p.idle[priorityIndex(s.urgent)], s)
 	}
 }

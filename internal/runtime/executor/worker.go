@@ -31,8 +31,9 @@ const (
 // A worker is a thread that serves its share of the flows, in turn.
 type worker struct {
 	*executor
-	index int
-	bell  *ring.Bell
+	context device.Context // its own branch of the executor's
+	index   int
+	bell    *ring.Bell
 
 	flows      map[uint32]*flow // open, and seen by this executor
 	active     []*flow
@@ -62,6 +63,7 @@ type flow struct {
 	movedAt     time.Duration // when work last began or ended
 
 	stream     *stream
+	lastStream *stream
 	timing     bool // a timer is running, so the stream must stay
 	stopQueued bool // the timer's end is on the stream
 
@@ -85,6 +87,7 @@ func newWorker(e *executor, index int) *worker {
 }
 
 func (w *worker) run() {
+	w.context = w.executor.context.Branch()
 	w.must(w.context.Bind)
 	shm.ReduceTimerSlack()
 	w.streams.prepare(w.context)

@@ -11,8 +11,7 @@ import (
 	"github.com/atrium-gpu/atrium/internal/runtime/device"
 )
 
-// A context is a GPU's primary context. Since a process has only one, a thread
-// has either this one current or none.
+// A context is a GPU's primary context, of which a process has only one, or a branch of that.
 type context struct {
 	gpu    GPU
 	handle uintptr
@@ -83,6 +82,22 @@ func (c *context) callAssumingCurrent(p *proc, args []uintptr) result {
 func (c *context) Bind() error {
 	runtime.LockOSThread()
 	return cuCtxSetCurrent.call(c.handle)
+}
+
+// Branch makes what CUDA calls a green context, with all of the GPU's multiprocessors, since
+// each has its own lock for graphs. If the driver cannot, as before CUDA 12.4, it returns c.
+func (c *context) Branch() device.Context {
+	var all resource
+	var description, green uintptr
+	b := &context{gpu: c.gpu, low: c.low, high: c.high}
+	if cuGreenCtxCreate.addr == 0 ||
+		c.call(cuDeviceGetDevResource, c.gpu.handle, uintptr(unsafe.Pointer(&all)), resourceMultiprocessors) != nil ||
+		c.call(cuDevResourceGenerateDesc, uintptr(unsafe.Pointer(&description)), uintptr(unsafe.Pointer(&all)), 1) != nil ||
+		c.call(cuGreenCtxCreate, uintptr(unsafe.Pointer(&green)), description, c.gpu.handle, greenDefaultStream) != nil ||
+		c.call(cuCtxFromGreenCtx, uintptr(unsafe.Pointer(&b.handle)), green) != nil {
+		return c
+	}
+	return b
 }
 
 func (c *context) Map(addr, size uint64, memory *os.File) error {

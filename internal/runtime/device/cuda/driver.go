@@ -51,6 +51,11 @@ var (
 	cuCtxSetCurrent             = declare("cuCtxSetCurrent", 1)
 	cuCtxGetStreamPriorityRange = declare("cuCtxGetStreamPriorityRange", 2)
 
+	cuDeviceGetDevResource    = declareOptional("cuDeviceGetDevResource", 3)
+	cuDevResourceGenerateDesc = declareOptional("cuDevResourceGenerateDesc", 3)
+	cuGreenCtxCreate          = declareOptional("cuGreenCtxCreate", 4)
+	cuCtxFromGreenCtx         = declareOptional("cuCtxFromGreenCtx", 2)
+
 	cuMemGetAllocationGranularity  = declare("cuMemGetAllocationGranularity", 3)
 	cuMemCreate                    = declare("cuMemCreate", 4)
 	cuMemRelease                   = declare("cuMemRelease", 1)
@@ -108,28 +113,30 @@ var (
 
 // Constants of cuda.h. A test reads each one's name there from its comment.
 const (
-	attrComputeMode      = 20  // CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
-	attrCapabilityMajor  = 75  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
-	attrCapabilityMinor  = 76  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
-	attrVirtualMemory    = 102 // CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
-	attrDescriptors      = 103 // CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
-	attrStreamWrites     = 122 // CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS
-	granularityMinimum   = 0   // CU_MEM_ALLOC_GRANULARITY_MINIMUM
-	computeProhibited    = 2   // CU_COMPUTEMODE_PROHIBITED
-	computeExclusive     = 3   // CU_COMPUTEMODE_EXCLUSIVE_PROCESS
-	allocationPinned     = 1   // CU_MEM_ALLOCATION_TYPE_PINNED
-	handleDescriptor     = 1   // CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-	locationDevice       = 1   // CU_MEM_LOCATION_TYPE_DEVICE
-	accessReadWrite      = 3   // CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-	registerDeviceMap    = 2   // CU_MEMHOSTREGISTER_DEVICEMAP
-	streamNonBlocking    = 1   // CU_STREAM_NON_BLOCKING
-	jitErrorLog          = 5   // CU_JIT_ERROR_LOG_BUFFER
-	jitErrorLogSize      = 6   // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
-	funcMaxThreads       = 0   // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
-	funcMaxDynamicShared = 8   // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
-	launchEnd            = 0   // CU_LAUNCH_PARAM_END
-	launchBuffer         = 1   // CU_LAUNCH_PARAM_BUFFER_POINTER
-	launchBufferSize     = 2   // CU_LAUNCH_PARAM_BUFFER_SIZE
+	attrComputeMode         = 20  // CU_DEVICE_ATTRIBUTE_COMPUTE_MODE
+	attrCapabilityMajor     = 75  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR
+	attrCapabilityMinor     = 76  // CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR
+	attrVirtualMemory       = 102 // CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+	attrDescriptors         = 103 // CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED
+	attrStreamWrites        = 122 // CU_DEVICE_ATTRIBUTE_CAN_USE_64_BIT_STREAM_MEM_OPS
+	granularityMinimum      = 0   // CU_MEM_ALLOC_GRANULARITY_MINIMUM
+	computeProhibited       = 2   // CU_COMPUTEMODE_PROHIBITED
+	computeExclusive        = 3   // CU_COMPUTEMODE_EXCLUSIVE_PROCESS
+	allocationPinned        = 1   // CU_MEM_ALLOCATION_TYPE_PINNED
+	handleDescriptor        = 1   // CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+	locationDevice          = 1   // CU_MEM_LOCATION_TYPE_DEVICE
+	accessReadWrite         = 3   // CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+	registerDeviceMap       = 2   // CU_MEMHOSTREGISTER_DEVICEMAP
+	streamNonBlocking       = 1   // CU_STREAM_NON_BLOCKING
+	resourceMultiprocessors = 1   // of CUdevResourceType, which older headers lack
+	greenDefaultStream      = 1   // of CUgreenCtxCreate_flags, likewise
+	jitErrorLog             = 5   // CU_JIT_ERROR_LOG_BUFFER
+	jitErrorLogSize         = 6   // CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES
+	funcMaxThreads          = 0   // CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK
+	funcMaxDynamicShared    = 8   // CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+	launchEnd               = 0   // CU_LAUNCH_PARAM_END
+	launchBuffer            = 1   // CU_LAUNCH_PARAM_BUFFER_POINTER
+	launchBufferSize        = 2   // CU_LAUNCH_PARAM_BUFFER_SIZE
 )
 
 // location is CUmemLocation.
@@ -154,6 +161,9 @@ type accessDesc struct {
 	location location
 	flags    int32
 }
+
+// resource is CUdevResource.
+type resource [18]uint64
 
 // kernelNodeParams is CUDA_KERNEL_NODE_PARAMS_v2.
 type kernelNodeParams struct {

@@ -3,8 +3,6 @@ package cuda
 import (
 	"bytes"
 	"errors"
-	"runtime"
-	"slices"
 	"unsafe"
 
 	"github.com/atrium-gpu/atrium/internal/runtime/device"
@@ -16,7 +14,12 @@ type graph struct {
 	ctx          *context
 	handle, exec uintptr // 0 until Set succeeds
 	nodes        []node
-	spare        []byte
+
+	// Room for the arguments of a call, as in a stream.
+	spare  []byte
+	places []*byte
+	params kernelNodeParams
+	args   [3]uintptr
 }
 
 // A node is a launch, as the driver now has it.
@@ -29,15 +32,18 @@ type node struct {
 
 func (c *context) NewGraph() device.Graph { return &graph{ctx: c} }
 
-func (g *graph) Set(launches []device.Launch) error {
-	err := g.set(launches)
+func (g *graph) Set(launches []device.Launch) error { return g.setSignaling(launches, ptx.Signal{}) }
+
+// setSignaling is Set, and gives each kernel that takes one a signal.
+func (g *graph) setSignaling(launches []device.Launch, signal ptx.Signal) error {
+	err := g.set(launches, signal)
 	if err != nil {
 		_ = g.Close() // the first error says more
 	}
 	return err
 }
 
-func (g *graph) set(launches []device.Launch) error {
+func (g *graph) set(launches []device.Launch, signal ptx.Signal) error {
 	same := g.exec != 0 && len(launches) == len(g.nodes)
 	for i := 0; same && i < len(launches); i++ {
 		same = launches[i].Function == device.Function(g.nodes[i].function)
@@ -50,7 +56,7 @@ func (g *graph) set(launches []device.Launch) error {
 	}
 	for i := range launches {
 		l, n := &launches[i], &g.nodes[i]
-		f, params, err := pack(l, ptx.Signal{}, g.spare)
+		f, params, err := pack(l, signal, g.spare)
 		if err != nil {
 			return err
 		}
@@ -58,7 +64,7 @@ func (g *graph) set(launches []device.Launch) error {
 		if g.spare = params; same && shape == n.shape && bytes.Equal(params, n.params) {
 			continue
 		}
-		n.function, n.shape, n.params = f, shape, slices.Clone(params)
+		n.function, n.shape, n.params = f, shape, append(n.params[:0], params...)
 		if err := g.send(i); err != nil {
 			return err
 		}
@@ -75,28 +81,24 @@ func (g *graph) send(i int) error {
 	if !n.function.known {
 		return errors.New("a graph needs the places of its kernels' parameters")
 	}
-	var pin runtime.Pinner
-	defer pin.Unpin()
-	places := make([]*byte, 0, len(n.function.params)+1)
+	g.places = g.places[:0]
 	for _, p := range n.function.params {
-		places = append(places, &n.params[p.Offset])
+		g.places = append(g.places, &n.params[p.Offset])
 	}
 	if n.function.signals {
-		places = append(places, &n.params[len(n.params)-signalSize])
+		g.places = append(g.places, &n.params[len(n.params)-signalSize])
 	}
-	args := &kernelNodeParams{function: n.function.handle, shape: n.shape, params: unsafe.SliceData(places)}
-	if pin.Pin(args.params); len(places) > 0 {
-		pin.Pin(places[0])
-	}
+	g.params = kernelNodeParams{function: n.function.handle, shape: n.shape, params: unsafe.SliceData(g.places)}
 	if g.exec != 0 {
-		return g.ctx.call(cuGraphExecKernelNodeSetParams, g.exec, n.handle, uintptr(unsafe.Pointer(args)))
+		g.args = [...]uintptr{g.exec, n.handle, uintptr(unsafe.Pointer(&g.params))}
+		return cuGraphExecKernelNodeSetParams.check(g.ctx.callAssumingCurrent(cuGraphExecKernelNodeSetParams, g.args[:]))
 	}
 	var previous *uintptr
 	if i > 0 {
 		previous = &g.nodes[i-1].handle
 	}
 	return g.ctx.call(cuGraphAddKernelNode, uintptr(unsafe.Pointer(&n.handle)), g.handle,
-		uintptr(unsafe.Pointer(previous)), uintptr(min(i, 1)), uintptr(unsafe.Pointer(args)))
+		uintptr(unsafe.Pointer(previous)), uintptr(min(i, 1)), uintptr(unsafe.Pointer(&g.params)))
 }
 
 func (g *graph) Close() (err error) {

@@ -53,7 +53,14 @@ func (s *stream) LaunchAndSignal(l *device.Launch, _ unsafe.Pointer, at, value u
 		return false, s.Launch(l)
 	}
 	c := &s.counter
-	if err := s.launch(l, ptx.Signal{Word: at, Value: value, Counter: c.address, Target: c.target + threads}); err != nil {
+	signal := ptx.Signal{Word: at, Value: value, Counter: c.address, Target: c.target + threads}
+	var err error
+	if r := s.repeaterFor(l, signal); r != nil {
+		err = r.launch(s)
+	} else {
+		err = s.launch(l, signal)
+	}
+	if err != nil {
 		return false, err
 	}
 	c.target += threads

@@ -26,6 +26,7 @@ type stream struct {
 	params    []byte
 	paramSize uintptr
 	counter   counter
+	repeaters map[*function]*repeater
 	allocated uint64
 	host      []byte // keeps a transfer's memory alive, and off the stack, during the call
 
@@ -40,7 +41,7 @@ func (c *context) NewStream(highPriority bool) (device.Stream, error) {
 	if highPriority {
 		priority = c.high
 	}
-	s := &stream{ctx: c, params: make([]byte, 256)}
+	s := &stream{ctx: c, params: make([]byte, 256), repeaters: map[*function]*repeater{}}
 	if err := c.call(cuStreamCreateWithPriority, uintptr(unsafe.Pointer(&s.handle)), streamNonBlocking, uintptr(priority)); err != nil {
 		return nil, err
 	}
@@ -200,6 +201,9 @@ func (s *stream) Close() error {
 		if event != 0 {
 			err = errors.Join(err, s.ctx.call(cuEventDestroy, event))
 		}
+	}
+	for _, r := range s.repeaters {
+		err = errors.Join(err, r.Close())
 	}
 	s.handle, s.start, s.stop = 0, 0, 0
 	return err

@@ -50,6 +50,8 @@ func (c *context) Bind() error {
 	return nil
 }
 
+func (c *context) Branch() device.Context { return c }
+
 func (c *context) Map(addr, size uint64, memory *os.File) error {
 	if err := c.options.inject("Map"); err != nil {
 		return err

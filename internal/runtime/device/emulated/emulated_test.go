@@ -176,7 +176,7 @@ func TestEveryMethodCanBeNamed(t *testing.T) {
 		reflect.TypeFor[device.Module](), reflect.TypeFor[device.Stream](),
 	} {
 		for m := range typ.Methods() {
-			exempt := []string{"Info", "Attributes", "NewGraph", "Drained", "LaunchAndSignal", "Replay"} // these have no error, or fail with Launch
+			exempt := []string{"Info", "Attributes", "Branch", "NewGraph", "Drained", "LaunchAndSignal", "Replay"} // these have no error, or fail with Launch
 			if !slices.Contains(exempt, m.Name) && !slices.Contains(calls, m.Name) {
 				t.Errorf("%s.%s cannot be made to fail", typ, m.Name)
 			}

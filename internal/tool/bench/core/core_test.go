@@ -34,7 +34,8 @@ func TestEveryWorkloadOnEmulated(t *testing.T) {
 		protocols = "pinned"
 	}
 	want := map[string]string{
-		"share/long": "contexts streams", "share/short": "contexts streams", "share/full": "contexts streams", "share/replay": "contexts streams", "share/priority": "solo",
+		"share/long": "contexts streams", "share/short": "contexts streams", "share/full": "contexts streams",
+		"share/varied": "contexts streams", "share/replay": "contexts streams", "share/priority": "solo",
 		"launch/empty": "in-process", "launch/allocations": "", "launch/first-result": "context", "launch/idle": "",
 		"alloc/pooled": "", "alloc/reserved": "live", "alloc/crowded": "hundredth",
 		"coherence/add": protocols, "coherence/stencil": protocols, "coherence/scatter": protocols,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"slices"
@@ -53,11 +54,19 @@ func Share(ctx context.Context) bench.Workload {
 
 // The first two kernels take 124 µs and 20 µs on an H100, with launch and wait, and
 // leave most of it idle. The third has four times the threads that it holds at once.
+// The fourth is the short one with an argument that changes at random.
 // The last is 20 kernels, each a tenth of the short one, which every side replays as a CUDA graph.
 var shareKernels = []struct {
 	name                  string
 	threads, steps, graph int
-}{{"share/long", shareThreads, 50_000, 0}, {"share/short", shareThreads, 5_000, 0}, {"share/full", 4096 * 256, 5_000, 0}, {"share/replay", shareThreads, 500, 20}}
+	varied                bool
+}{
+	{name: "share/long", threads: shareThreads, steps: 50_000},
+	{name: "share/short", threads: shareThreads, steps: 5_000},
+	{name: "share/full", threads: 4096 * 256, steps: 5_000},
+	{name: "share/varied", threads: shareThreads, steps: 5_000, varied: true},
+	{name: "share/replay", threads: shareThreads, steps: 500, graph: 20},
+}
 
 type sharing struct {
 	*bench.Run
@@ -167,7 +176,7 @@ func (s *sharing) measure(processes int, t target, env []string, memoryBefore fl
 			}
 		}
 		j := job{
-			Task: "loop", Size: s.threads(k.threads), Steps: s.steps(k.steps), Graph: k.graph, Queues: sharers / processes, Rounds: 1, Samples: 7,
+			Task: "loop", Size: s.threads(k.threads), Steps: s.steps(k.steps), Graph: k.graph, Varied: k.varied, Queues: sharers / processes, Rounds: 1, Samples: 7,
 			Period: scale(s.Run, 60*time.Millisecond, 60*time.Millisecond, 5*time.Millisecond),
 			Start:  time.Now().Add(scale(s.Run, 150*time.Millisecond, 150*time.Millisecond, 20*time.Millisecond)),
 		}
@@ -203,7 +212,13 @@ func newSpinner(s side, j job, highPriority bool) (*spinner, error) {
 		return nil, err
 	}
 	p := &spinner{queue: q, out: v[0], runs: v[1], args: atriumArgsSpin{v[0].device, v[1].device, int32(j.Steps), 1, 1}, each: max(j.Graph, 1)}
-	p.next = func() error { return q.launch(&atriumKernelSpin, j.Size, unsafe.Pointer(&p.args)) }
+	args := p.args
+	p.next = func() error {
+		if j.Varied {
+			args.steps = p.args.steps + rand.Int32N(10) // which spin rounds down again
+		}
+		return q.launch(&atriumKernelSpin, j.Size, unsafe.Pointer(&args))
+	}
 	if j.Graph > 0 {
 		p.next, err = q.capture(j.Graph, &atriumKernelSpin, j.Size, unsafe.Pointer(&p.args))
 	}

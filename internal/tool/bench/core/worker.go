@@ -20,9 +20,10 @@ type target struct {
 // A job is a task and its measures. Each task uses some of them.
 type job struct {
 	Task    string
-	Size    int // elements, threads or buffers
-	Steps   int // of the kernel spin
-	Graph   int // how many launches of it are replayed as one; 0 for plain launches
+	Size    int  // elements, threads or buffers
+	Steps   int  // of the kernel spin
+	Graph   int  // how many launches of it are replayed as one; 0 for plain launches
+	Varied  bool // its arguments change at random
 	Queues  int
 	Warm    int // rounds that are not timed
 	Samples int
