@@ -104,6 +104,7 @@ linters:
             - github.com/atrium-gpu/atrium/internal/display
             - github.com/atrium-gpu/atrium/internal/format/
             - github.com/atrium-gpu/atrium/internal/geom
+            - github.com/atrium-gpu/atrium/internal/rough
             - github.com/atrium-gpu/atrium/internal/scenelink
             - github.com/atrium-gpu/atrium/internal/scenetag
             - github.com/atrium-gpu/atrium/kernel

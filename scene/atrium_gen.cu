@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }
@@ -182,8 +184,6 @@ typedef struct bvh_wideNode bvh_wideNode;
 typedef struct bvh_wideNode_slice bvh_wideNode_slice;
 typedef struct bvh_packet bvh_packet;
 typedef struct bvh_packet_slice bvh_packet_slice;
-typedef struct bvh_TLASNode bvh_TLASNode;
-typedef struct bvh_TLASNode_slice bvh_TLASNode_slice;
 typedef struct scene_entry scene_entry;
 typedef struct scene_entry_slice scene_entry_slice;
 typedef struct bvh_Filter bvh_Filter;
@@ -210,7 +210,6 @@ typedef struct float_x4 float_x4;
 typedef struct float_x4_x3 float_x4_x3;
 typedef struct float_x4_x3_x3 float_x4_x3_x3;
 typedef struct u32_x4 u32_x4;
-typedef struct bvh_float4_x2 bvh_float4_x2;
 typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct u32_slice u32_slice;
 typedef struct scene_leg scene_leg;
@@ -239,6 +238,7 @@ typedef struct float_x2_slice float_x2_slice;
 typedef struct float_x4_slice float_x4_slice;
 typedef struct bvh_Hit bvh_Hit;
 typedef struct bvh_Query bvh_Query;
+typedef struct bvh_float4_slice bvh_float4_slice;
 typedef struct bvh_slab bvh_slab;
 typedef struct bvh_raySpace bvh_raySpace;
 typedef struct at_results at_results;
@@ -246,12 +246,12 @@ typedef struct at_results2 at_results2;
 typedef struct kernel_Stack kernel_Stack;
 typedef struct bvh_vertex bvh_vertex;
 typedef struct at_results3 at_results3;
-typedef struct bvh_float4_slice bvh_float4_slice;
-typedef struct bvh_TopWalk bvh_TopWalk;
 typedef struct at_results4 at_results4;
 typedef struct at_results5 at_results5;
 typedef struct at_results6 at_results6;
 typedef struct at_results7 at_results7;
+typedef struct at_results8 at_results8;
+typedef struct at_results9 at_results9;
 typedef struct scene_footprint scene_footprint;
 struct kernel_Thread { i64 index; i64 count; u32 local; u32 shape; };
 struct geom_Vec { double X; double Y; double Z; };
@@ -274,13 +274,12 @@ struct bvh_nodeOrTriangle_slice { bvh_nodeOrTriangle *p; i64 len, cap; };
 struct bvh_wideNode_slice { bvh_wideNode *p; i64 len, cap; };
 struct bvh_packet_slice { bvh_packet *p; i64 len, cap; };
 struct bvh_BLAS { bvh_nodeOrTriangle_slice binary; bvh_wideNode_slice nodes; bvh_packet_slice packets; };
-struct bvh_TLASNode_slice { bvh_TLASNode *p; i64 len, cap; };
 struct scene_entry_slice { scene_entry *p; i64 len, cap; };
 struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_TLASNode_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_nodeOrTriangle_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; u32 commonMask; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -300,8 +299,6 @@ struct float_x4_x3 { float_x4 e[3]; };
 struct float_x4_x3_x3 { float_x4_x3 e[3]; };
 struct u32_x4 { u32 e[4]; };
 struct bvh_packet { float_x4_x3_x3 vertex; u32_x4 slot; u32_x4 index; u32_x4 _3; };
-struct bvh_float4_x2 { bvh_float4 e[2]; };
-struct bvh_TLASNode { bvh_float4_x2 centre; bvh_float4_x2 half; };
 struct scene_entry { bvh_BLAS* tree; u32 slot; u32 root; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };
@@ -337,7 +334,8 @@ struct scene_shading { u32_x3_slice triangles; kernel_Vec3_slice normals; float_
 struct bvh_Placement { kernel_Vec3_x3 Inverse; kernel_Vec3 Offset; geom_Vec Pivot; };
 struct u32_x3 { u32 e[3]; };
 struct bvh_Hit { float Distance; u32 Instance; u32 Triangle; u32 Slot; u32 Primitive; };
-struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; bool Any; };
+struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; float From; bool Passed; bool Any; };
+struct bvh_float4_slice { bvh_float4 *p; i64 len, cap; };
 struct bvh_slab { kernel_Vec3 inv; kernel_Vec3 shift; };
 struct bvh_raySpace { u32 kx; u32 ky; u32 kz; float ox; float oy; float oz; float sx; float sy; float sz; };
 struct at_results { i32 _0; bool _1; };
@@ -345,12 +343,12 @@ struct at_results2 { u32 _0; u32 _1; };
 struct kernel_Stack { u64 *items; i32 n; };
 struct bvh_vertex { float x; float y; float z; };
 struct at_results3 { float _0; bool _1; };
-struct bvh_float4_slice { bvh_float4 *p; i64 len, cap; };
-struct bvh_TopWalk { bvh_slab slab; };
-struct at_results4 { float _0; float _1; };
-struct at_results5 { kernel_Vec3 _0; scene_rotation _1; };
-struct at_results6 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
-struct at_results7 { i32 _0; i32 _1; float _2; };
+struct at_results4 { float _0; bool _1; bool _2; };
+struct at_results5 { float _0; u32 _1; };
+struct at_results6 { float _0; float _1; };
+struct at_results7 { kernel_Vec3 _0; scene_rotation _1; };
+struct at_results8 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
+struct at_results9 { i32 _0; i32 _1; float _2; };
 struct scene_footprint { u32 topLeft; u32 topRight; u32 bottomLeft; u32 bottomRight; float x; float y; };
 AT_FUNC bool at_equal_kernel_Vec3(kernel_Vec3 a,kernel_Vec3 b) { if (!(a.X==b.X)) return false; if (!(a.Y==b.Y)) return false; if (!(a.Z==b.Z)) return false; return true; }
 
@@ -367,53 +365,66 @@ v3=go_geom_Vec_Sub(c,(*v0).origin,v1);v4=go_geom_Vec_Vec3(c,v3);v5=go_kernel_Vec
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 v1=((AT_MATH(fabsf)((*v0).Direction.X)+AT_MATH(fabsf)((*v0).Direction.Y))+AT_MATH(fabsf)((*v0).Direction.Z));if((((AT_MATH(fabsf)((*v0).Origin.X)+AT_MATH(fabsf)((*v0).Origin.Y))+AT_MATH(fabsf)((*v0).Origin.Z))<1e+15f)){goto b3;}v3=false;goto b2;b1:;
 v2=(v1<1e+12f);v3=v2;b2:;return v3;b3:;if((v1>1e-12f)){goto b1;}v3=false;goto b2;}
+AT_FUNC void go_bvh_checkAlignment(at_context*c,bvh_nodeOrTriangle_slice v0){bvh_float4_slice v1;AT_INDEX(0ll,v0.len,0)AT_REACH(v0.p+0ll,1)v1.p=(bvh_float4*)AT_GLOBAL(v0.p)[0ll].e;v1.len=3;v1.cap=3;AT_INDEX(0ll,v1.len,0)AT_CHECK((u64)v1.p%16==0,2,0,0)AT_REACH(v1.p+0ll,1)AT_LOAD(v1.p+(u64)0ll);return ;}
 AT_FUNC float go_bvh_larger(at_context*c,float v0,float v1){return at_fmaxf(v0,v1);}
-AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11;
+AT_FUNC float go_bvh_signed(at_context*c,float v0,float v1){
+return at_frombitsf((at_bitsf(v0)|(at_bitsf(v1)&2147483648u)));}
+AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11,v12,v13,v14;
 v1=v0;v2=AT_MATH(fabsf)(v1.X);v3=AT_MATH(fabsf)(v1.Y);v4=AT_MATH(fabsf)(v1.Z);
 v5=go_bvh_larger(c,v3,v4);v6=go_bvh_larger(c,v2,v5);v7=(v6*8.6736174e-19f);
 v8=AT_ZERO(kernel_Vec3);
-v9=go_bvh_larger(c,v2,v7);v8.X=(1.f/AT_MATH(copysignf)(v9,v1.X));
-v10=go_bvh_larger(c,v3,v7);v8.Y=(1.f/AT_MATH(copysignf)(v10,v1.Y));
-v11=go_bvh_larger(c,v4,v7);v8.Z=(1.f/AT_MATH(copysignf)(v11,v1.Z));
+v9=go_bvh_larger(c,v2,v7);v10=go_bvh_signed(c,v9,v1.X);v8.X=at_rough_reciprocal(v10);
+v11=go_bvh_larger(c,v3,v7);v12=go_bvh_signed(c,v11,v1.Y);v8.Y=at_rough_reciprocal(v12);
+v13=go_bvh_larger(c,v4,v7);v14=go_bvh_signed(c,v13,v1.Z);v8.Z=at_rough_reciprocal(v14);
 return v8;}
 AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
 v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
 v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
-AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8;bvh_raySpace v9,v10,v11,v12;v3=v0;v4=v1;
-v5=v2;v6=AT_MATH(fabsf)(v4.X);v7=AT_MATH(fabsf)(v4.Y);v8=AT_MATH(fabsf)(v4.Z);
-v10=AT_ZERO(bvh_raySpace);v10.kx=0u;v10.ky=1u;v10.kz=2u;v10.ox=v3.X;v10.oy=v3.Y;v10.oz=v3.Z;v10.sx=v4.X;v10.sy=v4.Y;v10.sz=v5.Z;v9=v10;if(!(v7>=v8)){goto b2;}
-v11=AT_ZERO(bvh_raySpace);v11.kx=2u;v11.ky=0u;v11.kz=1u;v11.ox=v3.Z;v11.oy=v3.X;v11.oz=v3.Y;v11.sx=v4.Z;v11.sy=v4.X;v11.sz=v5.Y;v9=v11;b2:;if((v6>=v7)){goto b5;}goto b4;b3:;
-v12=AT_ZERO(bvh_raySpace);v12.kx=1u;v12.ky=2u;v12.kz=0u;v12.ox=v3.Y;v12.oy=v3.Z;v12.oz=v3.X;v12.sx=v4.Y;v12.sy=v4.Z;v12.sz=v5.X;v9=v12;b4:;
-v9.sx=(v9.sx*v9.sz);
-v9.sy=(v9.sy*v9.sz);
-return v9;b5:;if((v6>=v8)){goto b3;}goto b4;}
+AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6;bvh_raySpace v7,v8,v9,v10;v2=v0;
+v3=v1;v4=AT_MATH(fabsf)(v3.X);v5=AT_MATH(fabsf)(v3.Y);v6=AT_MATH(fabsf)(v3.Z);
+v8=AT_ZERO(bvh_raySpace);v8.kx=0u;v8.ky=1u;v8.kz=2u;v8.ox=v2.X;v8.oy=v2.Y;v8.oz=v2.Z;v8.sx=v3.X;v8.sy=v3.Y;v8.sz=v3.Z;v7=v8;if(!(v5>=v6)){goto b2;}
+v9=AT_ZERO(bvh_raySpace);v9.kx=2u;v9.ky=0u;v9.kz=1u;v9.ox=v2.Z;v9.oy=v2.X;v9.oz=v2.Y;v9.sx=v3.Z;v9.sy=v3.X;v9.sz=v3.Y;v7=v9;b2:;if((v4>=v5)){goto b5;}goto b4;b3:;
+v10=AT_ZERO(bvh_raySpace);v10.kx=1u;v10.ky=2u;v10.kz=0u;v10.ox=v2.Y;v10.oy=v2.Z;v10.oz=v2.X;v10.sx=v3.Y;v10.sy=v3.Z;v10.sz=v3.X;v7=v10;b4:;
+v7.sz=(1.f/v7.sz);
+v7.sx=(v7.sx*v7.sz);
+v7.sy=(v7.sy*v7.sz);
+return v7;b5:;if((v4>=v6)){goto b3;}goto b4;}
 AT_FUNC i32 go_bvh_sortKey(at_context*c,float v0){return (i32)at_bitsf(v0);}
 AT_FUNC i32 go_bvh_farKey(at_context*c,float v0){i32 v1;v1=go_bvh_sortKey(c,v0);return (i32)((u32)v1+1024);}
 AT_FUNC kernel_Vec3 go_bvh_float4_vec3(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=v1.v0;v2.Y=v1.v1;v2.Z=v1.v2;return v2;}
-AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
-AT_FUNC at_results go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,float v2,float v3,float v4,i32 v5,i32 v6){kernel_Vec3 v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
-v7=v1;v8=go_bvh_mulAdd(c,v7.X,(*v0).inv.X,(*v0).shift.X);
-v9=go_bvh_mulAdd(c,v7.Y,(*v0).inv.Y,(*v0).shift.Y);
-v10=go_bvh_mulAdd(c,v7.Z,(*v0).inv.Z,(*v0).shift.Z);
-v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
-v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_sortKey(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_sortKey(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_sortKey(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
-v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_sortKey(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_sortKey(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_sortKey(c,v25);
-{at_results t;t._0=v20;t._1=(v20<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v22,v24),v26)+1024),v6));return t;}}
 AT_FUNC float go_bvh_unpackSecond(at_context*c,float v0){return at_frombitsf((at_bitsf(v0)<<16ull));}
+AT_FUNC kernel_Vec3 go_bvh_float4_seconds(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;float v3,v4,v5;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v3=go_bvh_unpackSecond(c,v1.v0);v2.X=v3;v4=go_bvh_unpackSecond(c,v1.v1);v2.Y=v4;v5=go_bvh_unpackSecond(c,v1.v2);v2.Z=v5;return v2;}
+AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
+AT_FUNC kernel_Vec3 go_bvh_grown(at_context*c,kernel_Vec3 v0,float v1,float v2){kernel_Vec3 v3,v4;float v5,v6,v7;
+v3=v0;v4=AT_ZERO(kernel_Vec3);v5=go_bvh_mulAdd(c,v1,v2,v3.X);v4.X=v5;v6=go_bvh_mulAdd(c,v1,v2,v3.Y);v4.Y=v6;v7=go_bvh_mulAdd(c,v1,v2,v3.Z);v4.Z=v7;return v4;}
+AT_FUNC at_results go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,kernel_Vec3 v2,i32 v3,i32 v4){kernel_Vec3 v5,v6;float v7,v8,v9,v10,v11,v12,v13,v15,v17,v20,v22,v24;i32 v14,v16,v18,v19,v21,v23,v25;v5=v1;
+v6=v2;v7=go_bvh_mulAdd(c,v5.X,(*v0).inv.X,(*v0).shift.X);
+v8=go_bvh_mulAdd(c,v5.Y,(*v0).inv.Y,(*v0).shift.Y);
+v9=go_bvh_mulAdd(c,v5.Z,(*v0).inv.Z,(*v0).shift.Z);
+v10=AT_MATH(fabsf)((*v0).inv.X);v11=AT_MATH(fabsf)((*v0).inv.Y);v12=AT_MATH(fabsf)((*v0).inv.Z);
+v13=go_bvh_mulAdd(c,(-v6.X),v10,v7);v14=go_bvh_sortKey(c,v13);v15=go_bvh_mulAdd(c,(-v6.Y),v11,v8);v16=go_bvh_sortKey(c,v15);v17=go_bvh_mulAdd(c,(-v6.Z),v12,v9);v18=go_bvh_sortKey(c,v17);v19=at_max_i32(at_max_i32(at_max_i32(v14,v16),v18),v3);
+v20=go_bvh_mulAdd(c,v6.X,v10,v7);v21=go_bvh_sortKey(c,v20);v22=go_bvh_mulAdd(c,v6.Y,v11,v8);v23=go_bvh_sortKey(c,v22);v24=go_bvh_mulAdd(c,v6.Z,v12,v9);v25=go_bvh_sortKey(c,v24);
+{at_results t;t._0=v19;t._1=(v19<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v21,v23),v25)+1024),v4));return t;}}
 AT_FUNC at_results2 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
 {at_results2 t;t._0=v1;t._1=v0;return t;}b2:;
 {at_results2 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
 AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results2 v7;u64 v8,v9,v13;bool v10,v11,v12;
 v7=go_bvh_nearestFirst(c,v1,v2,v3,v4,v5,v6);
 v8=(((u64)(u32)at_max_i32(v3,v4)<<32ull)|(u64)v7._1);
-v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,0,0,0)if(push)(*v0).items[(*v0).n-1]=v8;v13=(pop?(*v0).items[(*v0).n]:v9);}return (u32)v13;}
-AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5){bvh_nodeOrTriangle v6,v7;bvh_float4 v8,v9,v10,v11,v12;kernel_Vec3 v13,v15;at_results v14,v19;float v16,v17,v18;u32 v20,v21;v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,1,2)AT_REACH(v1.p+v21,3)v7=AT_LOAD(v1.p+(u32)v21);v6=v7;
-v11=v6.e[1ll];v12=v6.e[2ll];v8=v6.e[0ll];v9=v11;v10=v12;
-v13=go_bvh_float4_vec3(c,v8);v14=go_bvh_slab_intersectBounds(c,v0,v13,v10.v0,v10.v1,v10.v2,v4,v5);
-v15=go_bvh_float4_vec3(c,v9);v16=go_bvh_unpackSecond(c,v10.v0);v17=go_bvh_unpackSecond(c,v10.v1);v18=go_bvh_unpackSecond(c,v10.v2);v19=go_bvh_slab_intersectBounds(c,v0,v15,v16,v17,v18,v4,v5);
-v20=go_bvh_branch(c,v3,v8.payload,v9.payload,v14._0,v19._0,v14._1,v19._1);v21=v20;goto b3;b2:;
-return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
+v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;u64 *end=(*v0).items+(u32)(*v0).n,top=end[-1];if(push)*end=v8;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,3,0,0)v13=AT_SELECT(pop,top,v9);}return (u32)v13;}
+AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5,bool v6,float v7){bvh_nodeOrTriangle v8,v9;bvh_float4 v10,v11,v12,v13,v14;kernel_Vec3 v15,v16,v19,v21,v22,v23,v24,v26;u32 v17,v28;float v18,v20;at_results v25,v27;v17=v2;goto b3;b1:;
+AT_CHECK((u64)v1.p%16==0,5,0,0)AT_REACH(v1.p+v17,6)v9=AT_LOAD(v1.p+(u32)v17);v8=v9;
+v13=v8.e[1ll];v14=v8.e[2ll];v10=v8.e[0ll];v11=v13;v12=v14;
+v15=go_bvh_float4_vec3(c,v12);v16=go_bvh_float4_seconds(c,v12);if(v6){goto b4;}v22=v15;v23=v16;goto b5;b2:;if((v17<2147483648u)){goto b6;}goto b7;b3:;if((v17<(u32)v1.len)){goto b1;}goto b2;b4:;
+v18=at_frombitsf(v12.payload);
+v19=go_bvh_grown(c,v15,v18,v7);v20=go_bvh_unpackSecond(c,v18);v21=go_bvh_grown(c,v16,v20,v7);v22=v19;v23=v21;b5:;
+v24=go_bvh_float4_vec3(c,v10);v25=go_bvh_slab_intersectBounds(c,v0,v24,v22,v4,v5);
+v26=go_bvh_float4_vec3(c,v11);v27=go_bvh_slab_intersectBounds(c,v0,v26,v23,v4,v5);
+v28=go_bvh_branch(c,v3,v10.payload,v11.payload,v25._0,v27._0,v25._1,v27._1);v17=v28;goto b3;b6:;
+AT_FAIL(7,0,0)b7:;
+return v17;}
+AT_FUNC float go_bvh_limitOf(at_context*c,i32 v0){return at_frombitsf((u32)(i32)((u32)v0-1024));}
 AT_FUNC bvh_vertex go_bvh_raySpace_shear(at_context*c,bvh_raySpace* v0,float v1,float v2,float v3){float v4;bvh_vertex v5;
 v4=(v3-(*v0).oz);
 v5=AT_ZERO(bvh_vertex);v5.x=((v1-(*v0).ox)-((*v0).sx*v4));v5.y=((v2-(*v0).oy)-((*v0).sy*v4));v5.z=v4;return v5;}
@@ -421,108 +432,127 @@ AT_FUNC float go_bvh_edge(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v
 AT_FUNC bool go_bvh_mixedSigns(at_context*c,float v0,float v1,float v2){float v3;bool v4,v5;
 v3=at_fmaxf(v0,at_fmaxf(v1,v2));if(!(at_fminf(v0,at_fminf(v1,v2))<0.f)){v5=false;goto b2;}
 v4=(v3>0.f);v5=v4;b2:;return v5;}
+AT_FUNC float go_bvh_vertex_offset(at_context*c,bvh_vertex v0){bvh_vertex v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
+AT_FUNC at_results3 go_bvh_interpolate(at_context*c,bvh_vertex v0,bvh_vertex v1,bvh_vertex v2,float v3,float v4,float v5){bvh_vertex v6,v7,v8;float v9,v10,v11,v12,v13,v14,v15,v16,v17,v18,v19;v6=v0;v7=v1;
+v8=v2;v9=((v3+v4)+v5);
+v10=(v7.z-v6.z);v11=(v8.z-v6.z);
+v12=v6.z;
+v13=((v4*v10)+(v5*v11));if(!(!(v13==0.f))){v15=v12;goto b2;}
+v14=(v12+(v13/v9));v15=v14;b2:;
+v16=(AT_MATH(fabsf)(v10)+AT_MATH(fabsf)(v11));v17=AT_MATH(fabsf)(v15);
+v18=go_bvh_vertex_offset(c,v6);v19=((((v18+AT_MATH(fabsf)(v7.x))+AT_MATH(fabsf)(v7.y))+AT_MATH(fabsf)(v8.x))+AT_MATH(fabsf)(v8.y));
+{at_results3 t;t._0=v15;t._1=(((v16*v19)*((v19+v16)+v17))<((AT_MATH(fabsf)(v9)*v17)*4096.f));return t;}}
 AT_FUNC float go_bvh_exactEdge(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v2,v3;float v4,v5;v2=v0;
 v3=v1;v4=(v2.x*v3.y);v5=(v2.y*v3.x);if(!(!(v4==v5))){goto b2;}
 return (v4-v5);b2:;
 return (AT_MATH(fmaf)(v2.x,v3.y,(-v4))-AT_MATH(fmaf)(v2.y,v3.x,(-v5)));}
-AT_FUNC float go_bvh_vertex_offset(at_context*c,bvh_vertex v0){bvh_vertex v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
 AT_FUNC at_results3 go_bvh_edgeDepth(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12;bool v13,v14;v2=v0;
 v3=v1;v4=go_bvh_vertex_offset(c,v2);v5=go_bvh_vertex_offset(c,v3);v6=v2.z;v7=v3.z;if(!(v4>v5)){goto b3;}b1:;v8=v5;v9=v4;v10=v7;v11=v6;b2:;
 v12=(v10+((v11-v10)*(v8/(v8+v9))));if((v8==0.f)){v14=true;goto b6;}goto b5;b3:;if(!(v4==v5)){v8=v4;v9=v5;v10=v6;v11=v7;goto b2;}if((v6>v7)){goto b1;}v8=v4;v9=v5;v10=v6;v11=v7;goto b2;b5:;
 v13=(AT_MATH(fabsf)((v11-v10))<=(64.f*AT_MATH(fabsf)(v12)));v14=v13;b6:;{at_results3 t;t._0=v12;t._1=v14;return t;}}
+AT_FUNC at_results4 go_bvh_raySpace_nearEdge(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1){bvh_nodeOrTriangle v2;bvh_float4 v3,v4,v5,v8,v10;u32 v6,v7,v9;bvh_vertex v11,v12,v13,v18,v19;float v14,v15,v16;bool v17;at_results3 v20,v21;
+v2=(*AT_GLOBAL(v1));
+v6=(*v0).kx;AT_INDEX(v6,3,8)v7=(*v0).ky;AT_INDEX(v7,3,8)v8=AT_SELECT(v7==0,v2.e[0],AT_SELECT(v7==1,v2.e[1],v2.e[2]));v9=(*v0).kz;AT_INDEX(v9,3,8)v10=AT_SELECT(v9==0,v2.e[0],AT_SELECT(v9==1,v2.e[1],v2.e[2]));v3=AT_SELECT(v6==0,v2.e[0],AT_SELECT(v6==1,v2.e[1],v2.e[2]));v4=v8;v5=v10;
+v11=go_bvh_raySpace_shear(c,v0,v3.v0,v4.v0,v5.v0);v12=go_bvh_raySpace_shear(c,v0,v3.v1,v4.v1,v5.v1);v13=go_bvh_raySpace_shear(c,v0,v3.v2,v4.v2,v5.v2);
+v14=go_bvh_exactEdge(c,v13,v12);v15=go_bvh_exactEdge(c,v11,v13);v16=go_bvh_exactEdge(c,v12,v11);
+v17=go_bvh_mixedSigns(c,v14,v15,v16);if(v17){goto b2;}goto b5;b1:;
+v20=go_bvh_edgeDepth(c,v18,v19);
+{at_results4 t;t._0=v20._0;t._1=v20._1;t._2=true;return t;}b2:;
+{at_results4 t;t._0=0.f;t._1=false;t._2=false;return t;}b3:;v18=v13;v19=v12;goto b1;b4:;if((v14==0.f)){goto b3;}goto b7;b5:;if((((v14+v15)+v16)==0.f)){goto b2;}goto b4;b6:;v18=v11;v19=v13;goto b1;b7:;if((v15==0.f)){goto b6;}goto b9;b8:;
+v21=go_bvh_interpolate(c,v11,v12,v13,v14,v15,v16);
+{at_results4 t;t._0=v21._0;t._1=v21._1;t._2=true;return t;}b9:;if((!(v16==0.f))){goto b8;}v18=v11;v19=v12;goto b1;}
 AT_FUNC double go_bvh_normalAcross(at_context*c,bvh_float4* v0,bvh_float4* v1){double v2,v3;
-v2=(double)(*AT_GLOBAL(v0)).v0;v3=(double)(*AT_GLOBAL(v1)).v0;
-return ((((double)(*AT_GLOBAL(v0)).v1-v2)*((double)(*AT_GLOBAL(v1)).v2-v3))-(((double)(*AT_GLOBAL(v1)).v1-v3)*((double)(*AT_GLOBAL(v0)).v2-v2)));}
+v2=(double)(*v0).v0;v3=(double)(*v1).v0;
+return ((((double)(*v0).v1-v2)*((double)(*v1).v2-v3))-(((double)(*v1).v1-v3)*((double)(*v0).v2-v2)));}
 AT_FUNC bool go_kernel_IsFinite(at_context*c,float v0){return (AT_MATH(fabsf)(v0)<=3.4028235e+38f);}
 AT_FUNC float go_bvh_smaller(at_context*c,float v0,float v1){return at_fminf(v0,v1);}
-AT_FUNC float go_bvh_raySpace_planeDepth(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,float v2){bvh_raySpace v3,v4,v13;double v5,v6,v9,v11,v12;u32 v7,v8,v10,v14;float v15,v17,v18,v19,v20,v21,v22,v23,v24;bool v16;
-v4=AT_ZERO(bvh_raySpace);v4.kx=(*v0).kx;v4.ky=(*v0).ky;v4.kz=(*v0).kz;v4.ox=(*v0).ox;v4.oy=(*v0).oy;v4.oz=(*v0).oz;v4.sx=(*v0).sx;v4.sy=(*v0).sy;v4.sz=1.f;v3=v4;v5=0.;v6=0.;b1:;
-v7=v3.kx;AT_INDEX(v7,3,4)v8=v3.ky;AT_INDEX(v8,3,4)v9=go_bvh_normalAcross(c,(&(*AT_GLOBAL(v1)).e[v7]),(&(*AT_GLOBAL(v1)).e[v8]));
-v10=v3.kz;AT_INDEX(v10,3,5)v11=(v5+(v9*((double)(*AT_GLOBAL(v1)).e[v10].v0-(double)v3.oz)));
-v12=(v6+(v9*(double)v3.sz));
-v13=AT_ZERO(bvh_raySpace);v13.kx=v3.ky;v13.ky=v3.kz;v13.kz=v3.kx;v13.ox=v3.oy;v13.oy=v3.oz;v13.oz=v3.ox;v13.sx=v3.sy;v13.sy=v3.sz;v13.sz=v3.sx;v3=v13;if(!(v3.kz==(*v0).kz)){v5=v11;v6=v12;goto b1;}
-v14=(*v0).kz;AT_INDEX(v14,3,6)
-v15=((float)v11/(float)v12);
-v16=go_kernel_IsFinite(c,v15);if(v16){goto b4;}
-return v2;b4:;
-v17=(*AT_GLOBAL(v1)).e[v14].v0;v18=go_bvh_smaller(c,(*AT_GLOBAL(v1)).e[v14].v1,(*AT_GLOBAL(v1)).e[v14].v2);v19=go_bvh_smaller(c,v17,v18);v20=go_bvh_larger(c,v15,(v19-(*v0).oz));v21=(*AT_GLOBAL(v1)).e[v14].v0;v22=go_bvh_larger(c,(*AT_GLOBAL(v1)).e[v14].v1,(*AT_GLOBAL(v1)).e[v14].v2);v23=go_bvh_larger(c,v21,v22);v24=go_bvh_smaller(c,v20,(v23-(*v0).oz));return v24;}
-AT_FUNC float go_bvh_raySpace_intersect(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,bvh_float4 v2,bvh_float4 v3,bvh_float4 v4){bvh_float4 v5,v6,v7;bvh_vertex v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results3 v41;v5=v2;v6=v3;
-v7=v4;v11=go_bvh_raySpace_shear(c,v0,v5.v0,v6.v0,v7.v0);v12=go_bvh_raySpace_shear(c,v0,v5.v1,v6.v1,v7.v1);v13=go_bvh_raySpace_shear(c,v0,v5.v2,v6.v2,v7.v2);v8=v11;v9=v12;v10=v13;
-v14=go_bvh_edge(c,v10,v9);v15=go_bvh_edge(c,v8,v10);v16=go_bvh_edge(c,v9,v8);
-v17=go_bvh_mixedSigns(c,v14,v15,v16);if(!v17){goto b2;}
-return (-1.f);b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
-v18=(v16==0.f);v19=v18;b4:;if(v19){goto b6;}v24=v14;v25=v15;v26=v16;v27=v19;goto b7;b5:;if((v15==0.f)){v19=true;goto b4;}goto b3;b6:;
-v20=go_bvh_exactEdge(c,v10,v9);v21=go_bvh_exactEdge(c,v8,v10);v22=go_bvh_exactEdge(c,v9,v8);
-v23=go_bvh_mixedSigns(c,v20,v21,v22);if(v23){goto b8;}goto b10;b7:;
-v28=((v24+v25)+v26);
-v29=(v9.z-v8.z);v30=(v10.z-v8.z);
-v31=(v8.z+(((v25*v29)+(v26*v30))/v28));
-v32=(AT_MATH(fabsf)(v29)+AT_MATH(fabsf)(v30));v33=AT_MATH(fabsf)(v31);
-v34=go_bvh_vertex_offset(c,v8);v35=((((v34+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));
-v36=(((v32*v35)*((v35+v32)+v33))<((AT_MATH(fabsf)(v28)*v33)*4096.f));if(v27){goto b14;}v39=v31;v40=v36;goto b15;b8:;
-return (-1.f);b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
-v37=(v22==0.f);v38=v37;b12:;v24=v20;v25=v21;v26=v22;v27=v38;goto b7;b13:;if((v21==0.f)){v38=true;goto b12;}goto b11;b14:;if((v24==0.f)){goto b16;}goto b18;b15:;if(v40){v45=v39;goto b21;}goto b20;b16:;
-v8=v10;b17:;
-v41=go_bvh_edgeDepth(c,v8,v9);v42=v41._0;v43=v41._1;v39=v42;v40=v43;goto b15;b18:;if(!(v25==0.f)){goto b17;}
-v9=v10;goto b17;b20:;
-v44=go_bvh_raySpace_planeDepth(c,v0,v1,v39);v45=v44;b21:;
-return (v45*(*v0).sz);}
-AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){u64 v2;i32 v3;b1:;
-AT_CHECK((*v0).n!=0,7,0,0)v2=(*v0).items[--(*v0).n];v3=go_bvh_farKey(c,v1);if(!((i32)(v2>>32ull)<=v3)){goto b1;}
+AT_FUNC float go_bvh_raySpace_planeDepth(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,float v2){bvh_nodeOrTriangle v3;bvh_float4 v4,v5,v6,v9,v11;u32 v7,v8,v10;double v12,v15,v19;float v13,v14,v16,v17,v18,v20,v22,v23,v24,v25,v26,v27,v28,v29;bool v21;
+v3=(*AT_GLOBAL(v1));
+v7=(*v0).kx;AT_INDEX(v7,3,9)v8=(*v0).ky;AT_INDEX(v8,3,9)v9=AT_SELECT(v8==0,v3.e[0],AT_SELECT(v8==1,v3.e[1],v3.e[2]));v10=(*v0).kz;AT_INDEX(v10,3,9)v11=AT_SELECT(v10==0,v3.e[0],AT_SELECT(v10==1,v3.e[1],v3.e[2]));v4=AT_SELECT(v7==0,v3.e[0],AT_SELECT(v7==1,v3.e[1],v3.e[2]));v5=v9;v6=v11;
+v12=go_bvh_normalAcross(c,(&v4),(&v5));
+v13=v6.v0;v14=(*v0).oz;
+v15=go_bvh_normalAcross(c,(&v5),(&v6));
+v16=v4.v0;v17=(*v0).ox;v18=(*v0).sx;
+v19=go_bvh_normalAcross(c,(&v6),(&v4));
+v20=((float)(((v12*((double)v13-(double)v14))+(v15*((double)v16-(double)v17)))+(v19*((double)v5.v0-(double)(*v0).oy)))/(float)((v12+(v15*(double)v18))+(v19*(double)(*v0).sy)));
+v21=go_kernel_IsFinite(c,v20);if(v21){goto b2;}
+return v2;b2:;
+v22=v6.v0;v23=go_bvh_smaller(c,v6.v1,v6.v2);v24=go_bvh_smaller(c,v22,v23);v25=go_bvh_larger(c,v20,(v24-(*v0).oz));v26=v6.v0;v27=go_bvh_larger(c,v6.v1,v6.v2);v28=go_bvh_larger(c,v26,v27);v29=go_bvh_smaller(c,v25,(v28-(*v0).oz));return v29;}
+AT_FUNC float go_bvh_raySpace_intersect(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,bvh_float4 v2,bvh_float4 v3,bvh_float4 v4){bvh_float4 v5,v6,v7;bvh_vertex v8,v9,v10;float v11,v12,v13,v16,v18,v20,v23,v26;bool v14,v17,v21,v22,v24,v25;at_results3 v15;at_results4 v19;v5=v2;v6=v3;
+v7=v4;v8=go_bvh_raySpace_shear(c,v0,v5.v0,v6.v0,v7.v0);v9=go_bvh_raySpace_shear(c,v0,v5.v1,v6.v1,v7.v1);v10=go_bvh_raySpace_shear(c,v0,v5.v2,v6.v2,v7.v2);
+v11=go_bvh_edge(c,v10,v9);v12=go_bvh_edge(c,v8,v10);v13=go_bvh_edge(c,v9,v8);
+v14=go_bvh_mixedSigns(c,v11,v12,v13);if(!v14){goto b2;}
+return (-1.f);b2:;
+v15=go_bvh_interpolate(c,v8,v9,v10,v11,v12,v13);v16=v15._0;v17=v15._1;if(v17){goto b7;}b3:;if((v11==0.f)){goto b8;}goto b11;b4:;
+return (v18*(*v0).sz);b5:;if((v13==0.f)){goto b3;}v18=v16;goto b4;b6:;if((v12==0.f)){goto b3;}goto b5;b7:;if((v11==0.f)){goto b3;}goto b6;b8:;
+v19=go_bvh_raySpace_nearEdge(c,v0,v1);v20=v19._0;v21=v19._1;v22=v19._2;v23=v20;v24=v21;v25=v22;b9:;if(v25){goto b13;}goto b12;b10:;if((v13==0.f)){goto b8;}v23=v16;v24=v17;v25=true;goto b9;b11:;if((v12==0.f)){goto b8;}goto b10;b12:;
+return (-1.f);b13:;if(v24){v18=v23;goto b4;}
+v26=go_bvh_raySpace_planeDepth(c,v0,v1,v23);v18=v26;goto b4;}
+AT_FUNC u32 go_bvh_resume(at_context*c,kernel_Stack* v0,i32 v1){u64 v2;b1:;
+AT_CHECK((*v0).n!=0,10,0,0)v2=(*v0).items[--(*v0).n];if(!((i32)(v2>>32ull)<=v1)){goto b1;}
 return (u32)v2;}
 AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
 v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
-AT_FUNC bool go_bvh_Hit_consider(at_context*c,bvh_Hit* v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3,u32 v4,u32 v5,u32 v6){u32 v7;bvh_Filter v8,v10;bvh_Filter_slice v9;bool v11;bvh_Hit v12,v13;
-v7=(v4+(*v1).Base);
-v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,8,9)AT_REACH(v9.p+v7,10)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
-v11=go_bvh_Filter_Passes(c,v8,v1);if(v11){goto b3;}b1:;
-return false;b2:;if((v3==(*v0).Distance)){goto b9;}goto b8;b3:;if(!(v3==(*v1).Min)){goto b2;}if((v8.Instance<(*v1).After)){goto b1;}if(!(v8.Instance==(*v1).After)){goto b2;}if((v5<=(*v1).AfterTriangle)){goto b1;}goto b2;b7:;
-return false;b8:;
-v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Primitive=v6;v13=v12;(*v0)=v13;
-return true;b9:;if((v8.Instance>(*v0).Instance)){goto b7;}if(!(v8.Instance==(*v0).Instance)){goto b8;}if((v5>=(*v0).Triangle)){goto b7;}goto b8;}
-AT_FUNC bool go_bvh_BLAS_traceBinary(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_nodeOrTriangle_slice v4,v6;u32 v5,v12,v14,v17,v18,v19,v21,v23,v26,v29,v32,v34;bvh_slab v7,v8;bvh_raySpace v9,v10;kernel_Stack v11;u64 v11_items[64];bool v13,v20,v33,v35;i32 v15,v16;bvh_float4_slice v22,v25,v28;bvh_float4 v24,v27,v30;float v31;
-AT_CHECK(v0,11,0,0)AT_REACH(v0,12)v4=(*AT_GLOBAL(v0)).binary;v5=(u32)(*AT_GLOBAL(v0)).binary.len;AT_BOUND(v5,v4.cap,13)v6.p=v4.p;v6.len=(i64)v5;v6.cap=v4.cap;if(!(v6.len==0ll)){goto b2;}
+AT_FUNC bool go_bvh_Query_sees(at_context*c,bvh_Query* v0,bvh_Filter v1,float v2,u32 v3){bvh_Filter v4;bool v5,v6,v7,v8,v9;
+v4=v1;v5=go_bvh_Filter_Passes(c,v4,v0);if(!v5){v6=false;goto b2;}if((!(v2==(*v0).Min))){v7=true;goto b4;}goto b5;b2:;return v6;b3:;if((v4.Instance==(*v0).After)){goto b6;}v9=false;goto b7;b4:;v6=v7;goto b2;b5:;if((v4.Instance>(*v0).After)){v7=true;goto b4;}goto b3;b6:;v8=(v3>(*v0).AfterTriangle);v9=v8;b7:;v7=v9;goto b4;}
+AT_FUNC u64 go_bvh_nodeOrTriangle_rank(at_context*c,bvh_nodeOrTriangle* v0,bvh_Query* v1,bvh_Filter_slice* v2){bvh_Filter_slice v3;u32 v4;
+v3=(*AT_GLOBAL(v2));v4=((*v1).Base+(*AT_GLOBAL(v0)).e[0ll].payload);AT_INDEX(v4,v3.len,11)AT_REACH(v3.p+v4,12)return (((u64)AT_GLOBAL(v3.p)[v4].Instance<<32ull)|(u64)(*AT_GLOBAL(v0)).e[1ll].payload);}
+AT_FUNC at_results5 go_bvh_nearest(at_context*c,bvh_nodeOrTriangle_slice v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3){bvh_slab v4,v5;bvh_raySpace v6,v7;kernel_Stack v8;u64 v8_items[66],v42,v43;i32 v9,v12,v14,v18,v35,v41;u32 v10,v11,v13,v15,v17,v19,v21,v24,v27,v30,v34,v36,v37,v39;float v16,v32,v33,v44;bool v20,v22,v40;bvh_float4_slice v23,v26,v29;bvh_float4 v25,v28,v31;bvh_Filter_slice v38;
+v5=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v4=v5;
+v7=go_bvh_newRaySpace(c,(*v1).Origin,(*v1).Direction);v6=v7;
+v8.items=v8_items+1;v8.n=0;
+AT_CHECK(v8.n<64,13,0,0)v8.items[v8.n++]=4294967295ull;
+v9=go_bvh_farKey(c,v3);
+v10=(*v1).Root;v11=4294967295u;v12=v9;v13=v10;b1:;if(!(!(v13==4294967295u))){goto b3;}
+v14=go_bvh_sortKey(c,(*v1).From);v15=go_bvh_slab_descend(c,(&v4),v0,v13,(&v8),v14,v12,false,0.f);if(!(v15==4294967295u)){goto b4;}b3:;
+v16=go_bvh_limitOf(c,v12);{at_results5 t;t._0=v16;t._1=v11;return t;}b4:;v17=v11;v18=v12;v19=v15;v20=true;b5:;if(!v20){goto b8;}
+v21=((v19&~2147483648u)>>3ull);
+v22=((v19&7u)>0u);
+AT_INDEX(v21,v0.len,14)AT_REACH(v0.p+v21,15)
+v23.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v23.len=3;v23.cap=3;v24=v6.kx;AT_INDEX(v24,v23.len,16)AT_CHECK((u64)v23.p%16==0,17,0,0)AT_REACH(v23.p+v24,18)v25=AT_LOAD(v23.p+(u32)v24);v26.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v26.len=3;v26.cap=3;v27=v6.ky;AT_INDEX(v27,v26.len,16)AT_CHECK((u64)v26.p%16==0,17,0,0)AT_REACH(v26.p+v27,18)v28=AT_LOAD(v26.p+(u32)v27);v29.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v29.len=3;v29.cap=3;v30=v6.kz;AT_INDEX(v30,v29.len,16)AT_CHECK((u64)v29.p%16==0,17,0,0)AT_REACH(v29.p+v30,18)v31=AT_LOAD(v29.p+(u32)v30);v32=go_bvh_raySpace_intersect(c,(&v6),(&AT_GLOBAL(v0.p)[v21]),v25,v28,v31);
+v33=go_bvh_limitOf(c,v18);if((v32>=(*v1).Min)){goto b11;}v34=v17;v35=v18;b7:;
+v36=(v19+7u);v17=v34;v18=v35;v19=v36;v20=v22;goto b5;b8:;
+v37=go_bvh_resume(c,(&v8),v18);v11=v17;v12=v18;v13=v37;goto b1;b9:;if((v32==v33)){goto b16;}goto b14;b10:;if((*v1).Passed){goto b13;}goto b12;b11:;if((v32<=v33)){goto b10;}v34=v17;v35=v18;goto b7;b12:;
+v38=(*AT_GLOBAL(v2));v39=((*v1).Base+AT_GLOBAL(v0.p)[v21].e[0ll].payload);AT_INDEX(v39,v38.len,19)AT_REACH(v38.p+v39,20)v40=go_bvh_Query_sees(c,v1,AT_GLOBAL(v38.p)[v39],v32,AT_GLOBAL(v0.p)[v21].e[1ll].payload);if(v40){goto b9;}v34=v17;v35=v18;goto b7;b13:;if((v32==(*v1).Min)){goto b12;}goto b9;b14:;
+v41=go_bvh_farKey(c,AT_MATH(fabsf)(v32));if((*v1).Any){goto b17;}v34=v21;v35=v41;goto b7;b15:;
+v42=go_bvh_nodeOrTriangle_rank(c,(&AT_GLOBAL(v0.p)[v21]),v1,v2);AT_INDEX(v17,v0.len,21)AT_REACH(v0.p+v17,22)v43=go_bvh_nodeOrTriangle_rank(c,(&AT_GLOBAL(v0.p)[v17]),v1,v2);if((v42>=v43)){v34=v17;v35=v18;goto b7;}goto b14;b16:;if((!(v17==4294967295u))){goto b15;}goto b14;b17:;
+v44=go_bvh_limitOf(c,v41);{at_results5 t;t._0=v44;t._1=v21;return t;}}
+AT_FUNC bool go_bvh_Hit_yieldTo(at_context*c,bvh_Hit* v0,bvh_Hit v1){bvh_Hit v2,v3;
+v2=v1;if((v2.Distance==(*v0).Distance)){goto b3;}goto b2;b1:;
 return false;b2:;
-v8=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v7=v8;
-v10=go_bvh_newRaySpace(c,(*v1).Origin,(*v1).Direction,v7.inv);v9=v10;
-v11.items=v11_items;v11.n=0;
-AT_CHECK(v11.n<64,14,0,0)v11.items[v11.n++]=4294967295ull;
-v12=(*v1).Root;v13=false;v14=v12;b3:;if(!(!(v14==4294967295u))){goto b5;}
-v15=go_bvh_sortKey(c,(*v1).Min);v16=go_bvh_farKey(c,(*v3).Distance);v17=go_bvh_slab_descend(c,(&v7),v6,v14,(&v11),v15,v16);if(!(v17==4294967295u)){goto b6;}b5:;
-return v13;b6:;
-v18=((v17&~2147483648u)>>3ull);
-v19=(v18+(v17&7u));v20=v13;v21=v18;b7:;if(!(v21<=v19)){goto b9;}
-AT_INDEX(v21,v6.len,15)AT_REACH(v6.p+v21,16)
-v22.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v22.len=3;v22.cap=3;v23=v9.kx;AT_INDEX(v23,v22.len,17)AT_CHECK((u64)v22.p%16==0,18,0,0)AT_REACH(v22.p+v23,19)v24=AT_LOAD(v22.p+(u32)v23);v25.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v25.len=3;v25.cap=3;v26=v9.ky;AT_INDEX(v26,v25.len,17)AT_CHECK((u64)v25.p%16==0,18,0,0)AT_REACH(v25.p+v26,19)v27=AT_LOAD(v25.p+(u32)v26);v28.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v28.len=3;v28.cap=3;v29=v9.kz;AT_INDEX(v29,v28.len,17)AT_CHECK((u64)v28.p%16==0,18,0,0)AT_REACH(v28.p+v29,19)v30=AT_LOAD(v28.p+(u32)v29);v31=go_bvh_raySpace_intersect(c,(&v9),(&AT_GLOBAL(v6.p)[v21]),v24,v27,v30);if((v31>=(*v1).Min)){goto b13;}v33=v20;goto b11;b9:;
-v32=go_bvh_Resume(c,(&v11),(*v3).Distance);v13=v20;v14=v32;goto b3;b10:;if((*v1).Any){goto b14;}goto b15;b11:;
-v34=(v21+1u);v20=v33;v21=v34;goto b7;b12:;
-v35=go_bvh_Hit_consider(c,v3,v1,v2,AT_MATH(fabsf)(v31),AT_GLOBAL(v6.p)[v21].e[0ll].payload,AT_GLOBAL(v6.p)[v21].e[1ll].payload,v21);if(v35){goto b10;}v33=v20;goto b11;b13:;if((v31<=(*v3).Distance)){goto b12;}v33=v20;goto b11;b14:;
-return true;b15:;v33=true;goto b11;}
+v3=v2;(*v0)=v3;
+return true;b3:;if((v2.Instance>(*v0).Instance)){goto b1;}if(!(v2.Instance==(*v0).Instance)){goto b2;}if((v2.Triangle>=(*v0).Triangle)){goto b1;}goto b2;}
+AT_FUNC bool go_bvh_BLAS_traceBinary(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_nodeOrTriangle_slice v4,v6;u32 v5,v9,v10;at_results5 v7;float v8;bvh_Hit v11;bvh_Filter_slice v12;bool v13;
+AT_CHECK(v0,23,0,0)AT_REACH(v0,24)if(!((*AT_GLOBAL(v0)).binary.len==0ll)){goto b2;}
+return false;b2:;
+v4=(*AT_GLOBAL(v0)).binary;v5=(u32)(*AT_GLOBAL(v0)).binary.len;AT_BOUND(v5,v4.cap,25)v6.p=v4.p;v6.len=(i64)v5;v6.cap=v4.cap;
+go_bvh_checkAlignment(c,v6);
+v7=go_bvh_nearest(c,v6,v1,v2,(*v3).Distance);
+v8=v7._0;v9=v7._1;if(!(v9==4294967295u)){goto b4;}
+return false;b4:;
+AT_INDEX(v9,v6.len,26)AT_REACH(v6.p+v9,27)
+v10=((*v1).Base+AT_GLOBAL(v6.p)[v9].e[0ll].payload);
+v11=AT_ZERO(bvh_Hit);v11.Distance=v8;v12=(*AT_GLOBAL(v2));AT_INDEX(v10,v12.len,28)AT_REACH(v12.p+v10,29)v11.Instance=AT_GLOBAL(v12.p)[v10].Instance;v11.Triangle=AT_GLOBAL(v6.p)[v9].e[1ll].payload;v11.Slot=v10;v11.Primitive=v9;v13=go_bvh_Hit_yieldTo(c,v3,v11);return v13;}
 AT_FUNC bool go_bvh_BLAS_Trace(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4,v5,v6;
 v4=go_bvh_Query_Valid(c,v1);if(!v4){v6=false;goto b2;}v5=go_bvh_BLAS_traceBinary(c,v0,v1,v2,v3);v6=v5;b2:;return v6;}
-AT_FUNC bvh_TopWalk go_bvh_StartTop(at_context*c,bvh_Query* v0,kernel_Stack* v1){bvh_TopWalk v2;bvh_slab v3;
-(*v1).n=0;
-AT_CHECK((*v1).n<64,20,0,0)(*v1).items[(*v1).n++]=4294967295ull;
-v2=AT_ZERO(bvh_TopWalk);v3=go_bvh_newSlab(c,(*v0).Origin,(*v0).Direction);v2.slab=v3;return v2;}
-AT_FUNC at_results go_bvh_slab_intersectMoving(at_context*c,bvh_slab* v0,bvh_float4 v1,bvh_float4 v2,float v3,i32 v4,i32 v5){bvh_float4 v6;float v7,v9,v10,v11;kernel_Vec3 v8;at_results v12;
-v6=v2;v7=at_frombitsf(v6.payload);
-v8=go_bvh_float4_vec3(c,v1);v9=go_bvh_mulAdd(c,v7,v3,v6.v0);v10=go_bvh_mulAdd(c,v7,v3,v6.v1);v11=go_bvh_mulAdd(c,v7,v3,v6.v2);v12=go_bvh_slab_intersectBounds(c,v0,v8,v9,v10,v11,v4,v5);{at_results t;t._0=v12._0;t._1=v12._1;return t;}}
-AT_FUNC u32 go_bvh_TopWalk_Descend(at_context*c,bvh_TopWalk* v0,bvh_TLASNode_slice v1,u32 v2,kernel_Stack* v3,float v4,float v5,float v6){float v7;bvh_TLASNode v8,v9;bvh_float4 v10,v11,v15,v16;i32 v12,v13,v17,v18;at_results v14,v19;u32 v20,v21;
-v7=AT_MATH(fabsf)(v4);v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,21,22)AT_REACH(v1.p+v21,23)v9=AT_LOAD(v1.p+(u32)v21);v8=v9;
-v10=v8.centre.e[0ll];v11=v8.half.e[0ll];v12=go_bvh_sortKey(c,v5);v13=go_bvh_farKey(c,v6);v14=go_bvh_slab_intersectMoving(c,(&(*v0).slab),v10,v11,v7,v12,v13);
-v15=v8.centre.e[1ll];v16=v8.half.e[1ll];v17=go_bvh_sortKey(c,v5);v18=go_bvh_farKey(c,v6);v19=go_bvh_slab_intersectMoving(c,(&(*v0).slab),v15,v16,v7,v17,v18);
-v20=go_bvh_branch(c,v3,v8.centre.e[0ll].payload,v8.centre.e[1ll].payload,v14._0,v19._0,v14._1,v19._1);v21=v20;goto b3;b2:;
-return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
+AT_FUNC void go_bvh_StartTop(at_context*c,kernel_Stack* v0){
+(*v0).n=0;
+AT_CHECK((*v0).n<64,30,0,0)(*v0).items[(*v0).n++]=4294967295ull;return ;}
+AT_FUNC u32 go_bvh_DescendTop(at_context*c,bvh_nodeOrTriangle_slice v0,u32 v1,kernel_Stack* v2,bvh_Query* v3,float v4,float v5){bvh_slab v6,v7;i32 v8,v9,v11,v12;u32 v10,v13;
+v7=go_bvh_newSlab(c,(*v3).Origin,(*v3).Direction);v6=v7;
+go_bvh_checkAlignment(c,v0);if(!(v4==0.f)){goto b2;}
+v8=go_bvh_sortKey(c,(*v3).From);v9=go_bvh_farKey(c,v5);v10=go_bvh_slab_descend(c,(&v6),v0,v1,v2,v8,v9,false,0.f);return v10;b2:;
+v11=go_bvh_sortKey(c,(*v3).From);v12=go_bvh_farKey(c,v5);v13=go_bvh_slab_descend(c,(&v6),v0,v1,v2,v11,v12,true,AT_MATH(fabsf)(v4));return v13;}
+AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){i32 v2;u32 v3;v2=go_bvh_farKey(c,v1);v3=go_bvh_resume(c,v0,v2);return v3;}
 AT_FUNC i32 go_scene_record_legAt(at_context*c,scene_record* v0,float v1){i32 v2,v3,v5,v6,v7;scene_leg_slice v4;
 v2=(i32)(*AT_GLOBAL(v0)).legs.len;v5=0;v6=v2;goto b3;b1:;
-v3=((i32)((u32)v5+v6)>>1ull);v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,24)AT_REACH(v4.p+v3,25)if((AT_GLOBAL(v4.p)[v3].start<=v1)){goto b4;}goto b5;b2:;
+v3=((i32)((u32)v5+v6)>>1ull);v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,31)AT_REACH(v4.p+v3,32)if((AT_GLOBAL(v4.p)[v3].start<=v1)){goto b4;}goto b5;b2:;
 return (i32)((u32)v5-1);b3:;if((v5<v6)){goto b1;}goto b2;b4:;
 v7=(i32)((u32)v3+1);v5=v7;goto b3;b5:;v6=v3;goto b3;}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Scale(at_context*c,kernel_Vec3 v0,float v1){kernel_Vec3 v2,v3;
 v2=v0;v3=AT_ZERO(kernel_Vec3);v3.X=(v2.X*v1);v3.Y=(v2.Y*v1);v3.Z=(v2.Z*v1);return v3;}
 AT_FUNC float go_kernel_step(at_context*c,float v0,float v1,float v2){return ((v0*v1)+v2);}
-AT_FUNC at_results4 go_kernel_Sincos(at_context*c,float v0){double v1,v2,v5,v6;float v3,v4,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v18,v19,v20,v21,v22,v23,v24;i32 v17;
+AT_FUNC at_results6 go_kernel_Sincos(at_context*c,float v0){double v1,v2,v5,v6;float v3,v4,v7,v8,v9,v10,v11,v12,v13,v14,v15,v16,v18,v19,v20,v21,v22,v23,v24;i32 v17;
 v1=((double)v0*0.6366197723675814);
 v2=(AT_MATH(rint)(v1)+0.);
 v3=(float)(((double)v0-(v2*1.570796325802803))-(v2*9.920935796805404e-10));if((AT_MATH(fabsf)(v0)<1e+07f)){v6=v2;v7=v3;goto b2;}
@@ -534,10 +564,10 @@ v11=go_kernel_step(c,v10,v8,1.f);v12=(v7*v11);
 v13=go_kernel_step(c,2.4433157e-05f,v8,(-0.0013887316f));v14=go_kernel_step(c,v13,v8,0.041666646f);
 v15=go_kernel_step(c,v14,v8,(-0.5f));v16=go_kernel_step(c,v15,v8,1.f);
 v17=(i32)v6;if((!((v17&1)==0))){goto b4;}v19=v12;v20=v16;goto b5;b3:;
-{at_results4 t;t._0=v4;t._1=v4;return t;}b4:;
+{at_results6 t;t._0=v4;t._1=v4;return t;}b4:;
 v18=(-v12);v19=v16;v20=v18;b5:;if(!(!((v17&2)==0))){v23=v19;v24=v20;goto b7;}
 v21=(-v19);v22=(-v20);v23=v21;v24=v22;b7:;
-{at_results4 t;t._0=v23;t._1=v24;return t;}}
+{at_results6 t;t._0=v23;t._1=v24;return t;}}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Cross(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
 v3=v1;v4=AT_ZERO(kernel_Vec3);
 v4.X=((v2.Y*v3.Z)-(v2.Z*v3.Y));
@@ -549,18 +579,18 @@ v3=v1;return (((v2.X*v3.X)+(v2.Y*v3.Y))+(v2.Z*v3.Z));}
 AT_FUNC scene_rotation go_scene_rotation_following(at_context*c,scene_rotation v0,scene_rotation v1){scene_rotation v2,v3,v9;kernel_Vec3 v4,v5,v6,v7,v8;float v10,v11,v12;v2=v0;
 v3=v1;v4=go_kernel_Vec3_Scale(c,v3.axis,v2.cos);v5=go_kernel_Vec3_Scale(c,v2.axis,v3.cos);v6=go_kernel_Vec3_Add(c,v4,v5);v7=go_kernel_Vec3_Cross(c,v2.axis,v3.axis);v8=go_kernel_Vec3_Add(c,v6,v7);
 v9=AT_ZERO(scene_rotation);v9.axis=v8;v10=v2.cos;v11=v3.cos;v12=go_kernel_Vec3_Dot(c,v2.axis,v3.axis);v9.cos=((v10*v11)-v12);return v9;}
-AT_FUNC at_results5 go_scene_record_after(at_context*c,scene_record* v0,float v1){i32 v2;kernel_Vec3 v3,v4,v7,v8,v12,v13,v15,v21,v25,v27;float v5,v9,v10,v11,v14,v18;scene_leg_slice v6,v24;scene_rotation v16,v17,v20,v22,v23,v26,v28;at_results4 v19;
+AT_FUNC at_results7 go_scene_record_after(at_context*c,scene_record* v0,float v1){i32 v2;kernel_Vec3 v3,v4,v7,v8,v12,v13,v15,v21,v25,v27;float v5,v9,v10,v11,v14,v18;scene_leg_slice v6,v24;scene_rotation v16,v17,v20,v22,v23,v26,v28;at_results6 v19;
 v2=go_scene_record_legAt(c,v0,v1);
 v3=(*AT_GLOBAL(v0)).velocity;v4=(*AT_GLOBAL(v0)).axis;v5=(*AT_GLOBAL(v0)).rate;if(!(v2>=0)){v11=v1;v12=v3;v13=v4;v14=v5;goto b2;}
-v6=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v6.len,26)AT_REACH(v6.p+v2,27)
+v6=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v6.len,33)AT_REACH(v6.p+v2,34)
 v7=AT_GLOBAL(v6.p)[v2].velocity;v8=AT_GLOBAL(v6.p)[v2].axis;v9=AT_GLOBAL(v6.p)[v2].rate;v10=(v1-AT_GLOBAL(v6.p)[v2].start);v11=v10;v12=v7;v13=v8;v14=v9;b2:;
 v15=go_kernel_Vec3_Scale(c,v12,v11);v16=AT_ZERO(scene_rotation);v16.cos=1.f;v17=v16;
 v18=(v14*v11);if(!(!(v18==0.f))){v23=v17;goto b4;}
 v19=go_kernel_Sincos(c,(v18/2.f));
 v20=AT_ZERO(scene_rotation);v21=go_kernel_Vec3_Scale(c,v13,v19._0);v20.axis=v21;v20.cos=v19._1;v22=v20;v23=v22;b4:;if(!(v2>=0)){v27=v15;v28=v23;goto b6;}
-v24=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v24.len,28)AT_REACH(v24.p+v2,29)
+v24=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v24.len,35)AT_REACH(v24.p+v2,36)
 v25=go_kernel_Vec3_Add(c,v15,AT_GLOBAL(v24.p)[v2].shift);v26=go_scene_rotation_following(c,v23,AT_GLOBAL(v24.p)[v2].turn);v27=v25;v28=v26;b6:;
-{at_results5 t;t._0=v27;t._1=v28;return t;}}
+{at_results7 t;t._0=v27;t._1=v28;return t;}}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Sub(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X-v3.X);v4.Y=(v2.Y-v3.Y);v4.Z=(v2.Z-v3.Z);return v4;}
 AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
@@ -569,68 +599,71 @@ AT_FUNC scene_rotation go_scene_rotation_inverse(at_context*c,scene_rotation v0)
 AT_FUNC kernel_Vec3 go_scene_rotation_apply(at_context*c,scene_rotation v0,kernel_Vec3 v1){scene_rotation v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
 v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
 v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
-AT_FUNC void go_scene_View_enter(at_context*c,scene_View* v0,scene_record* v1,scene_Ray* v2,float v3,bvh_Query* v4){kernel_Vec3 v5,v6,v9,v10,v11,v12,v13,v14,v16,v17;scene_rotation v7,v15;at_results5 v8;
+AT_FUNC void go_scene_View_enter(at_context*c,scene_View* v0,scene_record* v1,scene_Ray* v2,float v3,bvh_Query* v4){kernel_Vec3 v5,v6,v9,v10,v11,v12,v13,v14,v16,v17;scene_rotation v7,v15;at_results7 v8;
 v5=go_scene_View_relativeTo(c,v0,(*AT_GLOBAL(v1)).pivot,(*v2).Origin);v6=(*v2).Direction;if(!(!(v3==0.f))){v10=v5;v11=v6;goto b2;}
 v8=go_scene_record_after(c,v1,v3);v7=v8._1;
 v9=go_kernel_Vec3_Sub(c,v5,v8._0);if((!at_equal_kernel_Vec3(v7.axis,AT_ZERO(kernel_Vec3)))){goto b3;}v10=v9;v11=v6;b2:;
 v12=go_scene_record_toMesh(c,v1,v10);v13=go_kernel_Vec3_Add(c,v12,(*AT_GLOBAL(v1)).offset);v14=go_scene_record_toMesh(c,v1,v11);(*v4).Origin=v13;(*v4).Direction=v14;return ;b3:;
 v15=go_scene_rotation_inverse(c,v7);
 v16=go_scene_rotation_apply(c,v15,v9);v17=go_scene_rotation_apply(c,v15,v6);v10=v16;v11=v17;goto b2;}
-AT_FUNC u32 go_scene_View_traverseInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u64 v5_items[64];float v6;scene_Root *v7,*v11,*v12;u32 v8,v9,v10,v17,v18,v21,v22,v23,v24,v25,v28,v31,v35,v36,v38;scene_layer_slice v13;kernel_Vec3 v14,v15;bool v16,v33,v37;bvh_TopWalk v19,v20;scene_entry v26,v29;scene_entry_slice v27;bvh_Filter_slice v30;bvh_Filter v32;scene_record_slice v34;
-v5.items=v5_items;v5.n=0;
+AT_FUNC u32 go_scene_View_traverseInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u64 v5_items[66];float v6;scene_Root *v7,*v11,*v12;u32 v8,v9,v10,v18,v19,v20,v21,v22,v23,v24,v27,v29,v32,v33,v35;scene_layer_slice v13;bvh_Query v14,v15;kernel_Vec3 v16;bool v17,v30,v34;scene_entry v25;scene_entry_slice v26;bvh_Filter_slice v28;scene_record_slice v31;
+v5.items=v5_items+1;v5.n=0;
 v6=((*v0).timeOffset+(*v1).Time);
-v7=(*v0).root;AT_CHECK(v7,30,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,30,0,0)if((v10<(*v11).traced)){goto b5;}goto b4;b2:;
-v12=(*v0).root;AT_CHECK(v12,31,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,32)AT_REACH(v13.p+v10,33)
-v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;v16=go_bvh_Query_Valid(c,v2);if(v16){goto b7;}v17=v9;b3:;
-v18=(v10+1u);v9=v17;v10=v18;goto b1;b4:;
+v7=(*v0).root;AT_CHECK(v7,37,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,37,0,0)if((v10<(*v11).traced)){goto b5;}goto b4;b2:;
+v12=(*v0).root;AT_CHECK(v12,38,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,39)AT_REACH(v13.p+v10,40)
+v15=AT_ZERO(bvh_Query);v16=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15.Origin=v16;v15.Direction=(*v1).Direction;v15.From=(*v2).From;v14=v15;
+v17=go_bvh_Query_Valid(c,(&v14));if(v17){goto b7;}v18=v9;b3:;
+v19=(v10+1u);v9=v18;v10=v19;goto b1;b4:;
 return v9;b5:;if(!(*v2).Any){goto b2;}if((v9==0u)){goto b2;}goto b4;b7:;
-v20=go_bvh_StartTop(c,v2,(&v5));v19=v20;v21=v9;v22=0u;b8:;
-v23=go_bvh_TopWalk_Descend(c,(&v19),AT_GLOBAL(v13.p)[v10].top,v22,(&v5),v6,(*v2).Min,(*v3).Distance);if((v23==4294967295u)){v17=v21;goto b3;}goto b10;b9:;
-v25=go_bvh_Resume(c,(&v5),(*v3).Distance);v21=v24;v22=v25;goto b8;b10:;
-v27=AT_GLOBAL(v13.p)[v10].entries;v28=(v23-2147483648u);AT_ALIGNED(u32,0xffffffffll,v27,v28,34,35)AT_REACH(v27.p+v28,36)v29=AT_LOAD(v27.p+(u32)v28);v26=v29;
-v30=AT_GLOBAL(v13.p)[v10].filters;v31=v26.slot;AT_ALIGNED(u32,0xffffffffll,v30,v31,37,38)AT_REACH(v30.p+v31,39)v32=AT_LOAD(v30.p+(u32)v31);v33=go_bvh_Filter_Passes(c,v32,v2);if(!v33){v24=v21;goto b9;}
-v34=AT_GLOBAL(v13.p)[v10].records;v35=v26.slot;AT_INDEX(v35,v34.len,40)AT_REACH(v34.p+v35,41)go_scene_View_enter(c,v0,(&AT_GLOBAL(v34.p)[v35]),v1,v6,v2);
-v36=v26.root;(*v2).Base=v26.slot;(*v2).Root=v36;
-v37=go_bvh_BLAS_Trace(c,v26.tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(!v37){v24=v21;goto b9;}
-v38=(v10+1u);if((*v2).Any){v17=v38;goto b3;}v24=v38;goto b9;}
+go_bvh_StartTop(c,(&v5));v20=v9;v21=0u;b8:;
+v22=go_bvh_DescendTop(c,AT_GLOBAL(v13.p)[v10].top,v21,(&v5),(&v14),v6,(*v3).Distance);if((v22==4294967295u)){v18=v20;goto b3;}goto b10;b9:;
+v24=go_bvh_Resume(c,(&v5),(*v3).Distance);v20=v23;v21=v24;goto b8;b10:;
+v26=AT_GLOBAL(v13.p)[v10].entries;v27=(v22-2147483648u);AT_INDEX(v27,v26.len,41)AT_REACH(v26.p+v27,42)v25=AT_GLOBAL(v26.p)[v27];
+v28=AT_GLOBAL(v13.p)[v10].filters;v29=v25.slot;AT_INDEX(v29,v28.len,43)AT_REACH(v28.p+v29,44)v30=go_bvh_Filter_Passes(c,AT_GLOBAL(v28.p)[v29],v2);if(!v30){v23=v20;goto b9;}
+v31=AT_GLOBAL(v13.p)[v10].records;v32=v25.slot;AT_INDEX(v32,v31.len,45)AT_REACH(v31.p+v32,46)go_scene_View_enter(c,v0,(&AT_GLOBAL(v31.p)[v32]),v1,v6,v2);
+v33=v25.root;(*v2).Base=v25.slot;(*v2).Root=v33;(*v2).Passed=true;
+v34=go_bvh_BLAS_Trace(c,v25.tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(!v34){v23=v20;goto b9;}
+v35=(v10+1u);if((*v2).Any){v18=v35;goto b3;}v23=v35;goto b9;}
 AT_FUNC u32 go_scene_View_traverseTops(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){u32 v5;
 v5=go_scene_View_traverseInstances(c,v0,v1,v2,v3,v4);return v5;}
-AT_FUNC scene_Hit go_scene_View_traverse(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,u32 v3,bool v4){bvh_Query v5;float v6,v11,v26;u32 v7,v8,v17,v18,v20,v21,v22,v23,v24,v28;bvh_Hit v9,v10;scene_Root *v12,*v16,*v19;scene_layer_slice v13;kernel_Vec3 v14;bool v15;scene_Hit v25,v27;scene_place v29;
+AT_FUNC scene_Hit go_scene_View_traverse(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,u32 v3,i64 v4){bvh_Query v5;float v6,v11,v28;u32 v7,v8,v16,v17,v22,v23,v24,v25,v26,v30;bvh_Hit v9,v10;scene_Root *v12,*v15,*v18;scene_layer_slice v13;kernel_Vec3 v14;bool v19,v20,v21;scene_Hit v27,v29;scene_place v31;
 v5=AT_ZERO(bvh_Query);
 v6=(*v1).Direction.Y;v7=(*v1).Ignore;v5.Direction.X=(*v1).Direction.X;v5.After=v2;v5.Direction.Y=v6;v5.Ignore=v7;
-v8=(*v1).Mask;v5.Direction.Z=(*v1).Direction.Z;v5.AfterTriangle=v3;v5.Mask=v8;v5.Any=v4;if(!((*v1).Mask==0u)){goto b2;}
+v8=(*v1).Mask;v5.Direction.Z=(*v1).Direction.Z;v5.AfterTriangle=v3;v5.Mask=v8;v5.Any=(v4==1ll);if(!((*v1).Mask==0u)){goto b2;}
 v5.Mask=4294967295u;b2:;if(!((*v1).Min>0.f)){goto b4;}
-v5.Min=(*v1).Min;b4:;
-v10=go_bvh_Limit(c,(-1.f));v9=v10;if(!((*v1).Max>0.f)){goto b7;}
-v9.Distance=(*v1).Max;b6:;v17=0u;v18=0u;goto b11;b7:;if(!((*v1).Max==0.f)){goto b6;}
-v11=go_kernel_Inf(c);v9.Distance=v11;goto b6;b9:;
-v12=(*v0).root;AT_CHECK(v12,42,0,0)v13=(*v12).layers;AT_INDEX(v18,v13.len,43)AT_REACH(v13.p+v18,44)
-v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v18].origin,(*v1).Origin);v5.Origin=v14;
-v15=go_bvh_BLAS_Trace(c,(&AT_GLOBAL(v13.p)[v18].tree),(&v5),(&AT_GLOBAL(v13.p)[v18].filters),(&v9));if(v15){goto b14;}v21=v17;goto b15;b10:;
-v16=(*v0).root;AT_CHECK(v16,45,0,0)if((v18<(*v16).traced)){goto b16;}v24=v17;goto b17;b11:;
-v19=(*v0).root;AT_CHECK(v19,46,0,0)if(!(v18<(*v19).merged)){goto b10;}if(!v4){goto b9;}if((v17==0u)){goto b9;}goto b10;b14:;
-v20=(v18+1u);v21=v20;b15:;
-v22=(v18+1u);v17=v21;v18=v22;goto b11;b16:;
-v23=go_scene_View_traverseTops(c,v0,v1,(&v5),(&v9),v17);v24=v23;b17:;if(!(v24==0u)){goto b19;}
-v25=AT_ZERO(scene_Hit);v26=go_kernel_Inf(c);v25.Distance=v26;return v25;b19:;
-v27=AT_ZERO(scene_Hit);v27.Distance=v9.Distance;v28=v9.Instance;v27.Instance=v28;v27.Triangle=v9.Triangle;v29=AT_ZERO(scene_place);v29.layer=(v24-1u);v29.slot=v9.Slot;v29.primitive=v9.Primitive;v27.place=v29;return v27;}
+v5.Min=(*v1).Min;b4:;if(!(v4==2ll)){goto b6;}
+v5.From=v5.Min;b6:;
+v10=go_bvh_Limit(c,(-1.f));v9=v10;if(!((*v1).Max>0.f)){goto b9;}
+v9.Distance=(*v1).Max;b8:;v16=0u;v17=0u;goto b13;b9:;if(!((*v1).Max==0.f)){goto b8;}
+v11=go_kernel_Inf(c);v9.Distance=v11;goto b8;b11:;
+v12=(*v0).root;AT_CHECK(v12,47,0,0)v13=(*v12).layers;AT_INDEX(v17,v13.len,48)AT_REACH(v13.p+v17,49)
+v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v17].origin,(*v1).Origin);if((!((AT_GLOBAL(v13.p)[v17].commonMask&v5.Mask)==0u))){goto b16;}v20=false;goto b17;b12:;
+v15=(*v0).root;AT_CHECK(v15,50,0,0)if((v17<(*v15).traced)){goto b20;}v26=v16;goto b21;b13:;
+v18=(*v0).root;AT_CHECK(v18,51,0,0)if(!(v17<(*v18).merged)){goto b12;}if(!v5.Any){goto b11;}if((v16==0u)){goto b11;}goto b12;b16:;
+v19=(v5.Ignore==0u);v20=v19;b17:;v5.Origin=v14;v5.Passed=v20;
+v21=go_bvh_BLAS_Trace(c,(&AT_GLOBAL(v13.p)[v17].tree),(&v5),(&AT_GLOBAL(v13.p)[v17].filters),(&v9));if(!v21){v23=v16;goto b19;}
+v22=(v17+1u);v23=v22;b19:;
+v24=(v17+1u);v16=v23;v17=v24;goto b13;b20:;
+v25=go_scene_View_traverseTops(c,v0,v1,(&v5),(&v9),v16);v26=v25;b21:;if(!(v26==0u)){goto b23;}
+v27=AT_ZERO(scene_Hit);v28=go_kernel_Inf(c);v27.Distance=v28;return v27;b23:;
+v29=AT_ZERO(scene_Hit);v29.Distance=v9.Distance;v30=v9.Instance;v29.Instance=v30;v29.Triangle=v9.Triangle;v31=AT_ZERO(scene_place);v31.layer=(v26-1u);v31.slot=v9.Slot;v31.primitive=v9.Primitive;v29.place=v31;return v29;}
 AT_FUNC bool go_scene_Hit_Ok(at_context*c,scene_Hit v0){scene_Hit v1;v1=v0;return (!(v1.Instance==0u));}
 AT_FUNC u32 go_scene_record_materialOf(at_context*c,scene_record* v0,u32 v1){u32_slice v2;scene_shading *v3;u32_slice2 v4;u32 v5;if(!((*AT_GLOBAL(v0)).materials.len==0ll)){goto b2;}
 return (*AT_GLOBAL(v0)).material;b2:;
-v2=(*AT_GLOBAL(v0)).materials;v3=(*AT_GLOBAL(v0)).shading;AT_CHECK(v3,47,0,0)AT_REACH(v3,48)v4=(*AT_GLOBAL(v3)).sections;AT_INDEX(v1,v4.len,49)AT_REACH(v4.p+v1,48)v5=AT_GLOBAL(v4.p)[v1];AT_INDEX(v5,v2.len,49)AT_REACH(v2.p+v5,48)return AT_GLOBAL(v2.p)[v5];}
+v2=(*AT_GLOBAL(v0)).materials;v3=(*AT_GLOBAL(v0)).shading;AT_CHECK(v3,52,0,0)AT_REACH(v3,53)v4=(*AT_GLOBAL(v3)).sections;AT_INDEX(v1,v4.len,54)AT_REACH(v4.p+v1,53)v5=AT_GLOBAL(v4.p)[v1];AT_INDEX(v5,v2.len,54)AT_REACH(v2.p+v5,53)return AT_GLOBAL(v2.p)[v5];}
 AT_FUNC float go_scene_norm1(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
 AT_FUNC kernel_Vec3 go_scene_record_velocityAt(at_context*c,scene_record* v0,kernel_Vec3 v1,float v2){i32 v3;scene_leg_slice v4;kernel_Vec3 v5,v6,v7,v8,v9,v10,v11,v12;
 v3=go_scene_record_legAt(c,v0,v2);if(!(v3>=0)){goto b2;}
-v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,50)AT_REACH(v4.p+v3,51)
+v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,55)AT_REACH(v4.p+v3,56)
 v5=AT_GLOBAL(v4.p)[v3].velocity;v6=go_kernel_Vec3_Scale(c,AT_GLOBAL(v4.p)[v3].axis,AT_GLOBAL(v4.p)[v3].rate);v7=go_kernel_Vec3_Cross(c,v6,v1);v8=go_kernel_Vec3_Add(c,v5,v7);return v8;b2:;
 v9=(*AT_GLOBAL(v0)).velocity;v10=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).axis,(*AT_GLOBAL(v0)).rate);v11=go_kernel_Vec3_Cross(c,v10,v1);v12=go_kernel_Vec3_Add(c,v9,v11);return v12;}
-AT_FUNC at_results6 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,52,0,0)AT_REACH(v0,53)v3=(*AT_GLOBAL(v0)).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,54,55)AT_REACH(v3.p+v1,53)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_FUNC at_results8 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
+AT_CHECK(v0,57,0,0)AT_REACH(v0,58)v3=(*AT_GLOBAL(v0)).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,59,60)AT_REACH(v3.p+v1,58)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].v0;v5.Y=v2.e[1ll].v0;v5.Z=v2.e[2ll].v0;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].v1;v7.Y=v2.e[1ll].v1;v7.Z=v2.e[2ll].v1;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
-{at_results6 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
-AT_FUNC at_results6 go_bvh_BLAS_Vertices(at_context*c,bvh_BLAS* v0,u32 v1){at_results6 v2;v2=go_bvh_BLAS_binaryVertices(c,v0,v1);{at_results6 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
+{at_results8 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
+AT_FUNC at_results8 go_bvh_BLAS_Vertices(at_context*c,bvh_BLAS* v0,u32 v1){at_results8 v2;v2=go_bvh_BLAS_binaryVertices(c,v0,v1);{at_results8 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
 AT_FUNC geom_Vec go_geom_FromVec3(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;geom_Vec v2;v1=v0;v2=AT_ZERO(geom_Vec);v2.X=(double)v1.X;v2.Y=(double)v1.Y;v2.Z=(double)v1.Z;return v2;}
 AT_FUNC geom_Vec go_geom_Vec_Cross(at_context*c,geom_Vec v0,geom_Vec v1){geom_Vec v2,v3,v4;v2=v0;
 v3=v1;v4=AT_ZERO(geom_Vec);
@@ -659,28 +692,28 @@ v2=v1;v3=go_kernel_Vec3_Cross(c,(*AT_GLOBAL(v0)).inverse.e[1ll],(*AT_GLOBAL(v0))
 v6=go_kernel_Vec3_Scale(c,v3,v2.X);v7=go_kernel_Vec3_Scale(c,v4,v2.Y);v8=go_kernel_Vec3_Add(c,v6,v7);v9=go_kernel_Vec3_Scale(c,v5,v2.Z);v10=go_kernel_Vec3_Add(c,v8,v9);v11=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v3);v12=go_kernel_Vec3_Scale(c,v10,(1.f/v11));return v12;}
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_rotation v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v28,v29,v30,v31,v61;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v24,v26,v33,v36,v40,v48,v51,v55;float_x4_slice v21,v23,v25;kernel_Vec3 v27,v34,v37,v38,v41,v42,v43,v44,v45,v46,v49,v52,v53,v56,v57,v58,v59,v60,v62;kernel_Vec3_slice v32,v35,v39,v47,v50,v54;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,56,0,0)AT_REACH(v4,57)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,58)AT_REACH(v6.p+v3,57)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,61,0,0)AT_REACH(v4,62)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,63)AT_REACH(v6.p+v3,62)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,59)AT_REACH(v13.p+v14,60)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,59)AT_REACH(v15.p+v16,60)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,59)AT_REACH(v18.p+v19,60)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,64)AT_REACH(v13.p+v14,65)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,64)AT_REACH(v15.p+v16,65)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,64)AT_REACH(v18.p+v19,65)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).colors.len>0ll)){goto b4;}
-v21=(*AT_GLOBAL(v4)).colors;v22=v5.e[0ll];AT_INDEX(v22,v21.len,61)AT_REACH(v21.p+v22,62)v23=(*AT_GLOBAL(v4)).colors;v24=v5.e[1ll];AT_INDEX(v24,v23.len,61)AT_REACH(v23.p+v24,62)v25=(*AT_GLOBAL(v4)).colors;v26=v5.e[2ll];AT_INDEX(v26,v25.len,61)AT_REACH(v25.p+v26,62)
+v21=(*AT_GLOBAL(v4)).colors;v22=v5.e[0ll];AT_INDEX(v22,v21.len,66)AT_REACH(v21.p+v22,67)v23=(*AT_GLOBAL(v4)).colors;v24=v5.e[1ll];AT_INDEX(v24,v23.len,66)AT_REACH(v23.p+v24,67)v25=(*AT_GLOBAL(v4)).colors;v26=v5.e[2ll];AT_INDEX(v26,v25.len,66)AT_REACH(v25.p+v26,67)
 v27=AT_ZERO(kernel_Vec3);v28=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[0ll],AT_GLOBAL(v23.p)[v24].e[0ll],AT_GLOBAL(v25.p)[v26].e[0ll],v7,v8);v27.X=v28;v29=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[1ll],AT_GLOBAL(v23.p)[v24].e[1ll],AT_GLOBAL(v25.p)[v26].e[1ll],v7,v8);v27.Y=v29;v30=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[2ll],AT_GLOBAL(v23.p)[v24].e[2ll],AT_GLOBAL(v25.p)[v26].e[2ll],v7,v8);v27.Z=v30;(*v0).tint=v27;
 v31=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[3ll],AT_GLOBAL(v23.p)[v24].e[3ll],AT_GLOBAL(v25.p)[v26].e[3ll],v7,v8);(*v0).alpha=v31;b4:;if(((*AT_GLOBAL(v4)).velocities.len>0ll)){goto b7;}goto b6;b5:;
-v32=(*AT_GLOBAL(v4)).velocities;v33=v5.e[0ll];AT_INDEX(v33,v32.len,63)AT_REACH(v32.p+v33,64)v34=go_kernel_Vec3_Scale(c,AT_GLOBAL(v32.p)[v33],v9);v35=(*AT_GLOBAL(v4)).velocities;v36=v5.e[1ll];AT_INDEX(v36,v35.len,63)AT_REACH(v35.p+v36,64)v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v35.p)[v36],v7);v38=go_kernel_Vec3_Add(c,v34,v37);v39=(*AT_GLOBAL(v4)).velocities;v40=v5.e[2ll];AT_INDEX(v40,v39.len,63)AT_REACH(v39.p+v40,64)v41=go_kernel_Vec3_Scale(c,AT_GLOBAL(v39.p)[v40],v8);v42=go_kernel_Vec3_Add(c,v38,v41);
+v32=(*AT_GLOBAL(v4)).velocities;v33=v5.e[0ll];AT_INDEX(v33,v32.len,68)AT_REACH(v32.p+v33,69)v34=go_kernel_Vec3_Scale(c,AT_GLOBAL(v32.p)[v33],v9);v35=(*AT_GLOBAL(v4)).velocities;v36=v5.e[1ll];AT_INDEX(v36,v35.len,68)AT_REACH(v35.p+v36,69)v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v35.p)[v36],v7);v38=go_kernel_Vec3_Add(c,v34,v37);v39=(*AT_GLOBAL(v4)).velocities;v40=v5.e[2ll];AT_INDEX(v40,v39.len,68)AT_REACH(v39.p+v40,69)v41=go_kernel_Vec3_Scale(c,AT_GLOBAL(v39.p)[v40],v8);v42=go_kernel_Vec3_Add(c,v38,v41);
 v43=(*v0).Velocity;v44=go_scene_record_toWorld(c,v1,v42);v45=go_scene_rotation_apply(c,v2,v44);v46=go_kernel_Vec3_Add(c,v43,v45);(*v0).Velocity=v46;b6:;if(((*AT_GLOBAL(v4)).normals.len>0ll)){goto b8;}goto b9;b7:;if((!((*AT_GLOBAL(v1)).tree==(bvh_BLAS*)0))){goto b5;}goto b6;b8:;
-v47=(*AT_GLOBAL(v4)).normals;v48=v5.e[0ll];AT_INDEX(v48,v47.len,65)AT_REACH(v47.p+v48,66)v49=go_kernel_Vec3_Scale(c,AT_GLOBAL(v47.p)[v48],v9);v50=(*AT_GLOBAL(v4)).normals;v51=v5.e[1ll];AT_INDEX(v51,v50.len,65)AT_REACH(v50.p+v51,66)v52=go_kernel_Vec3_Scale(c,AT_GLOBAL(v50.p)[v51],v7);v53=go_kernel_Vec3_Add(c,v49,v52);v54=(*AT_GLOBAL(v4)).normals;v55=v5.e[2ll];AT_INDEX(v55,v54.len,65)AT_REACH(v54.p+v55,66)v56=go_kernel_Vec3_Scale(c,AT_GLOBAL(v54.p)[v55],v8);v57=go_kernel_Vec3_Add(c,v53,v56);
+v47=(*AT_GLOBAL(v4)).normals;v48=v5.e[0ll];AT_INDEX(v48,v47.len,70)AT_REACH(v47.p+v48,71)v49=go_kernel_Vec3_Scale(c,AT_GLOBAL(v47.p)[v48],v9);v50=(*AT_GLOBAL(v4)).normals;v51=v5.e[1ll];AT_INDEX(v51,v50.len,70)AT_REACH(v50.p+v51,71)v52=go_kernel_Vec3_Scale(c,AT_GLOBAL(v50.p)[v51],v7);v53=go_kernel_Vec3_Add(c,v49,v52);v54=(*AT_GLOBAL(v4)).normals;v55=v5.e[2ll];AT_INDEX(v55,v54.len,70)AT_REACH(v54.p+v55,71)v56=go_kernel_Vec3_Scale(c,AT_GLOBAL(v54.p)[v55],v8);v57=go_kernel_Vec3_Add(c,v53,v56);
 v58=go_scene_record_normalToWorld(c,v1,v57);v59=go_scene_rotation_apply(c,v2,v58);v60=go_kernel_Vec3_Normalize(c,v59);
 v61=go_kernel_Vec3_Dot(c,v60,(*v0).Normal);if((v61>0.f)){goto b10;}goto b11;b9:;
 return ;b10:;
 (*v0).Shading=v60;goto b9;b11:;if(!(v61<0.f)){goto b9;}
 v62=go_kernel_Vec3_Neg(c,v60);(*v0).Shading=v62;goto b9;}
-AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11,v18;scene_record_slice v10;float v12,v33,v34,v36,v37,v38,v68,v69,v70,v74,v75,v78,v83,v85,v87,v91,v94;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v19,v22,v24,v26,v27,v30,v31,v32,v35,v39,v40,v43,v44,v46,v47,v48,v57,v58,v67,v71,v72,v73,v76,v79,v80,v81,v82,v84,v86,v88,v89,v90,v92,v93,v95;scene_rotation v20,v21,v25,v29,v42;at_results5 v23;bvh_BLAS *v28,*v41;at_results6 v45;geom_Vec v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v77;float_x2 v62;v3=v0;v4=v1;
+AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11,v18;scene_record_slice v10;float v12,v33,v34,v36,v37,v38,v68,v69,v70,v74,v75,v78,v83,v85,v87,v91,v94;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v19,v22,v24,v26,v27,v30,v31,v32,v35,v39,v40,v43,v44,v46,v47,v48,v57,v58,v67,v71,v72,v73,v76,v79,v80,v81,v82,v84,v86,v88,v89,v90,v92,v93,v95;scene_rotation v20,v21,v25,v29,v42;at_results7 v23;bvh_BLAS *v28,*v41;at_results8 v45;geom_Vec v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v77;float_x2 v62;v3=v0;v4=v1;
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
-v7=v3.root;AT_CHECK(v7,67,0,0)v8=(*v7).layers;v9=v5.place.layer;AT_INDEX(v9,v8.len,68)AT_REACH(v8.p+v9,69)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.place.slot;AT_INDEX(v11,v10.len,70)AT_REACH(v10.p+v11,71)
+v7=v3.root;AT_CHECK(v7,72,0,0)v8=(*v7).layers;v9=v5.place.layer;AT_INDEX(v9,v8.len,73)AT_REACH(v8.p+v9,74)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.place.slot;AT_INDEX(v11,v10.len,75)AT_REACH(v10.p+v11,76)
 v12=(v3.timeOffset+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v18=go_scene_record_materialOf(c,(&AT_GLOBAL(v10.p)[v11]),v5.Triangle);v14.Material=v18;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 v19=AT_ZERO(kernel_Vec3);v19.X=1.f;v19.Y=1.f;v19.Z=1.f;v13.tint=v19;v13.alpha=1.f;
@@ -719,28 +752,28 @@ go_scene_Surface_shade(c,(&v13),(&AT_GLOBAL(v10.p)[v11]),v42,v5.Triangle);b16:;
 return v13;}
 AT_FUNC bool go_scene_View_IsOpaque(at_context*c,scene_View v0){scene_View v1;bool v2,v3;v1=v0;if(v1.cutouts){v3=false;goto b2;}v2=(!v1.translucent);v3=v2;b2:;return v3;}
 AT_FUNC float go_kernel_Floor(at_context*c,float v0){return AT_MATH(floorf)(v0);}
-AT_FUNC at_results7 go_scene_texelPair(at_context*c,float v0,i32 v1,u8 v2,bool v3){float v4,v5,v6,v7,v8,v9,v10,v12,v13;i32 v11,v14,v15,v16,v17,v18;if((v2==0)){goto b2;}goto b4;b1:;
+AT_FUNC at_results9 go_scene_texelPair(at_context*c,float v0,i32 v1,u8 v2,bool v3){float v4,v5,v6,v7,v8,v9,v10,v12,v13;i32 v11,v14,v15,v16,v17,v18;if((v2==0)){goto b2;}goto b4;b1:;
 v5=go_kernel_Clamp(c,v4,0.f,1.f);v6=(v5*(float)v1);if(v3){goto b6;}goto b7;b2:;
 v7=go_kernel_Floor(c,v0);v8=(v0-v7);v4=v8;goto b1;b3:;
 v9=go_kernel_Floor(c,((v0*0.5f)+0.5f));v10=AT_MATH(fabsf)((v0-(2.f*v9)));v4=v10;goto b1;b4:;if((v2==2)){goto b3;}v4=v0;goto b1;b6:;
 v11=at_min_i32((i32)v6,(i32)((u32)v1-1));
-{at_results7 t;t._0=v11;t._1=v11;t._2=0.f;return t;}b7:;
+{at_results9 t;t._0=v11;t._1=v11;t._2=0.f;return t;}b7:;
 v12=(v6-0.5f);
 v13=go_kernel_Floor(c,v12);
 v14=(i32)v13;v15=(i32)((u32)(i32)v13+1);if(!(!(v2==0))){goto b9;}
-{at_results7 t;t._0=at_max_i32(v14,0);t._1=at_min_i32(v15,(i32)((u32)v1-1));t._2=(v12-v13);return t;}b9:;if(!(v14<0)){v17=v14;goto b11;}
+{at_results9 t;t._0=at_max_i32(v14,0);t._1=at_min_i32(v15,(i32)((u32)v1-1));t._2=(v12-v13);return t;}b9:;if(!(v14<0)){v17=v14;goto b11;}
 v16=(i32)((u32)v1-1);v17=v16;b11:;if(!(v15>=v1)){v18=v15;goto b13;}v18=0;b13:;
-{at_results7 t;t._0=v17;t._1=v18;t._2=(v12-v13);return t;}}
-AT_FUNC scene_footprint go_scene_materialEntry_sample(at_context*c,scene_materialEntry* v0,scene_texture* v1,float_x2 v2){float_x2 v3;at_results7 v4,v7;i32 v5,v6,v8,v9,v12,v14,v16,v18;scene_footprint v10;u32_slice2 v11,v13,v15,v17;
+{at_results9 t;t._0=v17;t._1=v18;t._2=(v12-v13);return t;}}
+AT_FUNC scene_footprint go_scene_materialEntry_sample(at_context*c,scene_materialEntry* v0,scene_texture* v1,float_x2 v2){float_x2 v3;at_results9 v4,v7;i32 v5,v6,v8,v9,v12,v14,v16,v18;scene_footprint v10;u32_slice2 v11,v13,v15,v17;
 v3=v2;v4=go_scene_texelPair(c,v3.e[0ll],(*AT_GLOBAL(v1)).width,(*AT_GLOBAL(v0)).wrap.e[0ll],(*AT_GLOBAL(v0)).nearest);
 v5=v4._0;v6=v4._1;v7=go_scene_texelPair(c,v3.e[1ll],(*AT_GLOBAL(v1)).height,(*AT_GLOBAL(v0)).wrap.e[1ll],(*AT_GLOBAL(v0)).nearest);
 v8=(i32)((u32)v7._0*(*AT_GLOBAL(v1)).width);v9=(i32)((u32)v7._1*(*AT_GLOBAL(v1)).width);
-v10=AT_ZERO(scene_footprint);v11=(*AT_GLOBAL(v1)).texels;v12=(i32)((u32)v8+v5);AT_INDEX(v12,v11.len,72)AT_REACH(v11.p+v12,73)v10.topLeft=AT_GLOBAL(v11.p)[v12];v13=(*AT_GLOBAL(v1)).texels;v14=(i32)((u32)v8+v6);AT_INDEX(v14,v13.len,72)AT_REACH(v13.p+v14,73)v10.topRight=AT_GLOBAL(v13.p)[v14];v15=(*AT_GLOBAL(v1)).texels;v16=(i32)((u32)v9+v5);AT_INDEX(v16,v15.len,72)AT_REACH(v15.p+v16,73)v10.bottomLeft=AT_GLOBAL(v15.p)[v16];v17=(*AT_GLOBAL(v1)).texels;v18=(i32)((u32)v9+v6);AT_INDEX(v18,v17.len,72)AT_REACH(v17.p+v18,73)v10.bottomRight=AT_GLOBAL(v17.p)[v18];v10.x=v4._2;v10.y=v7._2;return v10;}
+v10=AT_ZERO(scene_footprint);v11=(*AT_GLOBAL(v1)).texels;v12=(i32)((u32)v8+v5);AT_INDEX(v12,v11.len,77)AT_REACH(v11.p+v12,78)v10.topLeft=AT_GLOBAL(v11.p)[v12];v13=(*AT_GLOBAL(v1)).texels;v14=(i32)((u32)v8+v6);AT_INDEX(v14,v13.len,77)AT_REACH(v13.p+v14,78)v10.topRight=AT_GLOBAL(v13.p)[v14];v15=(*AT_GLOBAL(v1)).texels;v16=(i32)((u32)v9+v5);AT_INDEX(v16,v15.len,77)AT_REACH(v15.p+v16,78)v10.bottomLeft=AT_GLOBAL(v15.p)[v16];v17=(*AT_GLOBAL(v1)).texels;v18=(i32)((u32)v9+v6);AT_INDEX(v18,v17.len,77)AT_REACH(v17.p+v18,78)v10.bottomRight=AT_GLOBAL(v17.p)[v18];v10.x=v4._2;v10.y=v7._2;return v10;}
 AT_FUNC float go_scene_lerp(at_context*c,float v0,float v1,float v2){return (v0+((v1-v0)*v2));}
 AT_FUNC float go_scene_OpacityAt(at_context*c,scene_View v0,scene_Surface v1){scene_View v2;scene_Surface v3;bool v4;scene_Root *v5;scene_materialTable *v6;scene_materialEntry_slice v7;u32 v8;float v9,v12,v13,v14,v15,v16;scene_footprint v10,v11;v2=v0;
 v3=v1;v4=go_scene_View_IsOpaque(c,v2);if(!v4){goto b2;}
 return 1.f;b2:;
-v5=v2.root;AT_CHECK(v5,74,0,0)v6=(*v5).materials;AT_CHECK(v6,74,0,0)AT_REACH(v6,75)v7=(*AT_GLOBAL(v6)).entries;v8=v3.Material;AT_INDEX(v8,v7.len,76)AT_REACH(v7.p+v8,75)if(AT_GLOBAL(v7.p)[v8].cutout){goto b4;}
+v5=v2.root;AT_CHECK(v5,79,0,0)v6=(*v5).materials;AT_CHECK(v6,79,0,0)AT_REACH(v6,80)v7=(*AT_GLOBAL(v6)).entries;v8=v3.Material;AT_INDEX(v8,v7.len,81)AT_REACH(v7.p+v8,80)if(AT_GLOBAL(v7.p)[v8].cutout){goto b4;}
 return AT_GLOBAL(v7.p)[v8].opacity;b4:;
 v9=v3.alpha;if(!(AT_GLOBAL(v7.p)[v8].alpha.texels.len>0ll)){v16=v9;goto b6;}
 v11=go_scene_materialEntry_sample(c,(&AT_GLOBAL(v7.p)[v8]),(&AT_GLOBAL(v7.p)[v8].alpha),v3.UV);v10=v11;
@@ -751,21 +784,21 @@ return 0.f;b8:;
 return (AT_GLOBAL(v7.p)[v8].opacity*v16);b9:;if(AT_GLOBAL(v7.p)[v8].blend){goto b8;}
 return AT_GLOBAL(v7.p)[v8].opacity;}
 AT_NOINLINE scene_Hit go_scene_pastHoles(at_context*c,scene_View v0,scene_Ray v1,u32 v2){scene_View v3,v21;scene_Ray v4;u32 v5,v6,v12,v14,v15,v19,v20;scene_Hit v7,v8;bool v9;scene_Root *v10,*v16;scene_layer_slice v11;scene_record_slice v13;scene_materialTable *v17;scene_materialEntry_slice v18;scene_Surface v22;float v23;v3=v0;v4=v1;v5=v2;v6=4294967295u;b1:;
-v8=go_scene_View_traverse(c,(&v3),(&v4),v5,v6,false);v7=v8;
+v8=go_scene_View_traverse(c,(&v3),(&v4),v5,v6,2ll);v7=v8;
 v9=go_scene_Hit_Ok(c,v7);if(v9){goto b3;}
 return v7;b3:;
-v10=v3.root;AT_CHECK(v10,77,0,0)v11=(*v10).layers;v12=v7.place.layer;AT_INDEX(v12,v11.len,78)AT_REACH(v11.p+v12,79)v13=AT_GLOBAL(v11.p)[v12].records;v14=v7.place.slot;AT_INDEX(v14,v13.len,78)AT_REACH(v13.p+v14,79)v15=go_scene_record_materialOf(c,(&AT_GLOBAL(v13.p)[v14]),v7.Triangle);
-v16=v3.root;AT_CHECK(v16,80,0,0)v17=(*v16).materials;AT_CHECK(v17,80,0,0)AT_REACH(v17,81)v18=(*AT_GLOBAL(v17)).entries;AT_INDEX(v15,v18.len,82)AT_REACH(v18.p+v15,81)if(AT_GLOBAL(v18.p)[v15].cutout){goto b6;}b4:;
+v10=v3.root;AT_CHECK(v10,82,0,0)v11=(*v10).layers;v12=v7.place.layer;AT_INDEX(v12,v11.len,83)AT_REACH(v11.p+v12,84)v13=AT_GLOBAL(v11.p)[v12].records;v14=v7.place.slot;AT_INDEX(v14,v13.len,83)AT_REACH(v13.p+v14,84)v15=go_scene_record_materialOf(c,(&AT_GLOBAL(v13.p)[v14]),v7.Triangle);
+v16=v3.root;AT_CHECK(v16,85,0,0)v17=(*v16).materials;AT_CHECK(v17,85,0,0)AT_REACH(v17,86)v18=(*AT_GLOBAL(v17)).entries;AT_INDEX(v15,v18.len,87)AT_REACH(v18.p+v15,86)if(AT_GLOBAL(v18.p)[v15].cutout){goto b6;}b4:;
 return v7;b5:;
 v19=v7.Instance;v20=v7.Triangle;v4.Min=v7.Distance;v5=v19;v6=v20;goto b1;b6:;
 v21=v3;v22=go_scene_SurfaceAt(c,v3,v4,v7);v23=go_scene_OpacityAt(c,v21,v22);if((v23>=0.01f)){goto b4;}goto b5;}
 AT_FUNC scene_Hit go_scene_Trace(at_context*c,scene_View v0,scene_Ray v1){scene_View v2;scene_Ray v3;scene_Hit v4,v5;v2=v0;
 v3=v1;if(!v2.cutouts){goto b2;}
 v4=go_scene_pastHoles(c,v2,v3,0u);return v4;b2:;
-v5=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,false);return v5;}
+v5=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,0ll);return v5;}
 AT_FUNC void go_scene_castRays(at_context*c,kernel_Thread v0,scene_View v1,scene_Ray_slice v2,scene_Hit_slice v3,scene_Surface_slice v4){i64 v5;scene_Hit v6;scene_Surface v7;
 v5=go_kernel_Thread_Index(c,v0);
-AT_INDEX(v5,v2.len,83)v6=go_scene_Trace(c,v1,v2.p[v5]);
-AT_INDEX(v5,v2.len,84)v7=go_scene_SurfaceAt(c,v1,v2.p[v5],v6);AT_INDEX(v5,v3.len,84)v3.p[v5]=v6;AT_INDEX(v5,v4.len,84)v4.p[v5]=v7;return ;}
+AT_INDEX(v5,v2.len,88)v6=go_scene_Trace(c,v1,v2.p[v5]);
+AT_INDEX(v5,v2.len,89)v7=go_scene_SurfaceAt(c,v1,v2.p[v5],v6);AT_INDEX(v5,v3.len,89)v3.p[v5]=v6;AT_INDEX(v5,v4.len,89)v4.p[v5]=v7;return ;}
 typedef struct { at_header h; struct { scene_View view; scene_Ray_slice rays; scene_Hit_slice hits; scene_Surface_slice surfaces; } args; } at_params_castRays;
 AT_KERNEL(atrium_castRays,at_params_castRays,(64,16),go_scene_castRays(c,t,p->args.view,p->args.rays,p->args.hits,p->args.surfaces))

@@ -227,7 +227,18 @@ func (c *commit) updateFilters(l *layerState, changes []int) error {
 			l.filters[in.slot] = bvh.Filter{Instance: uint32(in.id)}
 		}
 	}
+	l.findCommonMask()
 	return nil
+}
+
+func (l *layerState) findCommonMask() {
+	if !l.kind.merged {
+		return
+	}
+	l.commonMask = allBits
+	for _, f := range l.filters {
+		l.commonMask &= f.Mask
+	}
 }
 
 func (in *instance) filter() bvh.Filter {

@@ -55,7 +55,7 @@ func lerp(a, b, weight float32) float32 { return a + float32((b-a)*weight) }
 func pastHoles(view View, ray Ray, after InstanceID) Hit {
 	afterTriangle := uint32(allBits)
 	for {
-		hit := view.traverse(&ray, after, afterTriangle, false)
+		hit := view.traverse(&ray, after, afterTriangle, following)
 		if !hit.Ok() {
 			return hit
 		}

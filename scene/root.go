@@ -30,7 +30,7 @@ type Root struct {
 const (
 	// formatNumber rises with any change to a type in shared memory, or to what
 	// its fields mean. TestLayoutHasItsFormatNumber holds it to the first.
-	formatNumber = 10
+	formatNumber = 11
 	rootFormat   = 'A' | 'S'<<8 | 'C'<<16 | 'E'<<24 | 'N'<<32 | 'E'<<40 | formatNumber<<56
 )
 
@@ -66,6 +66,8 @@ type layer struct {
 	details []detail
 	names   []byte
 	placed  int
+	// The bits that the masks of all its instances have, if it is merged. Most rays then need read no filter.
+	commonMask uint32
 }
 
 // An entry is a leaf of a TLAS: an instance, or a branch of a large one's tree.

@@ -10,7 +10,7 @@ import (
 )
 
 // merge copies the triangles of a layer's members into one tree.
-func (c *commit) merge(l *layerState) error {
+func (c *commit) merge(l *layerState) (err error) {
 	// A piece is some of a member's positions and triangles, and where they go.
 	type piece struct{ slot, from, firstVertex, firstTriangle int }
 	const pieceItems = 1 << 14 // tuning
@@ -51,13 +51,13 @@ func (c *commit) merge(l *layerState) error {
 			triangles[p.firstTriangle+j] = bvh.Triangle{Corners: corners, Slot: uint32(p.slot), Index: uint32(j)}
 		}
 	})
-	plan := bvh.NewPlan(c.layout, positions, triangles)
-	b, err := c.newBuffer(alignedSize[byte](plan.Size()))
-	if err != nil {
-		return err
-	}
-	l.tree, l.layer.tree = b, plan.Write(suballocate[byte](b, plan.Size()))
-	return nil
+	l.layer.tree, err = bvh.Build(c.layout, positions, triangles, func(bytes int) (_ []byte, err error) {
+		if l.tree, err = c.newBuffer(alignedSize[byte](bytes)); err != nil {
+			return nil, err
+		}
+		return suballocate[byte](l.tree, bytes), nil
+	})
+	return err
 }
 
 // An extent is the box around some points. The zero value holds none.
@@ -213,6 +213,7 @@ func (c *commit) writeTable(l *layerState) error {
 			}
 		}
 	})
+	l.findCommonMask()
 	if hasTop {
 		if err := c.writeTop(l); err != nil {
 			return err

@@ -71,7 +71,7 @@ func Trace(view View, ray Ray) Hit {
 	if view.cutouts {
 		return pastHoles(view, ray, 0)
 	}
-	return view.traverse(&ray, 0, allBits, false)
+	return view.traverse(&ray, 0, allBits, closest)
 }
 
 // Occluded reports whether the ray hits anything. It is faster than [Trace].
@@ -81,7 +81,7 @@ func Occluded(view View, ray Ray) bool {
 	if view.cutouts {
 		return pastHoles(view, ray, 0).Ok()
 	}
-	return view.traverse(&ray, 0, allBits, true).Ok()
+	return view.traverse(&ray, 0, allBits, anyHit).Ok()
 }
 
 // Next returns the hit that follows another along the same ray, by distance and
@@ -96,23 +96,35 @@ func Next(view View, ray Ray, previous Hit) Hit {
 	if view.cutouts {
 		return pastHoles(view, ray, previous.Instance)
 	}
-	return view.traverse(&ray, previous.Instance, allBits, false)
+	return view.traverse(&ray, previous.Instance, allBits, following)
 }
+
+// A goal is the hit that a walk looks for.
+type goal int
+
+const (
+	closest goal = iota
+	anyHit
+	following // the closest beyond a Min that may be far along the ray
+)
 
 // traverse finds the closest hit, or any, in all layers. A merged layer is one BLAS;
 // any other is a TLAS over instances, each with its mesh's BLAS. At exactly
 // ray.Min, only hits that come after an instance and its triangle count.
-func (v *View) traverse(ray *Ray, after InstanceID, afterTriangle uint32, anyHit bool) Hit {
+func (v *View) traverse(ray *Ray, after InstanceID, afterTriangle uint32, wanted goal) Hit {
 	// A CPU stalls when it loads at once what it has just stored in pieces. Go does that to copy a struct,
 	// or neighbouring fields in turn. So the query is filled in this order, and Trace is too long to be inlined.
 	var q bvh.Query
 	q.Direction.X, q.After, q.Direction.Y, q.Ignore = ray.Direction.X, uint32(after), ray.Direction.Y, uint32(ray.Ignore)
-	q.Direction.Z, q.AfterTriangle, q.Mask, q.Any = ray.Direction.Z, afterTriangle, ray.Mask, anyHit
+	q.Direction.Z, q.AfterTriangle, q.Mask, q.Any = ray.Direction.Z, afterTriangle, ray.Mask, wanted == anyHit
 	if ray.Mask == 0 {
 		q.Mask = allBits
 	}
 	if ray.Min > 0 {
 		q.Min = ray.Min
+	}
+	if wanted == following {
+		q.From = q.Min
 	}
 	best := bvh.Limit(-1) // a miss, for a Max that is negative or not a number
 	if ray.Max > 0 {
@@ -122,9 +134,9 @@ func (v *View) traverse(ray *Ray, after InstanceID, afterTriangle uint32, anyHit
 	}
 	var hitLayer uint32 // the layer of best, plus one
 	next := uint32(0)
-	for ; next < v.root.merged && (!anyHit || hitLayer == 0); next++ {
+	for ; next < v.root.merged && (!q.Any || hitLayer == 0); next++ {
 		l := &v.root.layers[next]
-		q.Origin = v.relativeTo(l.origin, ray.Origin)
+		q.Origin, q.Passed = v.relativeTo(l.origin, ray.Origin), l.commonMask&q.Mask != 0 && q.Ignore == 0
 		if l.tree.Trace(&q, &l.filters, &best) {
 			hitLayer = next + 1
 		}
@@ -144,20 +156,21 @@ func (v *View) traverseInstances(ray *Ray, q *bvh.Query, best *bvh.Hit, hitLayer
 	time := v.timeOffset + ray.Time
 	for next := v.root.merged; next < v.root.traced && (!q.Any || hitLayer == 0); next++ {
 		l := &v.root.layers[next]
-		if q.Origin, q.Direction = v.relativeTo(l.origin, ray.Origin), ray.Direction; !q.Valid() {
+		outer := bvh.Query{Origin: v.relativeTo(l.origin, ray.Origin), Direction: ray.Direction, From: q.From}
+		if !outer.Valid() {
 			continue
 		}
-		walk := bvh.StartTop(q, &pending)
+		bvh.StartTop(&pending)
 		for at := uint32(0); ; at = bvh.Resume(&pending, best.Distance) {
-			if at = walk.Descend(l.top, at, &pending, time, q.Min, best.Distance); at == bvh.Finished {
+			if at = bvh.DescendTop(l.top, at, &pending, &outer, time, best.Distance); at == bvh.Finished {
 				break
 			}
-			entry := kernel.Load(l.entries, at-bvh.Leaf)
-			if !kernel.Load(l.filters, entry.slot).Passes(q) {
+			entry := l.entries[at-bvh.Leaf]
+			if !l.filters[entry.slot].Passes(q) {
 				continue
 			}
 			v.enter(&l.records[entry.slot], ray, time, q)
-			q.Base, q.Root = entry.slot, entry.root
+			q.Base, q.Root, q.Passed = entry.slot, entry.root, true
 			if entry.tree.Trace(q, &l.filters, best) {
 				if hitLayer = next + 1; q.Any {
 					break

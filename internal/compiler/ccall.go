@@ -38,7 +38,7 @@ func (f *cFunction) call(call *ssa.Call) {
 	case collectives[name] != "":
 		f.collective(collectives[name], call)
 	case name == "kernel.Load":
-		f.load(operands[0], operands[1], result)
+		f.load(call.Block(), operands[0], operands[1], result)
 	case isAtomic(name):
 		f.checkPointer(operands[0], call.Block())
 		f.atomic(name, operands, result)

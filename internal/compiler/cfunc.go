@@ -135,7 +135,7 @@ func (f *cFunction) declareLocals(blocks []*ssa.BasicBlock) string {
 					t := local.localType()
 					f.places[local] = f.declare(local.origin)
 					if add(t, f.places[local]); isStack(t) {
-						add(itemType(t), fmt.Sprintf("%s_items[%d]", f.places[local], kernel.StackDepth))
+						add(itemType(t), fmt.Sprintf("%s_items[%d]", f.places[local], kernel.StackDepth+2)) // Step may touch one beyond each end
 					}
 				}
 			case ssa.Value:
@@ -251,7 +251,7 @@ func (f *cFunction) statement(instr ssa.Instruction, next *ssa.BasicBlock) {
 	case *ssa.Alloc:
 		switch name, t := f.lvalue(instr), elem(instr.Type()); {
 		case isStack(t):
-			f.print("%s.items=%[1]s_items;%[1]s.n=0;", name)
+			f.print("%s.items=%[1]s_items+1;%[1]s.n=0;", name)
 		case isPrivate(t):
 			f.print("AT_RESET(%s)", name)
 		case setBeforeUse(instr):

@@ -2,6 +2,7 @@ package compiler
 
 import (
 	"fmt"
+	"go/token"
 	"go/types"
 	"regexp"
 	"strings"
@@ -22,6 +23,7 @@ var pureIntrinsics = func() map[string]string {
 		"kernel.Max":           "at_fmaxf(%s)",
 		"kernel.Abs":           "AT_MATH(fabsf)(%s)",
 		"kernel.Copysign":      "AT_MATH(copysignf)(%s)",
+		"rough.Reciprocal":     "at_rough_reciprocal(%s)",
 		"math.FMA":             "AT_MATH(fma)(%s)",
 		"math.Pow":             "AT_MATH(pow)(%s)", // its Go body is recursive
 		"math.Copysign":        "AT_MATH(copysign)(%s)",
@@ -72,7 +74,7 @@ func intrinsicName(fn *ssa.Function) string {
 		return "" // a wrapper is translated, and calls the intrinsic
 	}
 	switch fn.Object().Pkg().Path() {
-	case kernelPath, "math", "math/bits", "sync/atomic":
+	case kernelPath, modulePath + "/internal/rough", "math", "math/bits", "sync/atomic":
 		name := shortName(fn)
 		ofBlocks := name == "kernel.Block.Each" || name == "kernel.Private.Of" || collectives[name] != ""
 		if ofBlocks || pureIntrinsics[name] != "" || name == "kernel.Load" || strings.HasPrefix(name, "kernel.Stack.") || isAtomic(name) {
@@ -118,7 +120,7 @@ func (f *cFunction) pureCall(call *ssa.Call) string {
 	return text
 }
 
-func (f *cFunction) load(slice, index ssa.Value, result string) {
+func (f *cFunction) load(block *ssa.BasicBlock, slice, index ssa.Value, result string) {
 	s, i := f.value(slice), f.value(index)
 	width := "u64,0x7fffffffffffffffll"
 	if t := index.Type(); bitSize(t) <= 32 && isUnsigned(t) {
@@ -127,14 +129,44 @@ func (f *cFunction) load(slice, index ssa.Value, result string) {
 		width = "u32,0x80000000ll"
 	}
 	site, unaligned := f.site(f.pos, indexCause), f.site(f.pos, "panic: kernel.Load: the element is not aligned to 16 bytes")
-	if part, ok := slice.(*ssa.Slice); ok && isPointer(part.X.Type()) {
+	switch part, ok := slice.(*ssa.Slice); {
+	case knownInRange(block, slice, index):
+		f.print("AT_CHECK((u64)%s.p%%16==0,%d,0,0)", s, unaligned)
+	case ok && isPointer(part.X.Type()):
 		// Against an array's constant length, a separate range check often folds away.
 		f.print("AT_INDEX(%s,%s.len,%d)AT_CHECK((u64)%[2]s.p%%16==0,%[4]d,0,0)", i, s, site, unaligned)
-	} else {
+	default:
 		f.print("AT_ALIGNED(%s,%s,%s,%d,%d)", width, s, i, site, unaligned)
 	}
 	f.checkDeclared(slice, s+".p+"+i)
 	f.print("%sAT_LOAD(%s.p+(%s)%s);", result, s, width[:3], i)
+}
+
+// knownInRange reports whether the only way into a block is by the condition
+// index < uint32(len(slice)), as the body of a loop may have it.
+func knownInRange(block *ssa.BasicBlock, slice, index ssa.Value) bool {
+	if len(block.Preds) != 1 || block.Preds[0].Succs[0] != block {
+		return false
+	}
+	before := block.Preds[0].Instrs
+	branch, ok := before[len(before)-1].(*ssa.If)
+	if !ok {
+		return false
+	}
+	less, ok := branch.Cond.(*ssa.BinOp)
+	if !ok || less.Op != token.LSS || less.X != index || !isUnsigned(index.Type()) {
+		return false
+	}
+	limit, ok := less.Y.(*ssa.Convert)
+	if !ok {
+		return false
+	}
+	length, ok := limit.X.(*ssa.Call)
+	if !ok {
+		return false
+	}
+	builtin, ok := length.Call.Value.(*ssa.Builtin)
+	return ok && builtin.Name() == "len" && length.Call.Args[0] == slice
 }
 
 func (f *cFunction) stack(method string, operands []ssa.Value, result string) {
@@ -153,10 +185,11 @@ func (f *cFunction) stack(method string, operands []ssa.Value, result string) {
 		f.require(s+".n!=0", "panic: kernel.Stack: pop from an empty stack")
 		f.print("%s%s.items[--%[2]s.n];", result, s)
 	case "Step":
-		f.print("{bool push=%s,pop=%s;pop&=!push;%s.n=AT_UP_DOWN(%[3]s.n,push,pop);", f.value(operands[3]), f.value(operands[4]), s)
+		// The top is read whether or not it is wanted, so that a GPU need neither branch nor wait for it.
+		f.print("{bool push=%s,pop=%s;pop&=!push;%s *end=%s.items+(u32)%[4]s.n,top=end[-1];", f.value(operands[3]), f.value(operands[4]), f.types.name(operands[1].Type()), s)
+		f.print("if(push)*end=%s;%s.n=AT_UP_DOWN(%[2]s.n,push,pop);", f.value(operands[2]), s)
 		f.require(fmt.Sprintf("(u32)%s.n<=%d", s, kernel.StackDepth), "panic: kernel.Stack: a step past the top or the bottom of the stack")
-		f.print("if(push)%s.items[%[1]s.n-1]=%s;", s, f.value(operands[2]))
-		f.print("%s(pop?%s.items[%[2]s.n]:%s);}", result, s, f.value(operands[1]))
+		f.print("%sAT_SELECT(pop,top,%s);}", result, f.value(operands[1]))
 	}
 }
 

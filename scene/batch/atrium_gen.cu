@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }
@@ -363,7 +365,7 @@ AT_INDEX(v10,v6.len,11)v20=go_batch_poses_of(c,(&v8),v12,v2.p[v15].body);v21=go_
 AT_FUNC i64 go_kernel_Thread_Count(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.count;}
 AT_FUNC bvh_Box go_batch_union(at_context*c,batch_paddedBox_slice v0){bvh_Box v1;batch_paddedBox v2,v4,v5;u32 v3,v10;i64 v6,v9;float v7,v8;
 AT_ALIGNED(u64,0x7fffffffffffffffll,v0,0ll,12,13)v2=AT_LOAD(v0.p+(u64)0ll);v1=v2.Box;v3=1u;b1:;if(!(v3<(u32)v0.len)){goto b3;}
-AT_ALIGNED(u32,0xffffffffll,v0,v3,14,15)v5=AT_LOAD(v0.p+(u32)v3);v4=v5;if((0ll<3ll)){v6=0ll;goto b4;}goto b5;b3:;
+AT_CHECK((u64)v0.p%16==0,15,0,0)v5=AT_LOAD(v0.p+(u32)v3);v4=v5;if((0ll<3ll)){v6=0ll;goto b4;}goto b5;b3:;
 return v1;b4:;
 AT_INDEX(v6,3,16)AT_INDEX(v6,3,16)AT_INDEX(v6,3,16)v7=AT_SELECT(v6==0,v1.Hi.e[0],AT_SELECT(v6==1,v1.Hi.e[1],v1.Hi.e[2]));AT_INDEX(v6,3,16)v8=AT_SELECT(v6==0,v4.Box.Hi.e[0],AT_SELECT(v6==1,v4.Box.Hi.e[1],v4.Box.Hi.e[2]));AT_INDEX(v6,3,16){float t=at_fminf(AT_SELECT(v6==0,v1.Lo.e[0],AT_SELECT(v6==1,v1.Lo.e[1],v1.Lo.e[2])),AT_SELECT(v6==0,v4.Box.Lo.e[0],AT_SELECT(v6==1,v4.Box.Lo.e[1],v4.Box.Lo.e[2])));v1.Lo.e[0]=AT_SELECT(v6==0,t,v1.Lo.e[0]);v1.Lo.e[1]=AT_SELECT(v6==1,t,v1.Lo.e[1]);v1.Lo.e[2]=AT_SELECT(v6==2,t,v1.Lo.e[2]);}AT_INDEX(v6,3,16){float t=at_fmaxf(v7,v8);v1.Hi.e[0]=AT_SELECT(v6==0,t,v1.Hi.e[0]);v1.Hi.e[1]=AT_SELECT(v6==1,t,v1.Hi.e[1]);v1.Hi.e[2]=AT_SELECT(v6==2,t,v1.Hi.e[2]);}v9=(i64)((u64)v6+1ll);if((v9<3ll)){v6=v9;goto b4;}b5:;
 v10=(v3+1u);v3=v10;goto b1;}

@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }
@@ -325,7 +327,7 @@ struct at_results3 { batched_pixel _0; bool _1; };
 struct at_results4 { kernel_Vec3 _0; bool _1; };
 struct batch_Viewpoint { kernel_Vec3 Origin; kernel_Vec3 Forward; kernel_Vec3 Left; kernel_Vec3 Up; bool_slice ignore; };
 struct batch_Ray { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; float Max; bool Cull; bool_slice ignore; };
-struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; bool Any; };
+struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; float From; bool Passed; bool Any; };
 struct bvh_slab { kernel_Vec3 inv; kernel_Vec3 shift; };
 struct bvh_raySpace { u32 kx; u32 ky; u32 kz; float ox; float oy; float oz; float sx; float sy; float sz; };
 struct bvh_Walk { bvh_slab slab; bvh_raySpace space; };
@@ -445,13 +447,15 @@ AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 v1=((AT_MATH(fabsf)((*v0).Direction.X)+AT_MATH(fabsf)((*v0).Direction.Y))+AT_MATH(fabsf)((*v0).Direction.Z));if((((AT_MATH(fabsf)((*v0).Origin.X)+AT_MATH(fabsf)((*v0).Origin.Y))+AT_MATH(fabsf)((*v0).Origin.Z))<1e+15f)){goto b3;}v3=false;goto b2;b1:;
 v2=(v1<1e+12f);v3=v2;b2:;return v3;b3:;if((v1>1e-12f)){goto b1;}v3=false;goto b2;}
 AT_FUNC float go_bvh_larger(at_context*c,float v0,float v1){return at_fmaxf(v0,v1);}
-AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11;
+AT_FUNC float go_bvh_signed(at_context*c,float v0,float v1){
+return at_frombitsf((at_bitsf(v0)|(at_bitsf(v1)&2147483648u)));}
+AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11,v12,v13,v14;
 v1=v0;v2=AT_MATH(fabsf)(v1.X);v3=AT_MATH(fabsf)(v1.Y);v4=AT_MATH(fabsf)(v1.Z);
 v5=go_bvh_larger(c,v3,v4);v6=go_bvh_larger(c,v2,v5);v7=(v6*8.6736174e-19f);
 v8=AT_ZERO(kernel_Vec3);
-v9=go_bvh_larger(c,v2,v7);v8.X=(1.f/AT_MATH(copysignf)(v9,v1.X));
-v10=go_bvh_larger(c,v3,v7);v8.Y=(1.f/AT_MATH(copysignf)(v10,v1.Y));
-v11=go_bvh_larger(c,v4,v7);v8.Z=(1.f/AT_MATH(copysignf)(v11,v1.Z));
+v9=go_bvh_larger(c,v2,v7);v10=go_bvh_signed(c,v9,v1.X);v8.X=at_rough_reciprocal(v10);
+v11=go_bvh_larger(c,v3,v7);v12=go_bvh_signed(c,v11,v1.Y);v8.Y=at_rough_reciprocal(v12);
+v13=go_bvh_larger(c,v4,v7);v14=go_bvh_signed(c,v13,v1.Z);v8.Z=at_rough_reciprocal(v14);
 return v8;}
 AT_FUNC kernel_Vec3 go_bvh_Reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=go_bvh_reciprocal(c,v0);return v1;}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Mul(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
@@ -459,35 +463,46 @@ v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X*v3.X);v4.Y=(v2.Y*v3.Y);v4.Z=(v2.Z*v3.Z)
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
 AT_FUNC void go_bvh_Walk_Start(at_context*c,bvh_Walk* v0,kernel_Vec3 v1,kernel_Vec3 v2){bvh_slab v3;kernel_Vec3 v4,v5;
 v3=AT_ZERO(bvh_slab);v3.inv=v2;v4=go_kernel_Vec3_Mul(c,v1,v2);v5=go_kernel_Vec3_Neg(c,v4);v3.shift=v5;(*v0).slab=v3;return ;}
+AT_FUNC void go_bvh_checkAlignment(at_context*c,bvh_nodeOrTriangle_slice v0){bvh_float4_slice v1;AT_INDEX(0ll,v0.len,17)v1.p=(bvh_float4*)v0.p[0ll].e;v1.len=3;v1.cap=3;AT_INDEX(0ll,v1.len,17)AT_CHECK((u64)v1.p%16==0,18,0,0)AT_LOAD(v1.p+(u64)0ll);return ;}
 AT_FUNC i32 go_bvh_sortKey(at_context*c,float v0){return (i32)at_bitsf(v0);}
 AT_FUNC i32 go_bvh_farKey(at_context*c,float v0){i32 v1;v1=go_bvh_sortKey(c,v0);return (i32)((u32)v1+1024);}
 AT_FUNC kernel_Vec3 go_bvh_float4_vec3(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=v1.v0;v2.Y=v1.v1;v2.Z=v1.v2;return v2;}
-AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
-AT_FUNC at_results5 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,float v2,float v3,float v4,i32 v5,i32 v6){kernel_Vec3 v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
-v7=v1;v8=go_bvh_mulAdd(c,v7.X,(*v0).inv.X,(*v0).shift.X);
-v9=go_bvh_mulAdd(c,v7.Y,(*v0).inv.Y,(*v0).shift.Y);
-v10=go_bvh_mulAdd(c,v7.Z,(*v0).inv.Z,(*v0).shift.Z);
-v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
-v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_sortKey(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_sortKey(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_sortKey(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
-v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_sortKey(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_sortKey(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_sortKey(c,v25);
-{at_results5 t;t._0=v20;t._1=(v20<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v22,v24),v26)+1024),v6));return t;}}
 AT_FUNC float go_bvh_unpackSecond(at_context*c,float v0){return at_frombitsf((at_bitsf(v0)<<16ull));}
+AT_FUNC kernel_Vec3 go_bvh_float4_seconds(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;float v3,v4,v5;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v3=go_bvh_unpackSecond(c,v1.v0);v2.X=v3;v4=go_bvh_unpackSecond(c,v1.v1);v2.Y=v4;v5=go_bvh_unpackSecond(c,v1.v2);v2.Z=v5;return v2;}
+AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
+AT_FUNC kernel_Vec3 go_bvh_grown(at_context*c,kernel_Vec3 v0,float v1,float v2){kernel_Vec3 v3,v4;float v5,v6,v7;
+v3=v0;v4=AT_ZERO(kernel_Vec3);v5=go_bvh_mulAdd(c,v1,v2,v3.X);v4.X=v5;v6=go_bvh_mulAdd(c,v1,v2,v3.Y);v4.Y=v6;v7=go_bvh_mulAdd(c,v1,v2,v3.Z);v4.Z=v7;return v4;}
+AT_FUNC at_results5 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,kernel_Vec3 v2,i32 v3,i32 v4){kernel_Vec3 v5,v6;float v7,v8,v9,v10,v11,v12,v13,v15,v17,v20,v22,v24;i32 v14,v16,v18,v19,v21,v23,v25;v5=v1;
+v6=v2;v7=go_bvh_mulAdd(c,v5.X,(*v0).inv.X,(*v0).shift.X);
+v8=go_bvh_mulAdd(c,v5.Y,(*v0).inv.Y,(*v0).shift.Y);
+v9=go_bvh_mulAdd(c,v5.Z,(*v0).inv.Z,(*v0).shift.Z);
+v10=AT_MATH(fabsf)((*v0).inv.X);v11=AT_MATH(fabsf)((*v0).inv.Y);v12=AT_MATH(fabsf)((*v0).inv.Z);
+v13=go_bvh_mulAdd(c,(-v6.X),v10,v7);v14=go_bvh_sortKey(c,v13);v15=go_bvh_mulAdd(c,(-v6.Y),v11,v8);v16=go_bvh_sortKey(c,v15);v17=go_bvh_mulAdd(c,(-v6.Z),v12,v9);v18=go_bvh_sortKey(c,v17);v19=at_max_i32(at_max_i32(at_max_i32(v14,v16),v18),v3);
+v20=go_bvh_mulAdd(c,v6.X,v10,v7);v21=go_bvh_sortKey(c,v20);v22=go_bvh_mulAdd(c,v6.Y,v11,v8);v23=go_bvh_sortKey(c,v22);v24=go_bvh_mulAdd(c,v6.Z,v12,v9);v25=go_bvh_sortKey(c,v24);
+{at_results5 t;t._0=v19;t._1=(v19<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v21,v23),v25)+1024),v4));return t;}}
 AT_FUNC at_results6 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
 {at_results6 t;t._0=v1;t._1=v0;return t;}b2:;
 {at_results6 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
 AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results6 v7;u64 v8,v9,v13;bool v10,v11,v12;
 v7=go_bvh_nearestFirst(c,v1,v2,v3,v4,v5,v6);
 v8=(((u64)(u32)at_max_i32(v3,v4)<<32ull)|(u64)v7._1);
-v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,17,0,0)if(push)(*v0).items[(*v0).n-1]=v8;v13=(pop?(*v0).items[(*v0).n]:v9);}return (u32)v13;}
-AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5){bvh_nodeOrTriangle v6,v7;bvh_float4 v8,v9,v10,v11,v12;kernel_Vec3 v13,v15;at_results5 v14,v19;float v16,v17,v18;u32 v20,v21;v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,18,19)v7=AT_LOAD(v1.p+(u32)v21);v6=v7;
-v11=v6.e[1ll];v12=v6.e[2ll];v8=v6.e[0ll];v9=v11;v10=v12;
-v13=go_bvh_float4_vec3(c,v8);v14=go_bvh_slab_intersectBounds(c,v0,v13,v10.v0,v10.v1,v10.v2,v4,v5);
-v15=go_bvh_float4_vec3(c,v9);v16=go_bvh_unpackSecond(c,v10.v0);v17=go_bvh_unpackSecond(c,v10.v1);v18=go_bvh_unpackSecond(c,v10.v2);v19=go_bvh_slab_intersectBounds(c,v0,v15,v16,v17,v18,v4,v5);
-v20=go_bvh_branch(c,v3,v8.payload,v9.payload,v14._0,v19._0,v14._1,v19._1);v21=v20;goto b3;b2:;
-return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
-AT_FUNC u32 go_bvh_Walk_Descend(at_context*c,bvh_Walk* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,float v4,float v5){i32 v6,v7;u32 v8;
-v6=go_bvh_sortKey(c,v4);v7=go_bvh_farKey(c,v5);v8=go_bvh_slab_descend(c,(&(*v0).slab),v1,v2,v3,v6,v7);return v8;}
+v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;u64 *end=(*v0).items+(u32)(*v0).n,top=end[-1];if(push)*end=v8;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,19,0,0)v13=AT_SELECT(pop,top,v9);}return (u32)v13;}
+AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5,bool v6,float v7){bvh_nodeOrTriangle v8,v9;bvh_float4 v10,v11,v12,v13,v14;kernel_Vec3 v15,v16,v19,v21,v22,v23,v24,v26;u32 v17,v28;float v18,v20;at_results5 v25,v27;v17=v2;goto b3;b1:;
+AT_CHECK((u64)v1.p%16==0,21,0,0)v9=AT_LOAD(v1.p+(u32)v17);v8=v9;
+v13=v8.e[1ll];v14=v8.e[2ll];v10=v8.e[0ll];v11=v13;v12=v14;
+v15=go_bvh_float4_vec3(c,v12);v16=go_bvh_float4_seconds(c,v12);if(v6){goto b4;}v22=v15;v23=v16;goto b5;b2:;if((v17<2147483648u)){goto b6;}goto b7;b3:;if((v17<(u32)v1.len)){goto b1;}goto b2;b4:;
+v18=at_frombitsf(v12.payload);
+v19=go_bvh_grown(c,v15,v18,v7);v20=go_bvh_unpackSecond(c,v18);v21=go_bvh_grown(c,v16,v20,v7);v22=v19;v23=v21;b5:;
+v24=go_bvh_float4_vec3(c,v10);v25=go_bvh_slab_intersectBounds(c,v0,v24,v22,v4,v5);
+v26=go_bvh_float4_vec3(c,v11);v27=go_bvh_slab_intersectBounds(c,v0,v26,v23,v4,v5);
+v28=go_bvh_branch(c,v3,v10.payload,v11.payload,v25._0,v27._0,v25._1,v27._1);v17=v28;goto b3;b6:;
+AT_FAIL(22,0,0)b7:;
+return v17;}
+AT_FUNC u32 go_bvh_Walk_Descend(at_context*c,bvh_Walk* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,float v4,float v5){i32 v6,v7;u32 v8;if(!(v2>=2147483648u)){goto b2;}
+return v2;b2:;
+go_bvh_checkAlignment(c,v1);
+v6=go_bvh_sortKey(c,v4);v7=go_bvh_farKey(c,v5);v8=go_bvh_slab_descend(c,(&(*v0).slab),v1,v2,v3,v6,v7,false,0.f);return v8;}
 AT_FUNC float go_batch_dot(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6,v7;v2=v0;v3=v1;v4=v2.Z;v5=v3.Z;v6=go_batch_mulAdd(c,v2.Y,v3.Y,(v2.X*v3.X));v7=go_batch_mulAdd(c,v4,v5,v6);return v7;}
 AT_FUNC kernel_Vec3 go_batch_instance_vector(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_batch_dot(c,(*v0).x.v,v1);v2.X=v3;v4=go_batch_dot(c,(*v0).y.v,v1);v2.Y=v4;v5=go_batch_dot(c,(*v0).z.v,v1);v2.Z=v5;return v2;}
@@ -495,23 +510,24 @@ AT_FUNC kernel_Vec3 go_batch_instance_point(at_context*c,batch_instance* v0,kern
 v2=AT_ZERO(kernel_Vec3);v2.X=(*v0).x.w;v2.Y=(*v0).y.w;v2.Z=(*v0).z.w;v3=go_kernel_Vec3_Sub(c,v1,v2);v4=go_batch_instance_vector(c,v0,v3);return v4;}
 AT_FUNC u32 go_batch_instance_shape(at_context*c,batch_instance* v0){return ((*v0).id>>3ull);}
 AT_FUNC i64 go_batch_World_colorIndex(at_context*c,batch_World v0,u32 v1){batch_World v2;batch_View *v3;
-v2=v0;v3=v2.view;AT_CHECK(v3,20,0,0)return (i64)((u64)4ll*(i64)((u64)(i64)((u64)(i64)v2.index*(*v3).shapes.len)+(i64)v1));}
+v2=v0;v3=v2.view;AT_CHECK(v3,23,0,0)return (i64)((u64)4ll*(i64)((u64)(i64)((u64)(i64)v2.index*(*v3).shapes.len)+(i64)v1));}
 AT_FUNC bool go_batch_World_hides(at_context*c,batch_World v0,batch_Ray* v1,u32 v2){batch_World v3;batch_View *v4,*v7;bool v5,v11,v12;bool_slice v6;float_slice v8;i64 v9,v10;
-v3=v0;if(((*v1).ignore.len>0ll)){goto b3;}b1:;v4=v3.view;AT_CHECK(v4,21,0,0)if(((*v4).colors.len>0ll)){goto b4;}v12=false;goto b5;b2:;return v5;b3:;v6=(*v1).ignore;AT_INDEX(v2,v6.len,22)if(v6.p[v2]){v5=true;goto b2;}goto b1;b4:;v7=v3.view;AT_CHECK(v7,21,0,0)v8=(*v7).colors;v9=go_batch_World_colorIndex(c,v3,v2);v10=(i64)((u64)v9+3ll);AT_INDEX(v10,v8.len,22)v11=(v8.p[v10]==0.f);v12=v11;b5:;v5=v12;goto b2;}
+v3=v0;if(((*v1).ignore.len>0ll)){goto b3;}b1:;v4=v3.view;AT_CHECK(v4,24,0,0)if(((*v4).colors.len>0ll)){goto b4;}v12=false;goto b5;b2:;return v5;b3:;v6=(*v1).ignore;AT_INDEX(v2,v6.len,25)if(v6.p[v2]){v5=true;goto b2;}goto b1;b4:;v7=v3.view;AT_CHECK(v7,24,0,0)v8=(*v7).colors;v9=go_batch_World_colorIndex(c,v3,v2);v10=(i64)((u64)v9+3ll);AT_INDEX(v10,v8.len,25)v11=(v8.p[v10]==0.f);v12=v11;b5:;v5=v12;goto b2;}
 AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
 v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
 v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
-AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8;bvh_raySpace v9,v10,v11,v12;v3=v0;v4=v1;
-v5=v2;v6=AT_MATH(fabsf)(v4.X);v7=AT_MATH(fabsf)(v4.Y);v8=AT_MATH(fabsf)(v4.Z);
-v10=AT_ZERO(bvh_raySpace);v10.kx=0u;v10.ky=1u;v10.kz=2u;v10.ox=v3.X;v10.oy=v3.Y;v10.oz=v3.Z;v10.sx=v4.X;v10.sy=v4.Y;v10.sz=v5.Z;v9=v10;if(!(v7>=v8)){goto b2;}
-v11=AT_ZERO(bvh_raySpace);v11.kx=2u;v11.ky=0u;v11.kz=1u;v11.ox=v3.Z;v11.oy=v3.X;v11.oz=v3.Y;v11.sx=v4.Z;v11.sy=v4.X;v11.sz=v5.Y;v9=v11;b2:;if((v6>=v7)){goto b5;}goto b4;b3:;
-v12=AT_ZERO(bvh_raySpace);v12.kx=1u;v12.ky=2u;v12.kz=0u;v12.ox=v3.Y;v12.oy=v3.Z;v12.oz=v3.X;v12.sx=v4.Y;v12.sy=v4.Z;v12.sz=v5.X;v9=v12;b4:;
-v9.sx=(v9.sx*v9.sz);
-v9.sy=(v9.sy*v9.sz);
-return v9;b5:;if((v6>=v8)){goto b3;}goto b4;}
+AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6;bvh_raySpace v7,v8,v9,v10;v2=v0;
+v3=v1;v4=AT_MATH(fabsf)(v3.X);v5=AT_MATH(fabsf)(v3.Y);v6=AT_MATH(fabsf)(v3.Z);
+v8=AT_ZERO(bvh_raySpace);v8.kx=0u;v8.ky=1u;v8.kz=2u;v8.ox=v2.X;v8.oy=v2.Y;v8.oz=v2.Z;v8.sx=v3.X;v8.sy=v3.Y;v8.sz=v3.Z;v7=v8;if(!(v5>=v6)){goto b2;}
+v9=AT_ZERO(bvh_raySpace);v9.kx=2u;v9.ky=0u;v9.kz=1u;v9.ox=v2.Z;v9.oy=v2.X;v9.oz=v2.Y;v9.sx=v3.Z;v9.sy=v3.X;v9.sz=v3.Y;v7=v9;b2:;if((v4>=v5)){goto b5;}goto b4;b3:;
+v10=AT_ZERO(bvh_raySpace);v10.kx=1u;v10.ky=2u;v10.kz=0u;v10.ox=v2.Y;v10.oy=v2.Z;v10.oz=v2.X;v10.sx=v3.Y;v10.sy=v3.Z;v10.sz=v3.X;v7=v10;b4:;
+v7.sz=(1.f/v7.sz);
+v7.sx=(v7.sx*v7.sz);
+v7.sy=(v7.sy*v7.sz);
+return v7;b5:;if((v4>=v6)){goto b3;}goto b4;}
 AT_FUNC void go_bvh_Walk_StartMesh(at_context*c,bvh_Walk* v0,kernel_Vec3 v1,kernel_Vec3 v2){bvh_slab v3;bvh_raySpace v4;
 v3=go_bvh_newSlab(c,v1,v2);(*v0).slab=v3;
-v4=go_bvh_newRaySpace(c,v1,v2,(*v0).slab.inv);(*v0).space=v4;return ;}
+v4=go_bvh_newRaySpace(c,v1,v2);(*v0).space=v4;return ;}
 AT_FUNC u8 go_batch_instance_kind(at_context*c,batch_instance* v0){return (u8)((*v0).id&7u);}
 AT_FUNC batch_span go_batch_withinBall(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){float v2,v3,v4,v5,v7,v8,v10,v11,v12;kernel_Vec3 v6;batch_span v9,v13;
 v2=go_batch_dot(c,v1,v1);v3=(1.f/v2);
@@ -564,7 +580,7 @@ v4=(v3>0.f);v5=v4;b2:;return v5;}
 AT_FUNC at_results7 go_bvh_Walk_Nearest(at_context*c,bvh_Walk* v0,bvh_float4_slice v1,u32 v2,float v3,float v4,bool v5){u32 v6,v7,v9,v10,v14,v16,v18,v32,v33;float v8,v26,v27,v28,v29,v31,v34,v35;bvh_float4 v11,v12,v13,v15,v17,v19;bvh_vertex v20,v21,v22,v23,v24,v25;bool v30;
 v6=((v2&~2147483648u)>>3ull);
 v7=(v6+(v2&7u));v8=v4;v9=0u;v10=v6;b1:;if(!(v10<=v7)){goto b4;}
-v14=((3u*v10)+(*v0).space.kx);AT_ALIGNED(u32,0xffffffffll,v1,v14,23,24)v15=AT_LOAD(v1.p+(u32)v14);v16=((3u*v10)+(*v0).space.ky);AT_ALIGNED(u32,0xffffffffll,v1,v16,23,24)v17=AT_LOAD(v1.p+(u32)v16);v18=((3u*v10)+(*v0).space.kz);AT_ALIGNED(u32,0xffffffffll,v1,v18,23,24)v19=AT_LOAD(v1.p+(u32)v18);v11=v15;v12=v17;v13=v19;
+v14=((3u*v10)+(*v0).space.kx);AT_ALIGNED(u32,0xffffffffll,v1,v14,26,27)v15=AT_LOAD(v1.p+(u32)v14);v16=((3u*v10)+(*v0).space.ky);AT_ALIGNED(u32,0xffffffffll,v1,v16,26,27)v17=AT_LOAD(v1.p+(u32)v16);v18=((3u*v10)+(*v0).space.kz);AT_ALIGNED(u32,0xffffffffll,v1,v18,26,27)v19=AT_LOAD(v1.p+(u32)v18);v11=v15;v12=v17;v13=v19;
 v23=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v0,v12.v0,v13.v0);v24=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v1,v12.v1,v13.v1);v25=go_bvh_raySpace_shearFused(c,(&(*v0).space),v11.v2,v12.v2,v13.v2);v20=v23;v21=v24;v22=v25;
 v26=go_bvh_edge(c,v22,v21);v27=go_bvh_edge(c,v20,v22);v28=go_bvh_edge(c,v21,v20);
 v29=((v26+v27)+v28);
@@ -573,28 +589,29 @@ v33=(v10+1u);v8=v31;v9=v32;v10=v33;goto b1;b4:;
 {at_results7 t;t._0=v8;t._1=v9;return t;}b5:;
 v34=((v20.z+(((v27*(v21.z-v20.z))+(v28*(v22.z-v20.z)))/v29))*(*v0).space.sz);if((v34>=v3)){goto b9;}v31=v8;v32=v9;goto b3;b6:;if(!v5){goto b5;}if(((v29*(*v0).space.sz)<0.f)){v31=v8;v32=v9;goto b3;}goto b5;b8:;
 v35=AT_MATH(fabsf)(v34);v31=v35;v32=v10;goto b3;b9:;if((v34<v8)){goto b8;}v31=v8;v32=v9;goto b3;}
-AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){u64 v2;i32 v3;b1:;
-AT_CHECK((*v0).n!=0,25,0,0)v2=(*v0).items[--(*v0).n];v3=go_bvh_farKey(c,v1);if(!((i32)(v2>>32ull)<=v3)){goto b1;}
+AT_FUNC u32 go_bvh_resume(at_context*c,kernel_Stack* v0,i32 v1){u64 v2;b1:;
+AT_CHECK((*v0).n!=0,28,0,0)v2=(*v0).items[--(*v0).n];if(!((i32)(v2>>32ull)<=v1)){goto b1;}
 return (u32)v2;}
-AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v28;batch_View *v4;batch_Hit v5,v6,v10,v39,v41;bvh_Query v7,v8;bool v9,v30;float v11,v33,v37,v43;kernel_Stack v12;u64 v12_items[64],v14;u32 v13,v15,v16,v19,v20,v22,v29,v31,v34,v35,v38,v40,v42;bvh_Walk v17;kernel_Vec3 v18,v21,v26,v27;batch_instance v23,v25;batch_instance_slice v24;u8 v32;at_results7 v36;
+AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){i32 v2;u32 v3;v2=go_bvh_farKey(c,v1);v3=go_bvh_resume(c,v0,v2);return v3;}
+AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v28;batch_View *v4;batch_Hit v5,v6,v10,v39,v41;bvh_Query v7,v8;bool v9,v30;float v11,v33,v37,v43;kernel_Stack v12;u64 v12_items[66],v14;u32 v13,v15,v16,v19,v20,v22,v29,v31,v34,v35,v38,v40,v42;bvh_Walk v17;kernel_Vec3 v18,v21,v26,v27;batch_instance v23,v25;batch_instance_slice v24;u8 v32;at_results7 v36;
 v3=v0;v4=v3.view;
 v6=AT_ZERO(batch_Hit);v6.Distance=(*v1).Max;v6.instance=4294967295u;v5=v6;
 v8=AT_ZERO(bvh_Query);v8.Origin=(*v1).Origin;v8.Direction=(*v1).Direction;v7=v8;v9=go_bvh_Query_Valid(c,(&v7));if(v9){goto b3;}b1:;
 v10=AT_ZERO(batch_Hit);v11=go_kernel_Inf(c);v10.Distance=v11;return v10;b2:;
-v12.items=v12_items;v12.n=0;
-AT_CHECK(v12.n<64,26,0,0)v12.items[v12.n++]=4294967295ull;
-AT_CHECK(v4,27,0,0)v13=(*v4).fixedRoot;if(((*v4).stride>0u)){goto b4;}v16=v13;goto b5;b3:;if((v5.Distance>0.f)){goto b2;}goto b1;b4:;
-v14=(u64)v13;AT_CHECK(v12.n<64,28,0,0)v12.items[v12.n++]=v14;
+v12.items=v12_items+1;v12.n=0;
+AT_CHECK(v12.n<64,29,0,0)v12.items[v12.n++]=4294967295ull;
+AT_CHECK(v4,30,0,0)v13=(*v4).fixedRoot;if(((*v4).stride>0u)){goto b4;}v16=v13;goto b5;b3:;if((v5.Distance>0.f)){goto b2;}goto b1;b4:;
+v14=(u64)v13;AT_CHECK(v12.n<64,31,0,0)v12.items[v12.n++]=v14;
 v15=((*v4).movingRoot+(v3.index*(*v4).stride));v16=v15;b5:;
 v17=AT_ZERO(bvh_Walk);if(!((*v4).nodes.len>1ll)){v20=v16;v21=AT_ZERO(kernel_Vec3);goto b9;}
 v18=go_bvh_Reciprocal(c,(*v1).Direction);v20=v16;v21=v18;goto b9;b7:;
 go_bvh_Walk_Start(c,(&v17),(*v1).Origin,v21);
 v19=go_bvh_Walk_Descend(c,(&v17),(*v4).nodes,v20,(&v12),0.f,v5.Distance);if(!(v19==4294967295u)){goto b10;}b8:;if((v5.instance==4294967295u)){goto b23;}goto b24;b9:;if((!(v20==4294967295u))){goto b7;}goto b8;b10:;
 v22=(v19-2147483648u);
-v24=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v24,v22,29,30)v25=AT_LOAD(v24.p+(u32)v22);v23=v25;
+v24=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v24,v22,32,33)v25=AT_LOAD(v24.p+(u32)v22);v23=v25;
 v26=go_batch_instance_point(c,(&v23),(*v1).Origin);v27=go_batch_instance_vector(c,(&v23),(*v1).Direction);
 v28=v3;v29=go_batch_instance_shape(c,(&v23));v30=go_batch_World_hides(c,v28,v1,v29);if(!v30){goto b13;}b11:;if(v2){goto b22;}goto b21;b12:;
-AT_CHECK(v12.n<64,31,0,0)v12.items[v12.n++]=4294967294ull;
+AT_CHECK(v12.n<64,34,0,0)v12.items[v12.n++]=4294967294ull;
 go_bvh_Walk_StartMesh(c,(&v17),v26,v27);
 v31=v23.firstNode;v35=v31;goto b16;b13:;
 v32=go_batch_instance_kind(c,(&v23));if((v32==7)){goto b12;}
@@ -695,7 +712,7 @@ AT_FUNC kernel_Vec3 go_batch_normalize(at_context*c,kernel_Vec3 v0){float v1,v2;
 AT_FUNC kernel_Vec3 go_batch_instance_normal(at_context*c,batch_instance* v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;
 v2=go_batch_combine(c,(*v0).x.v,(*v0).y.v,(*v0).z.v,v1);v3=go_batch_normalize(c,v2);return v3;}
 AT_FUNC at_results9 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-v3=(*v0).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,32,33)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+v3=(*v0).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,35,36)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].v0;v5.Y=v2.e[1ll].v0;v5.Z=v2.e[2ll].v0;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].v1;v7.Y=v2.e[1ll].v1;v7.Z=v2.e[2ll].v1;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
@@ -703,13 +720,13 @@ v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
 AT_FUNC at_results10 go_bvh_TriangleAt(at_context*c,bvh_nodeOrTriangle_slice v0,u32 v1){bvh_BLAS v2,v3;at_results9 v4;bvh_nodeOrTriangle v5;
 v3=AT_ZERO(bvh_BLAS);v3.binary=v0;v2=v3;
 v4=go_bvh_BLAS_binaryVertices(c,(&v2),v1);
-AT_ALIGNED(u32,0xffffffffll,v0,v1,34,35)v5=AT_LOAD(v0.p+(u32)v1);{at_results10 t;t._0=v4._0;t._1=v4._1;t._2=v4._2;t._3=v5.e[1ll].payload;return t;}}
+AT_ALIGNED(u32,0xffffffffll,v0,v1,37,38)v5=AT_LOAD(v0.p+(u32)v1);{at_results10 t;t._0=v4._0;t._1=v4._1;t._2=v4._2;t._3=v5.e[1ll].payload;return t;}}
 AT_FUNC kernel_Vec3 go_batch_cross(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;float v5,v6,v7;v2=v0;
 v3=v1;v4=AT_ZERO(kernel_Vec3);v5=go_batch_mulAdd(c,v2.Y,v3.Z,((-v2.Z)*v3.Y));v4.X=v5;v6=go_batch_mulAdd(c,v2.Z,v3.X,((-v2.X)*v3.Z));v4.Y=v6;v7=go_batch_mulAdd(c,v2.X,v3.Y,((-v2.Y)*v3.X));v4.Z=v7;return v4;}
 AT_FUNC batch_Surface go_batch_World_SurfaceAt(at_context*c,batch_World v0,batch_Ray v1,batch_Hit v2){batch_World v3;batch_Ray v4;batch_Hit v5;batch_View *v6,*v8,*v12;batch_instance v7,v11;batch_instance_slice v9;u32 v10,v14,v18,v28,v44,v50;batch_shape_slice v13;batch_Surface v15,v16;kernel_Vec3 v17,v19,v21,v22,v23,v24,v27,v29,v30,v31,v32,v33,v40,v41,v46,v47,v48,v51,v53,v55,v57;u8 v20;float v25,v34,v35,v36,v37,v38,v39,v52,v54,v56;at_results10 v26;batch_float4_x3 v42,v45;batch_float4_x3_slice v43;float_x2_x3_slice v49;v3=v0;v4=v1;
-v5=v2;v6=v3.view;AT_CHECK(v6,36,0,0)
-v8=v3.view;AT_CHECK(v8,37,0,0)v9=(*v8).instances;v10=v5.instance;AT_ALIGNED(u32,0xffffffffll,v9,v10,38,39)v11=AT_LOAD(v9.p+(u32)v10);v7=v11;
-v12=v3.view;AT_CHECK(v12,40,0,0)v13=(*v12).shapes;v14=go_batch_instance_shape(c,(&v7));AT_INDEX(v14,v13.len,41)
+v5=v2;v6=v3.view;AT_CHECK(v6,39,0,0)
+v8=v3.view;AT_CHECK(v8,40,0,0)v9=(*v8).instances;v10=v5.instance;AT_ALIGNED(u32,0xffffffffll,v9,v10,41,42)v11=AT_LOAD(v9.p+(u32)v10);v7=v11;
+v12=v3.view;AT_CHECK(v12,43,0,0)v13=(*v12).shapes;v14=go_batch_instance_shape(c,(&v7));AT_INDEX(v14,v13.len,44)
 v16=AT_ZERO(batch_Surface);v17=go_batch_addScaled(c,v4.Origin,v4.Direction,v5.Distance);v16.Position=v17;v18=go_batch_instance_shape(c,(&v7));v16.Shape=v18;v16.Label=v13.p[v14].label;v16.Infrared=v13.p[v14].infrared;v15=v16;
 v19=go_batch_instance_point(c,(&v7),v15.Position);v15.local=v19;
 v20=go_batch_instance_kind(c,(&v7));if(!(!(v20==7))){goto b3;}
@@ -721,9 +738,9 @@ v32=go_batch_cross(c,v29,v30);
 v33=go_batch_cross(c,v32,v31);v34=go_batch_dot(c,v32,v32);v35=(1.f/v34);
 v36=go_batch_dot(c,v30,v33);v37=go_kernel_Clamp(c,(v36*v35),0.f,1.f);v38=go_batch_dot(c,v29,v33);v39=go_kernel_Clamp(c,((-v38)*v35),0.f,1.f);
 v40=AT_ZERO(kernel_Vec3);v40.X=((1.f-v37)-v39);v40.Y=v37;v40.Z=v39;v41=v40;if(!v13.p[v14].mesh.hasNormals){v48=AT_ZERO(kernel_Vec3);goto b5;}
-v43=(*v6).geometry.normals;v44=(v13.p[v14].mesh.firstNormals+v28);AT_ALIGNED(u32,0xffffffffll,v43,v44,42,43)v45=AT_LOAD(v43.p+(u32)v44);v42=v45;
+v43=(*v6).geometry.normals;v44=(v13.p[v14].mesh.firstNormals+v28);AT_ALIGNED(u32,0xffffffffll,v43,v44,45,46)v45=AT_LOAD(v43.p+(u32)v44);v42=v45;
 v46=go_batch_combine(c,v42.e[0ll].v,v42.e[1ll].v,v42.e[2ll].v,v41);v47=go_batch_instance_normal(c,(&v7),v46);v48=v47;b5:;if(!v13.p[v14].mesh.hasUVs){v22=v32;v23=v48;goto b2;}
-v49=(*v6).geometry.uvs;v50=(v13.p[v14].mesh.firstUVs+v28);AT_INDEX(v50,v49.len,44)
+v49=(*v6).geometry.uvs;v50=(v13.p[v14].mesh.firstUVs+v28);AT_INDEX(v50,v49.len,47)
 v51=AT_ZERO(kernel_Vec3);v51.X=v49.p[v50].e[0ll].e[0ll];v51.Y=v49.p[v50].e[1ll].e[0ll];v51.Z=v49.p[v50].e[2ll].e[0ll];v52=go_batch_dot(c,v51,v41);v15.uv.e[0ll]=v52;
 v53=AT_ZERO(kernel_Vec3);v53.X=v49.p[v50].e[0ll].e[1ll];v53.Y=v49.p[v50].e[1ll].e[1ll];v53.Z=v49.p[v50].e[2ll].e[1ll];v54=go_batch_dot(c,v53,v41);v15.uv.e[1ll]=v54;v22=v32;v23=v48;goto b2;b7:;
 v55=go_kernel_Vec3_Neg(c,v15.Normal);v15.Normal=v55;b8:;
@@ -732,9 +749,9 @@ v56=go_batch_dot(c,v23,v15.Normal);if(!(!(v56==0.f))){goto b10;}
 v57=go_kernel_Vec3_Scale(c,v23,AT_MATH(copysignf)(1.f,v56));v15.Shading=v57;b10:;
 return v15;}
 AT_FUNC kernel_Vec3 go_batch_vecAt(at_context*c,float_slice v0,i64 v1){kernel_Vec3 v2;i64 v3,v4,v5;
-v2=AT_ZERO(kernel_Vec3);v3=(i64)((u64)3ll*v1);AT_INDEX(v3,v0.len,45)v2.X=v0.p[v3];v4=(i64)((u64)(i64)((u64)3ll*v1)+1ll);AT_INDEX(v4,v0.len,45)v2.Y=v0.p[v4];v5=(i64)((u64)(i64)((u64)3ll*v1)+2ll);AT_INDEX(v5,v0.len,45)v2.Z=v0.p[v5];return v2;}
+v2=AT_ZERO(kernel_Vec3);v3=(i64)((u64)3ll*v1);AT_INDEX(v3,v0.len,48)v2.X=v0.p[v3];v4=(i64)((u64)(i64)((u64)3ll*v1)+1ll);AT_INDEX(v4,v0.len,48)v2.Y=v0.p[v4];v5=(i64)((u64)(i64)((u64)3ll*v1)+2ll);AT_INDEX(v5,v0.len,48)v2.Z=v0.p[v5];return v2;}
 AT_FUNC kernel_Vec3 go_batch_View_sizeOf(at_context*c,batch_View* v0,i64 v1,u32 v2){batch_shape_slice v3;kernel_Vec3 v4;
-AT_CHECK(v0,46,0,0)v3=(*v0).shapes;AT_INDEX(v2,v3.len,47)if(!((*v0).sizes.len==0ll)){goto b3;}b1:;
+AT_CHECK(v0,49,0,0)v3=(*v0).shapes;AT_INDEX(v2,v3.len,50)if(!((*v0).sizes.len==0ll)){goto b3;}b1:;
 return v3.p[v2].size;b2:;
 v4=go_batch_vecAt(c,(*v0).sizes,(i64)((u64)(i64)((u64)v1*(*v0).shapes.len)+(i64)v2));return v4;b3:;if((v3.p[v2].kind==7)){goto b1;}goto b2;}
 AT_FUNC kernel_Vec3 go_batch_unitOf(at_context*c,u8 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v5;
@@ -759,8 +776,8 @@ AT_FUNC kernel_Vec3 go_batch_texture_sample(at_context*c,batch_texture v0,u32_sl
 v4=v0;v5=go_batch_neighbours(c,v2,v4.width);
 v6=v5._0;v7=v5._1;v8=v5._2;v9=go_batch_neighbours(c,v3,v4.height);
 v10=v9._2;v11=(v4.first+(v9._0*v4.width));v12=(v4.first+(v9._1*v4.width));
-v13=(v11+v6);AT_INDEX(v13,v1.len,48)v14=go_batch_unpack(c,v1.p[v13]);v15=go_kernel_Vec3_Scale(c,v14,(1.f-v8));v16=(v11+v7);AT_INDEX(v16,v1.len,48)v17=go_batch_unpack(c,v1.p[v16]);v18=go_batch_addScaled(c,v15,v17,v8);
-v19=(v12+v6);AT_INDEX(v19,v1.len,49)v20=go_batch_unpack(c,v1.p[v19]);v21=go_kernel_Vec3_Scale(c,v20,(1.f-v8));v22=(v12+v7);AT_INDEX(v22,v1.len,49)v23=go_batch_unpack(c,v1.p[v22]);v24=go_batch_addScaled(c,v21,v23,v8);
+v13=(v11+v6);AT_INDEX(v13,v1.len,51)v14=go_batch_unpack(c,v1.p[v13]);v15=go_kernel_Vec3_Scale(c,v14,(1.f-v8));v16=(v11+v7);AT_INDEX(v16,v1.len,51)v17=go_batch_unpack(c,v1.p[v16]);v18=go_batch_addScaled(c,v15,v17,v8);
+v19=(v12+v6);AT_INDEX(v19,v1.len,52)v20=go_batch_unpack(c,v1.p[v19]);v21=go_kernel_Vec3_Scale(c,v20,(1.f-v8));v22=(v12+v7);AT_INDEX(v22,v1.len,52)v23=go_batch_unpack(c,v1.p[v22]);v24=go_batch_addScaled(c,v21,v23,v8);
 v25=go_kernel_Vec3_Scale(c,v18,(1.f-v10));v26=go_batch_addScaled(c,v25,v24,v10);v27=go_kernel_Vec3_Scale(c,v26,0.003921569f);return v27;}
 AT_FUNC at_results12 go_batch_texture_face(at_context*c,batch_texture v0,kernel_Vec3 v1){batch_texture v2,v23;kernel_Vec3 v3,v4,v5;float v6,v7,v8,v9,v10,v12,v13,v14,v15,v16,v17,v21,v22,v24,v25;u32 v11,v18,v19,v20;v2=v0;
 v3=v1;v5=go_batch_abs(c,v3);v4=v5;
@@ -798,7 +815,7 @@ v13=go_kernel_Atan2(c,v6,(v3.Z-AT_MATH(copysignf)(v2,v3.Z)));v14=(v13*0.63661975
 v15=go_kernel_Floor(c,v14);v16=(v14-v15);v7=v16;goto b1;b19:;if((v0==4)){goto b18;}goto b21;b20:;if((v4.Z<v2)){goto b16;}goto b19;b21:;
 v17=go_kernel_Atan2(c,v6,v3.Z);v18=(v17*0.31830987f);v7=v18;goto b1;}
 AT_FUNC kernel_Vec3 go_batch_World_textureAt(at_context*c,batch_World v0,batch_Surface* v1){batch_World v2;batch_View *v3,*v26;batch_shape_slice v4;u32 v5;kernel_Vec3 v6,v7,v8,v9,v11,v12,v13,v14,v15,v16,v20,v27,v28;batch_texture v10,v23,v30;float v17,v18,v19,v21,v22,v24,v25,v31,v32,v33,v34,v35,v36,v38,v39;at_results12 v29;at_results8 v37;
-v2=v0;v3=v2.view;AT_CHECK(v3,50,0,0)v4=(*v3).shapes;v5=(*v1).Shape;AT_INDEX(v5,v4.len,51)
+v2=v0;v3=v2.view;AT_CHECK(v3,53,0,0)v4=(*v3).shapes;v5=(*v1).Shape;AT_INDEX(v5,v4.len,54)
 v7=go_batch_View_sizeOf(c,v2.view,(i64)v2.index,(*v1).Shape);v6=v7;
 v9=go_batch_unitOf(c,v4.p[v5].kind,v6);v10=v4.p[v5].texture;v8=v9;
 v13=go_kernel_Vec3_Mul(c,(*v1).local,v8);v14=AT_ZERO(kernel_Vec3);v14.X=1.f;v14.Y=1.f;v14.Z=1.f;v15=v14;v11=v13;v12=v15;if(!(v4.p[v5].kind==1)){goto b3;}b1:;
@@ -806,7 +823,7 @@ v16=AT_ZERO(kernel_Vec3);v17=go_batch_orOne(c,v6.X);v16.X=v17;v18=go_batch_orOne
 v12=v8;b5:;
 v20=AT_ZERO(kernel_Vec3);v20.X=(v11.X/v8.X);v20.Y=(v11.Y/v8.Y);v20.Z=(v11.Z/v8.Z);v11=v20;
 v21=(v4.p[v5].repeat.e[0ll]*v12.X);v22=(v4.p[v5].repeat.e[1ll]*v12.Y);if(v4.p[v5].cube){goto b7;}goto b9;b6:;
-v26=v2.view;AT_CHECK(v26,52,0,0)v27=go_batch_texture_sample(c,v23,(*v26).geometry.texels,v24,v25);return v27;b7:;
+v26=v2.view;AT_CHECK(v26,55,0,0)v27=go_batch_texture_sample(c,v23,(*v26).geometry.texels,v24,v25);return v27;b7:;
 v28=go_kernel_Vec3_Mul(c,v11,v12);v29=go_batch_texture_face(c,v10,v28);v30=v29._0;v31=v29._1;v32=v29._2;v23=v30;v24=v31;v25=v32;goto b6;b8:;
 v33=((*v1).uv.e[0ll]*v4.p[v5].repeat.e[0ll]);v34=((*v1).uv.e[1ll]*v4.p[v5].repeat.e[1ll]);v23=v10;v24=v33;v25=v34;goto b6;b9:;if(v4.p[v5].mesh.hasUVs){goto b8;}goto b11;b10:;
 v35=(((v11.X*v21)-1.f)/2.f);v36=((((-v11.Y)*v22)-1.f)/2.f);v23=v10;v24=v35;v25=v36;goto b6;b11:;if((v4.p[v5].kind==7)){goto b10;}goto b13;b12:;
@@ -814,13 +831,13 @@ v37=go_batch_unwrap(c,v4.p[v5].kind,v11,(v6.Y/v6.X));
 v38=(v37._0*v21);v39=(v37._1*v22);v23=v10;v24=v38;v25=v39;goto b6;b13:;if(!(v4.p[v5].kind==1)){goto b12;}if(((v6.X*v6.Y)==0.f)){goto b10;}goto b12;}
 AT_FUNC batch_float4 go_batch_World_color(at_context*c,batch_World v0,u32 v1){batch_World v2;batch_View *v3;batch_shape_slice v4,v9;float_slice v5,v7,v8;i64 v6;batch_float4 v10;kernel_Vec3 v11;
 v2=v0;v3=v2.view;
-AT_CHECK(v3,53,0,0)if(!((*v3).colors.len==0ll)){goto b2;}
-v4=(*v3).shapes;AT_INDEX(v1,v4.len,54)return v4.p[v1].color;b2:;
-v5=(*v3).colors;v6=go_batch_World_colorIndex(c,v2,v1);AT_BOUND(v6,v5.len,55)v7.p=v5.p+(i64)v6;v7.len=v5.len-(i64)v6;v7.cap=v5.cap-(i64)v6;AT_BOUND(4ll,v7.cap,56)v8.p=v7.p;v8.len=(i64)4ll;v8.cap=v7.cap;
-AT_INDEX(0ll,v8.len,57)if((v8.p[0ll]==0.5f)){goto b7;}goto b4;b3:;
-v9=(*v3).shapes;AT_INDEX(v1,v9.len,58)return v9.p[v1].materialColor;b4:;
-v10=AT_ZERO(batch_float4);v11=go_batch_vecAt(c,v8,0ll);v10.v=v11;AT_INDEX(3ll,v8.len,59)v10.w=v8.p[3ll];return v10;b5:;
-AT_INDEX(3ll,v8.len,57)if((v8.p[3ll]==1.f)){goto b3;}goto b4;b6:;AT_INDEX(2ll,v8.len,57)if((v8.p[2ll]==0.5f)){goto b5;}goto b4;b7:;AT_INDEX(1ll,v8.len,57)if((v8.p[1ll]==0.5f)){goto b6;}goto b4;}
+AT_CHECK(v3,56,0,0)if(!((*v3).colors.len==0ll)){goto b2;}
+v4=(*v3).shapes;AT_INDEX(v1,v4.len,57)return v4.p[v1].color;b2:;
+v5=(*v3).colors;v6=go_batch_World_colorIndex(c,v2,v1);AT_BOUND(v6,v5.len,58)v7.p=v5.p+(i64)v6;v7.len=v5.len-(i64)v6;v7.cap=v5.cap-(i64)v6;AT_BOUND(4ll,v7.cap,59)v8.p=v7.p;v8.len=(i64)4ll;v8.cap=v7.cap;
+AT_INDEX(0ll,v8.len,60)if((v8.p[0ll]==0.5f)){goto b7;}goto b4;b3:;
+v9=(*v3).shapes;AT_INDEX(v1,v9.len,61)return v9.p[v1].materialColor;b4:;
+v10=AT_ZERO(batch_float4);v11=go_batch_vecAt(c,v8,0ll);v10.v=v11;AT_INDEX(3ll,v8.len,62)v10.w=v8.p[3ll];return v10;b5:;
+AT_INDEX(3ll,v8.len,60)if((v8.p[3ll]==1.f)){goto b3;}goto b4;b6:;AT_INDEX(2ll,v8.len,60)if((v8.p[2ll]==0.5f)){goto b5;}goto b4;b7:;AT_INDEX(1ll,v8.len,60)if((v8.p[1ll]==0.5f)){goto b6;}goto b4;}
 AT_FUNC float go_batch_power(at_context*c,float v0,float v1){i32 v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12,v13,v14;if((v0>0.f)){goto b2;}
 return 0.f;b2:;
 v2=(i32)at_bitsf(v0);
@@ -848,19 +865,19 @@ AT_FUNC u32 go_batch_level(at_context*c,float v0){float v1,v2;v1=go_kernel_Clamp
 AT_FUNC u32 go_batch_packLight(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;u32 v2,v3,v4;v1=v0;v2=go_batch_level(c,v1.X);v3=go_batch_level(c,v1.Y);v4=go_batch_level(c,v1.Z);return ((v2|(v3<<10ull))|(v4<<20ull));}
 AT_FUNC kernel_Vec3 go_batch_unpackLight(at_context*c,u32 v0){kernel_Vec3 v1;
 v1=AT_ZERO(kernel_Vec3);v1.X=(float)(v0&1023u);v1.Y=(float)((v0>>10ull)&1023u);v1.Z=(float)(v0>>20ull);return v1;}
-AT_FUNC kernel_Vec3 go_batch_World_Shade(at_context*c,batch_World v0,batch_Surface v1,kernel_Vec3 v2,bool v3){batch_World v4;batch_Surface v5;batch_View *v6;batch_shape_slice v7;u32 v8,v26_items[64],v27,v28,v29,v33,v47,v49,v51,v53,v59,v61;kernel_Vec3 v9,v10,v11,v12,v14,v15,v18,v19,v20,v21,v22,v23,v25,v36,v39,v42,v43,v44,v46,v48,v50,v54,v64,v66,v70,v71,v72;batch_float4 v13;float v16,v17,v24,v37,v38,v40,v41,v45,v55,v56,v57,v67;kernel_Stack2 v26;batch_placedLight v30,v34;batch_light_slice v31,v65;batch_placedLight_slice v32,v60;at_results13 v35;bool v52,v69;i64 v58;batch_Ray v62,v63;batch_Hit v68;v4=v0;
+AT_FUNC kernel_Vec3 go_batch_World_Shade(at_context*c,batch_World v0,batch_Surface v1,kernel_Vec3 v2,bool v3){batch_World v4;batch_Surface v5;batch_View *v6;batch_shape_slice v7;u32 v8,v26_items[66],v27,v28,v29,v33,v47,v49,v51,v53,v59,v61;kernel_Vec3 v9,v10,v11,v12,v14,v15,v18,v19,v20,v21,v22,v23,v25,v36,v39,v42,v43,v44,v46,v48,v50,v54,v64,v66,v70,v71,v72;batch_float4 v13;float v16,v17,v24,v37,v38,v40,v41,v45,v55,v56,v57,v67;kernel_Stack2 v26;batch_placedLight v30,v34;batch_light_slice v31,v65;batch_placedLight_slice v32,v60;at_results13 v35;bool v52,v69;i64 v58;batch_Ray v62,v63;batch_Hit v68;v4=v0;
 v5=v1;v6=v4.view;
-AT_CHECK(v6,60,0,0)v7=(*v6).shapes;v8=v5.Shape;AT_INDEX(v8,v7.len,61)
+AT_CHECK(v6,63,0,0)v7=(*v6).shapes;v8=v5.Shape;AT_INDEX(v8,v7.len,64)
 v9=AT_ZERO(kernel_Vec3);v9.X=1.f;v9.Y=1.f;v9.Z=1.f;v10=v9;if(!(v7.p[v8].texture.width>0u)){v12=v10;goto b2;}
 v11=go_batch_World_textureAt(c,v4,(&v5));v12=v11;b2:;
 v13=go_batch_World_color(c,v4,v5.Shape);v14=go_kernel_Vec3_Mul(c,v13.v,v12);v15=go_kernel_Vec3_Scale(c,v12,v7.p[v8].specular);
 v16=go_batch_dot(c,v5.Shading,v2);v17=(-v16);
 v19=go_batch_addScaled(c,(*v6).lighting.ambient,(*v6).lighting.headlight,at_fmaxf(v17,0.f));v20=go_kernel_Vec3_Mul(c,v19,v14);v21=go_batch_addScaled(c,v20,v14,v7.p[v8].emission);v18=v21;
 v22=v18;v23=go_kernel_Vec3_Mul(c,(*v6).lighting.headlightSpecular,v15);v24=go_batch_power(c,v17,v7.p[v8].exponent);v25=go_batch_addScaled(c,v22,v23,v24);v18=v25;
-v26.items=v26_items;v26.n=0;
+v26.items=v26_items+1;v26.n=0;
 v27=(v4.index*(u32)(*v6).lighting.lights.len);
 v28=(u32)(*v6).lighting.lights.len;if(!(0u<v28)){goto b4;}v29=0u;b3:;
-v31=(*v6).lighting.lights;AT_INDEX(v29,v31.len,62)v32=(*v6).lighting.placed;v33=(v27+v29);AT_ALIGNED(u32,0xffffffffll,v32,v33,62,63)v34=AT_LOAD(v32.p+(u32)v33);v30=v34;
+v31=(*v6).lighting.lights;AT_INDEX(v29,v31.len,65)v32=(*v6).lighting.placed;v33=(v27+v29);AT_ALIGNED(u32,0xffffffffll,v32,v33,65,66)v34=AT_LOAD(v32.p+(u32)v33);v30=v34;
 v35=go_batch_light_reach(c,(&v31.p[v29]),(&v30),v5.Position);
 v36=v35._0;v37=v35._1;v38=go_batch_dot(c,v5.Shading,v36);if((v37>0.f)){goto b7;}v47=0u;goto b6;b4:;
 v39=go_batch_Surface_lifted(c,(&v5));goto b13;b5:;
@@ -869,23 +886,23 @@ v41=go_batch_dot(c,v36,v2);
 v42=go_kernel_Vec3_Mul(c,v30.color.v,v14);v43=go_kernel_Vec3_Scale(c,v42,v38);v44=go_kernel_Vec3_Mul(c,v31.p[v29].specular,v15);v45=go_batch_power(c,((v40*v40)/(2.f-(2.f*v41))),(v7.p[v8].exponent/2.f));v46=go_batch_addScaled(c,v43,v44,v45);if(v3){goto b10;}goto b9;b6:;if(v3){goto b11;}goto b12;b7:;if((v38>0.f)){goto b5;}v47=0u;goto b6;b8:;
 v48=go_kernel_Vec3_Scale(c,v46,v37);v49=go_batch_packLight(c,v48);v47=v49;goto b6;b9:;
 v50=go_batch_addScaled(c,v18,v46,v37);v18=v50;v47=0u;goto b6;b10:;if(v31.p[v29].shadows){goto b8;}goto b9;b11:;
-AT_CHECK(v26.n<64,64,0,0)v26.items[v26.n++]=v47;b12:;
+AT_CHECK(v26.n<64,67,0,0)v26.items[v26.n++]=v47;b12:;
 v51=(v29+1u);if((v51<v28)){v29=v51;goto b3;}goto b4;b13:;
 v52=v26.n==0;if(v52){goto b15;}
-AT_CHECK(v26.n!=0,65,0,0)v53=v26.items[--v26.n];if((v53==0u)){goto b13;}goto b16;b15:;
+AT_CHECK(v26.n!=0,68,0,0)v53=v26.items[--v26.n];if((v53==0u)){goto b13;}goto b16;b15:;
 v54=AT_ZERO(kernel_Vec3);v55=go_kernel_Clamp(c,v18.X,0.f,1.f);v54.X=v55;v56=go_kernel_Clamp(c,v18.Y,0.f,1.f);v54.Y=v56;v57=go_kernel_Clamp(c,v18.Z,0.f,1.f);v54.Z=v57;return v54;b16:;
 v58=v26.n;v59=(u32)v58;
-v60=(*v6).lighting.placed;v61=(v27+v59);AT_INDEX(v61,v60.len,66)
+v60=(*v6).lighting.placed;v61=(v27+v59);AT_INDEX(v61,v60.len,69)
 v63=AT_ZERO(batch_Ray);v63.Origin=v39;v64=go_kernel_Vec3_Sub(c,v60.p[v61].position.v,v39);v63.Direction=v64;v63.Max=1.f;v63.ignore=(*v6).noShadow;v62=v63;
-v65=(*v6).lighting.lights;AT_INDEX(v59,v65.len,67)if(!v65.p[v59].directional){goto b18;}
+v65=(*v6).lighting.lights;AT_INDEX(v59,v65.len,70)if(!v65.p[v59].directional){goto b18;}
 v66=go_kernel_Vec3_Neg(c,v60.p[v61].direction.v);v67=go_kernel_Inf(c);v62.Direction=v66;v62.Max=v67;b18:;
 v68=go_batch_World_walk(c,v4,(&v62),true);v69=go_batch_Hit_Ok(c,v68);if(v69){goto b13;}
 v70=v18;v71=go_batch_unpackLight(c,v53);v72=go_batch_addScaled(c,v70,v71,0.0009775171f);v18=v72;goto b13;}
 AT_FUNC kernel_Vec3 go_batch_World_Sky(at_context*c,batch_World v0,kernel_Vec3 v1){batch_World v2;kernel_Vec3 v3,v7,v10;batch_texture v4,v6;batch_View *v5,*v9;at_results12 v8;v2=v0;
-v3=v1;v5=v2.view;AT_CHECK(v5,68,0,0)v4=(*v5).lighting.sky;if(!(v4.width==0u)){goto b2;}
+v3=v1;v5=v2.view;AT_CHECK(v5,71,0,0)v4=(*v5).lighting.sky;if(!(v4.width==0u)){goto b2;}
 return AT_ZERO(kernel_Vec3);b2:;
 v6=v4;v7=AT_ZERO(kernel_Vec3);v7.X=v3.X;v7.Y=v3.Z;v7.Z=(-v3.Y);v8=go_batch_texture_face(c,v6,v7);
-v9=v2.view;AT_CHECK(v9,69,0,0)v10=go_batch_texture_sample(c,v8._0,(*v9).geometry.texels,v8._1,v8._2);return v10;}
+v9=v2.view;AT_CHECK(v9,72,0,0)v10=go_batch_texture_sample(c,v8._0,(*v9).geometry.texels,v8._1,v8._2);return v10;}
 AT_FUNC bool go_kernel_IsNaN(at_context*c,float v0){return (!(v0==v0));}
 AT_FUNC kernel_Vec3 go_batched_optics_look(at_context*c,batched_optics* v0,batched_pixel* v1,batched_shot* v2,batched_film* v3,i32 v4,bool v5){kernel_Vec3 v6,v36,v39,v46,v47;at_results4 v7;bool v8,v14,v20,v28,v29,v31,v48,v49;batch_Viewpoint v9,v10,v35,v37,v45;batch_Ray v11,v12;float v13,v17,v19,v22,v24,v25,v40,v41,v42;batch_Hit v15,v16,v18;readout_Depth v21;kernel_Rand v23;float_slice v26;i64 v27,v38;batch_Surface v30,v32,v44;u32 v33,v34;batch_World v43;
 v7=go_lens_Grid_Direction(c,(&(*v0).grid),(*v1).x,(*v1).y,v4);v6=v7._0;
@@ -898,7 +915,7 @@ v18=go_batch_World_Trace(c,(*v1).world,v11);v15=v18;b5:;if((v4==0)){goto b8;}got
 v19=v15.Distance;
 v20=go_batch_Hit_Ok(c,v15);if(v20){goto b9;}v25=v19;goto b10;b7:;if((v4==0)){goto b11;}v29=false;goto b12;b8:;if(((*v3).depth.len>0ll)){goto b6;}goto b7;b9:;
 v21=(*v0).depth;v22=v6.X;v23=go_batched_shot_rand(c,v2,(i64)((u64)2ll*(*v1).index));v24=go_readout_Depth_Measure(c,v21,(v19*v22),v23);v25=v24;b10:;
-v26=(*v3).depth;v27=(*v1).index;AT_INDEX(v27,v26.len,70)v26.p[v27]=v25;goto b7;b11:;
+v26=(*v3).depth;v27=(*v1).index;AT_INDEX(v27,v26.len,73)v26.p[v27]=v25;goto b7;b11:;
 v28=(*v3).described;v29=v28;b12:;
 v30=AT_ZERO(batch_Surface);
 v31=go_batch_Hit_Ok(c,v15);if(v31){goto b15;}v34=0u;goto b14;b13:;
@@ -922,7 +939,7 @@ v5=v4;v6=go_kernel_Vec3_Scale(c,v5,255.f);v5=v6;
 v7=(u8)(i32)(v5.X+0.5f);v8=(u8)(i32)(v5.Y+0.5f);v9=(u8)(i32)(v5.Z+0.5f);if(!((*v0).colorNoise>0.f)){v15=v7;v16=v8;v17=v9;goto b2;}
 v11=go_batched_shot_rand(c,v2,(i64)((u64)(i64)((u64)2ll*(*v1).index)+1ll));v10=v11;
 v12=go_readout_AddNoise(c,v7,(*v0).colorNoise,(&v10));v13=go_readout_AddNoise(c,v8,(*v0).colorNoise,(&v10));v14=go_readout_AddNoise(c,v9,(*v0).colorNoise,(&v10));v15=v12;v16=v13;v17=v14;b2:;
-v18=(*v3).color;v19=(i64)((u64)3ll*(*v1).index);AT_BOUND(v19,v18.len,71)v20.p=v18.p+(i64)v19;v20.len=v18.len-(i64)v19;v20.cap=v18.cap-(i64)v19;AT_BOUND(3,v20.len,72)v21=(u8_x3*)v20.p;v22=AT_ZERO(u8_x3);v22.e[0ll]=v15;v22.e[1ll]=v16;v22.e[2ll]=v17;v23=v22;AT_CHECK(v21,73,0,0)(*v21)=v23;return ;}
+v18=(*v3).color;v19=(i64)((u64)3ll*(*v1).index);AT_BOUND(v19,v18.len,74)v20.p=v18.p+(i64)v19;v20.len=v18.len-(i64)v19;v20.cap=v18.cap-(i64)v19;AT_BOUND(3,v20.len,75)v21=(u8_x3*)v20.p;v22=AT_ZERO(u8_x3);v22.e[0ll]=v15;v22.e[1ll]=v16;v22.e[2ll]=v17;v23=v22;AT_CHECK(v21,76,0,0)(*v21)=v23;return ;}
 AT_FUNC void go_batched_exposeColor(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_optics v3,batched_film v4){batched_shot v5;batch_View v6;batched_optics v7;batched_film v8;batched_pixel v9;at_results3 v10;kernel_Vec3 v11;v5=v1;v6=v2;v7=v3;
 v8=v4;v10=go_batched_optics_pixel(c,(&v7),v0,(&v5),(&v6),(&v8));v9=v10._0;if(!v10._1){goto b2;}
 v11=go_batched_optics_look(c,(&v7),(&v9),(&v5),(&v8),0,true);go_batched_optics_develop(c,(&v7),(&v9),(&v5),(&v8),v11);b2:;
@@ -935,14 +952,14 @@ v14=go_batched_optics_look(c,(&v7),(&v9),(&v5),(&v8),v13,true);v15=go_kernel_Vec
 v18=go_kernel_Vec3_Scale(c,v17,(1.f/(float)v7.samples));go_batched_optics_develop(c,(&v7),(&v9),(&v5),(&v8),v18);goto b2;}
 AT_FUNC at_results14 go_batched_shot_locate(at_context*c,batched_shot* v0,kernel_Thread v1){i64 v2;u32 v3,v4,v5;
 v2=go_kernel_Thread_Index(c,v1);v3=(u32)v2;
-v4=(*v0).threads;AT_CHECK(v4!=0,74,0,0)v5=(*v0).threads;AT_CHECK(v5!=0,74,0,0){at_results14 t;t._0=(i64)((u64)(*v0).firstWorld+(i64)(v3/v4));t._1=(i64)(v3%v5);return t;}}
+v4=(*v0).threads;AT_CHECK(v4!=0,77,0,0)v5=(*v0).threads;AT_CHECK(v5!=0,77,0,0){at_results14 t;t._0=(i64)((u64)(*v0).firstWorld+(i64)(v3/v4));t._1=(i64)(v3%v5);return t;}}
 AT_FUNC void go_batched_scanHeights(at_context*c,kernel_Thread v0,batched_shot v1,batch_View v2,batched_grid v3,float_slice v4){batched_shot v5;batch_View v6;batched_grid v7;at_results14 v8;i64 v9,v10,v11;at_results2 v12;batch_World v13;float v14,v27,v30,v31,v32,v33;u32 v15,v16,v17,v18;kernel_Vec3 v19,v20,v24;batch_Viewpoint v21,v22;batch_Ray v23,v25;batch_Hit v26;kernel_Rand v28,v29;v5=v1;v6=v2;
 v7=v3;v8=go_batched_shot_locate(c,(&v5),v0);
 v9=v8._0;v10=v8._1;v11=(i64)((u64)(i64)((u64)v9*(i64)v5.threads)+v10);
 v12=go_batch_View_World(c,(&v6),v9);v13=v12._0;if(v12._1){goto b2;}
-v14=go_batched_nan(c);AT_INDEX(v11,v4.len,75)v4.p[v11]=v14;
+v14=go_batched_nan(c);AT_INDEX(v11,v4.len,78)v4.p[v11]=v14;
 return ;b2:;
-v15=(u32)v10;v16=v7.columns;AT_CHECK(v16!=0,76,0,0)v17=(u32)v10;v18=v7.columns;AT_CHECK(v18!=0,76,0,0)
+v15=(u32)v10;v16=v7.columns;AT_CHECK(v16!=0,79,0,0)v17=(u32)v10;v18=v7.columns;AT_CHECK(v18!=0,79,0,0)
 v19=AT_ZERO(kernel_Vec3);v19.X=(((float)(v15/v16)-((float)(v7.rows-1u)/2.f))*v7.spacing);v19.Y=(((float)(v17%v18)-((float)(v7.columns-1u)/2.f))*v7.spacing);v19.Z=v7.above;v20=v19;
 v22=go_batch_World_Viewpoint(c,v13);v21=v22;
 v24=AT_ZERO(kernel_Vec3);v24.Z=(-1.f);v25=go_batch_Viewpoint_Ray(c,(&v21),v20,v24);v23=v25;
@@ -950,11 +967,11 @@ v23.Max=(v7.above+v7.maxRange);
 v26=go_batch_World_Trace(c,v13,v23);v27=(v26.Distance-v7.above);if(!(v7.noise>0.f)){v33=v27;goto b4;}
 v29=go_batched_shot_rand(c,(&v5),v11);v28=v29;
 v30=v7.noise;v31=go_kernel_Rand_Normal(c,(&v28));v32=(v27+(v30*v31));v33=v32;b4:;
-AT_INDEX(v11,v4.len,77)v4.p[v11]=v33;return ;}
+AT_INDEX(v11,v4.len,80)v4.p[v11]=v33;return ;}
 AT_FUNC at_results15 go_lidar_head_firing(at_context*c,lidar_head* v0,u32 v1){u32 v2,v3,v4,v5,v6,v7,v12,v13;lidar_ring v8;lidar_column v9,v14;lidar_ring_slice v10;lidar_column_slice v11;float v15,v16,v17;
-v2=(u32)(*v0).columns.len;AT_CHECK(v2!=0,78,0,0)v3=(v1/v2);if(!(*v0).scans){v7=v3;goto b2;}
-v4=((*v0).first+v1);v5=(u32)(*v0).rings.len;AT_CHECK(v5!=0,79,0,0)v6=(v4%v5);v7=v6;b2:;
-v10=(*v0).rings;AT_INDEX(v7,v10.len,80)v11=(*v0).columns;v12=(u32)(*v0).columns.len;AT_CHECK(v12!=0,81,0,0)v13=(v1%v12);AT_INDEX(v13,v11.len,80)v14=v11.p[v13];v8=v10.p[v7];v9=v14;
+v2=(u32)(*v0).columns.len;AT_CHECK(v2!=0,81,0,0)v3=(v1/v2);if(!(*v0).scans){v7=v3;goto b2;}
+v4=((*v0).first+v1);v5=(u32)(*v0).rings.len;AT_CHECK(v5!=0,82,0,0)v6=(v4%v5);v7=v6;b2:;
+v10=(*v0).rings;AT_INDEX(v7,v10.len,83)v11=(*v0).columns;v12=(u32)(*v0).columns.len;AT_CHECK(v12!=0,84,0,0)v13=(v1%v12);AT_INDEX(v13,v11.len,83)v14=v11.p[v13];v8=v10.p[v7];v9=v14;
 v15=(v9.time+v8.delay);if(!(v15>=(*v0).period)){v17=v15;goto b4;}
 v16=(v15-(*v0).period);v17=v16;b4:;
 {at_results15 t;t._0=v8;t._1=v9;t._2=v17;return t;}}
@@ -968,18 +985,18 @@ AT_FUNC float go_lidar_receiver_counts(at_context*c,lidar_receiver* v0,lidar_pul
 v2=v1;v3=at_fmaxf(at_fmaxf(v2.distance,(*v0).fullOverlap),0.01f);
 return (((*v0).signal*v2.albedo)/(v3*v3));}
 AT_FUNC lidar_pulse go_lidar_head_weigh(at_context*c,lidar_head* v0,lidar_pulse v1){lidar_pulse v2;float v3;
-v2=v1;v2.strength=v2.power;AT_CHECK(v0,82,0,0)if(!(*v0).receiver.real){goto b2;}
+v2=v1;v2.strength=v2.power;AT_CHECK(v0,85,0,0)if(!(*v0).receiver.real){goto b2;}
 v3=go_lidar_receiver_counts(c,(&(*v0).receiver),v2);v2.strength=v3;b2:;
 return v2;}
 AT_FUNC lidar_pulse go_lidar_head_pulseOf(at_context*c,lidar_head* v0,float v1,float v2){lidar_pulse v3,v4;
-v3=AT_ZERO(lidar_pulse);v3.distance=v1;v3.albedo=v2;AT_CHECK(v0,83,0,0)v3.power=(v2*at_fminf(((*v0).radiusSquared/(v1*v1)),1.f));
+v3=AT_ZERO(lidar_pulse);v3.distance=v1;v3.albedo=v2;AT_CHECK(v0,86,0,0)v3.power=(v2*at_fminf(((*v0).radiusSquared/(v1*v1)),1.f));
 v4=go_lidar_head_weigh(c,v0,v3);return v4;}
 AT_FUNC at_results16 go_lidar_head_pulseFrom(at_context*c,lidar_head* v0,lidar_rayEnd_slice v1,i64 v2,i64 v3,float v4){lidar_pulse v5,v16,v25;float v6,v7,v9,v10,v11,v13,v17,v18,v19,v20,v21,v23,v24;i64 v8,v12,v14,v22;lidar_rayEnd v15;v5=AT_ZERO(lidar_pulse);
 v6=go_kernel_Inf(c);v7=v6;v8=v2;b1:;if(!(v8<v1.len)){goto b3;}
-AT_INDEX(v8,v1.len,84)v9=v1.p[v8].distance;if((v9>=v4)){goto b6;}v11=v7;goto b5;b3:;
+AT_INDEX(v8,v1.len,87)v9=v1.p[v8].distance;if((v9>=v4)){goto b6;}v11=v7;goto b5;b3:;
 v10=at_fmaxf((v7+(*v0).separation),(v7*1.0000002f));v13=0.f;v14=v2;goto b7;b4:;v11=v9;b5:;
 v12=(i64)((u64)v8+v3);v7=v11;v8=v12;goto b1;b6:;if((v9<v7)){goto b4;}v11=v7;goto b5;b7:;if(!(v14<v1.len)){goto b9;}
-AT_INDEX(v14,v1.len,85)v15=v1.p[v14];if((v15.distance>=v7)){goto b12;}v21=v13;goto b11;b9:;
+AT_INDEX(v14,v1.len,88)v15=v1.p[v14];if((v15.distance>=v7)){goto b12;}v21=v13;goto b11;b9:;
 v5.distance=v7;if((v5.power>0.f)){goto b13;}goto b14;b10:;
 v16=go_lidar_head_pulseOf(c,v0,v15.distance,v15.albedo);v17=v16.power;
 v18=v5.albedo;v19=v15.albedo;v20=(v13+(v17*(v15.distance-v7)));v5.power=(v5.power+v17);v5.albedo=(v18+v19);v21=v20;b11:;
@@ -994,10 +1011,10 @@ return true;b2:;
 v4=go_lidar_receiver_counts(c,v0,v1);v5=(v4/(*v0).halfLost);if((v5>0.5f)){goto b4;}v9=false;goto b5;b3:;if(((*v0).halfLost==0.f)){goto b1;}goto b2;b4:;
 v6=v3.detection;v7=go_kernel_Sqrt(c,v5);v8=((v6*(1.f+(v5*v7)))>=1.f);v9=v8;b5:;return v9;}
 AT_FUNC void go_lidar_shot_offer(at_context*c,lidar_shot* v0,lidar_head* v1,lidar_pulse v2){lidar_pulse v3;bool v4,v5;
-v3=v2;AT_CHECK(v0,86,0,0)if(!(*v0).luck.lost){goto b4;}b1:;
+v3=v2;AT_CHECK(v0,89,0,0)if(!(*v0).luck.lost){goto b4;}b1:;
 return ;b2:;
 v4=((*v0).first.power<0.f);if(v4){goto b5;}goto b7;b3:;
-AT_CHECK(v1,86,0,0)v5=go_lidar_receiver_detects(c,(&(*v1).receiver),v3,(*v0).luck);if(v5){goto b2;}goto b1;b4:;AT_CHECK(v1,86,0,0)if((v3.power<(*v1).minPower)){goto b1;}goto b3;b5:;
+AT_CHECK(v1,89,0,0)v5=go_lidar_receiver_detects(c,(&(*v1).receiver),v3,(*v0).luck);if(v5){goto b2;}goto b1;b4:;AT_CHECK(v1,89,0,0)if((v3.power<(*v1).minPower)){goto b1;}goto b3;b5:;
 (*v0).first=v3;b6:;if(v4){goto b8;}goto b10;b7:;if((v3.distance<(*v0).first.distance)){goto b5;}goto b6;b8:;
 (*v0).strongest=v3;b9:;if(v4){goto b11;}goto b13;b10:;if((v3.strength>(*v0).strongest.strength)){goto b8;}goto b9;b11:;
 (*v0).last=v3;b12:;
@@ -1015,21 +1032,21 @@ v10=go_kernel_step(c,v9,(v4*v4),v4);
 v11=((i32)v2>>1ull);
 v12=go_kernel_powerOfTwo(c,v11);v13=go_kernel_powerOfTwo(c,(i32)((u32)(i32)v2-v11));return (((v10+1.f)*v12)*v13);}
 AT_FUNC void go_lidar_head_scatter_func(at_context*c,float v0,float v1,lidar_head** v2,float* v3,lidar_shot** v4){lidar_head *v5,*v8,*v10,*v14;float v6,v7,v9,v11;lidar_pulse v12,v13;
-v5=(*v2);AT_CHECK(v5,87,0,0)v6=go_kernel_Exp(c,(((-2.f)*(*v5).air.extinction)*v0));v7=(v1*v6);
-v8=(*v2);AT_CHECK(v8,88,0,0)v9=at_fmaxf(v0,at_fmaxf((*v8).receiver.fullOverlap,4.f));if(!(v0>=(*v3))){goto b3;}b1:;
+v5=(*v2);AT_CHECK(v5,90,0,0)v6=go_kernel_Exp(c,(((-2.f)*(*v5).air.extinction)*v0));v7=(v1*v6);
+v8=(*v2);AT_CHECK(v8,91,0,0)v9=at_fmaxf(v0,at_fmaxf((*v8).receiver.fullOverlap,4.f));if(!(v0>=(*v3))){goto b3;}b1:;
 return ;b2:;
-v10=(*v2);AT_CHECK(v10,89,0,0)v11=(at_fmaxf(v0,(*v10).receiver.fullOverlap)/v9);
+v10=(*v2);AT_CHECK(v10,92,0,0)v11=(at_fmaxf(v0,(*v10).receiver.fullOverlap)/v9);
 v13=go_lidar_head_pulseOf(c,(*v2),v0,((v7*v11)*v11));v12=v13;
 v12.fromAir=true;
 go_lidar_shot_offer(c,(*v4),(*v2),v12);return ;b3:;
-v14=(*v2);AT_CHECK(v14,90,0,0)if((v7<=(((*v14).air.faintestAir*v9)*v9))){goto b1;}goto b2;}
+v14=(*v2);AT_CHECK(v14,93,0,0)if((v7<=(((*v14).air.faintestAir*v9)*v9))){goto b1;}goto b2;}
 AT_FUNC void go_lidar_head_scatter(at_context*c,lidar_head* v0,lidar_shot* v1,float v2,kernel_Rand* v3){lidar_head *v4,*v7,*v9,*v11,*v13,*v14;lidar_shot *v5;float v6,v8,v10,v20,v21,v22,v23,v24,v25,v26,v27,v28,v29,v30,v32;weather_Particles_x2 v12,v15;i64 v16,v17,v19,v31;weather_Particles v18;v4=v0;v5=v1;
-v6=v2;v7=v4;AT_CHECK(v7,91,0,0)v8=at_fmaxf((*v7).minRange,0.5f);
-v9=v4;AT_CHECK(v9,92,0,0)if(!((*v9).air.fogAlbedo>0.f)){goto b2;}
-v10=go_kernel_Rand_Float32(c,v3);v11=v4;AT_CHECK(v11,93,0,0)go_lidar_head_scatter_func(c,(v8+(4.f*v10)),(*v11).air.fogAlbedo,(&v4),(&v6),(&v5));b2:;
-v12=AT_ZERO(weather_Particles_x2);v13=v4;AT_CHECK(v13,94,0,0)v12.e[0ll]=(*v13).air.drops;v14=v4;AT_CHECK(v14,94,0,0)v12.e[1ll]=(*v14).air.flakes;v15=v12;v16=(-1ll);b3:;
+v6=v2;v7=v4;AT_CHECK(v7,94,0,0)v8=at_fmaxf((*v7).minRange,0.5f);
+v9=v4;AT_CHECK(v9,95,0,0)if(!((*v9).air.fogAlbedo>0.f)){goto b2;}
+v10=go_kernel_Rand_Float32(c,v3);v11=v4;AT_CHECK(v11,96,0,0)go_lidar_head_scatter_func(c,(v8+(4.f*v10)),(*v11).air.fogAlbedo,(&v4),(&v6),(&v5));b2:;
+v12=AT_ZERO(weather_Particles_x2);v13=v4;AT_CHECK(v13,97,0,0)v12.e[0ll]=(*v13).air.drops;v14=v4;AT_CHECK(v14,97,0,0)v12.e[1ll]=(*v14).air.flakes;v15=v12;v16=(-1ll);b3:;
 v17=(i64)((u64)v16+1ll);if(!(v17<2ll)){goto b5;}
-AT_INDEX(v17,2,95)v18=AT_SELECT(v17==0,v15.e[0],v15.e[1]);v19=0ll;v20=v8;goto b6;b5:;
+AT_INDEX(v17,2,98)v18=AT_SELECT(v17==0,v15.e[0],v15.e[1]);v19=0ll;v20=v8;goto b6;b5:;
 return ;b6:;if((v19<3ll)){goto b9;}v16=v17;goto b3;b7:;
 v21=(v20*3.f);
 v22=go_kernel_Rand_Float32(c,v3);v23=(v20+(v21*v22));
@@ -1049,12 +1066,12 @@ go_lidar_shot_offer(c,(&v13),v0,v21);v19=v25;v20=v23;goto b1;b5:;if((v21.albedo>
 go_lidar_head_scatter(c,v0,(&v13),at_fminf(v19,(*v0).maxRange),(&v6));b7:;
 v26=go_kernel_Inf(c);if((v19<(*v0).minRange)){goto b9;}v28=v26;goto b10;b8:;if(v8.idle){goto b7;}goto b6;b9:;
 v27=(-v26);v28=v27;b10:;
-v29=AT_ZERO(lidar_Point);v29.X=v28;v29.Y=v28;v29.Z=v28;v30=(u32)v1;v31=(u32)(*v0).columns.len;AT_CHECK(v31!=0,96,0,0)v29.Ring=(u16)(v30/v31);v29.Time=v10;v13.absent=v29;
+v29=AT_ZERO(lidar_Point);v29.X=v28;v29.Y=v28;v29.Z=v28;v30=(u32)v1;v31=(u32)(*v0).columns.len;AT_CHECK(v31!=0,99,0,0)v29.Ring=(u16)(v30/v31);v29.Time=v10;v13.absent=v29;
 return v13;}
 AT_FUNC kernel_Vec3 go_lidar_head_direction(at_context*c,lidar_head* v0,lidar_ring v1,u32 v2){lidar_ring v3;kernel_Vec3 v4,v6,v7,v9,v10,v11;float_x2_slice v5,v8;
 v3=v1;if(!((*v0).spread.len==1ll)){goto b2;}
 return v3.direction;b2:;
-v4=v3.direction;v5=(*v0).spread;AT_INDEX(v2,v5.len,97)v6=go_kernel_Vec3_Scale(c,v3.left,v5.p[v2].e[0ll]);v7=go_kernel_Vec3_Add(c,v4,v6);v8=(*v0).spread;AT_INDEX(v2,v8.len,97)v9=go_kernel_Vec3_Scale(c,v3.up,v8.p[v2].e[1ll]);v10=go_kernel_Vec3_Add(c,v7,v9);v11=go_kernel_Vec3_Normalize(c,v10);return v11;}
+v4=v3.direction;v5=(*v0).spread;AT_INDEX(v2,v5.len,100)v6=go_kernel_Vec3_Scale(c,v3.left,v5.p[v2].e[0ll]);v7=go_kernel_Vec3_Add(c,v4,v6);v8=(*v0).spread;AT_INDEX(v2,v8.len,100)v9=go_kernel_Vec3_Scale(c,v3.up,v8.p[v2].e[1ll]);v10=go_kernel_Vec3_Add(c,v7,v9);v11=go_kernel_Vec3_Normalize(c,v10);return v11;}
 AT_FUNC at_results8 go_batched_tracer_Trace(at_context*c,batched_tracer v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3){batched_tracer v4;batch_Viewpoint v5,v6;batch_Ray v7,v8;batch_Hit v9,v10;bool v11;batch_Surface v12,v13;float v14,v15,v16,v17;
 v4=v0;v6=go_batch_World_Viewpoint(c,v4.world);v5=v6;
 v8=go_batch_Viewpoint_Ray(c,(&v5),v1,v2);v7=v8;
@@ -1093,10 +1110,10 @@ v4=AT_ZERO(lidar_rayEnd_x32);
 v7=go_lidar_head_firing(c,(&(*v0).head),(u32)v2);v5=v7._0;v6=v7._1;
 v8=(*v0).head.spread.len;v9=(-1ll);b1:;
 v10=(i64)((u64)v9+1ll);if(!(v10<v8)){goto b3;}
-AT_INDEX(v10,32,98)v11=go_kernel_Inf(c);v4.e[v10].distance=v11;if(v6.idle){v9=v10;goto b1;}goto b4;b3:;
-v13=(*v0).head.spread.len;AT_BOUND(v13,32,99)v14.p=(lidar_rayEnd*)v4.e;v14.len=(i64)v13;v14.cap=32;v15=go_lidar_head_listen(c,(&(*v0).head),v2,v14,0ll,1ll,v3);v12=v15;
+AT_INDEX(v10,32,101)v11=go_kernel_Inf(c);v4.e[v10].distance=v11;if(v6.idle){v9=v10;goto b1;}goto b4;b3:;
+v13=(*v0).head.spread.len;AT_BOUND(v13,32,102)v14.p=(lidar_rayEnd*)v4.e;v14.len=(i64)v13;v14.cap=32;v15=go_lidar_head_listen(c,(&(*v0).head),v2,v14,0ll,1ll,v3);v12=v15;
 v16=v12.strongest;if((*v0).first){goto b5;}goto b7;b4:;
-AT_INDEX(v10,32,100)AT_INDEX(v10,32,100)v17=go_lidar_column_turn(c,v6,v5.origin);v18=v6;v19=go_lidar_head_direction(c,(&(*v0).head),v5,(u32)v10);v20=go_lidar_column_turn(c,v18,v19);v21=go_batched_tracer_Trace(c,v1,v17,v20,(*v0).head.maxRange);v4.e[v10].distance=v21._0;v4.e[v10].albedo=v21._1;v9=v10;goto b1;b5:;
+AT_INDEX(v10,32,103)AT_INDEX(v10,32,103)v17=go_lidar_column_turn(c,v6,v5.origin);v18=v6;v19=go_lidar_head_direction(c,(&(*v0).head),v5,(u32)v10);v20=go_lidar_column_turn(c,v18,v19);v21=go_batched_tracer_Trace(c,v1,v17,v20,(*v0).head.maxRange);v4.e[v10].distance=v21._0;v4.e[v10].albedo=v21._1;v9=v10;goto b1;b5:;
 v22=v12.first;v23=v22;b6:;
 v24=go_lidar_head_report(c,(&(*v0).head),(&v12),v23);
 return v24._0;b7:;if(!(*v0).last){v23=v16;goto b6;}
@@ -1107,7 +1124,7 @@ v9=v8._0;v10=v8._1;v11=(i64)((u64)(i64)((u64)v9*(i64)v5.threads)+v10);
 v13=AT_ZERO(lidar_Point);v14=go_batched_nan(c);v13.X=v14;v15=go_batched_nan(c);v13.Y=v15;v16=go_batched_nan(c);v13.Z=v16;v17=go_batched_nan(c);v13.Intensity=v17;v12=v13;
 v18=go_batch_View_World(c,(&v6),v9);v19=v18._0;if(!v18._1){goto b2;}
 v20=AT_ZERO(batched_tracer);v20.world=v19;v21=v20;v22=go_batched_shot_rand(c,(&v5),v11);v23=go_lidar_Fire(c,(&v7),v21,v10,v22);v12=v23;b2:;
-v24=(i64)((u64)4ll*v11);v25=(i64)((u64)(i64)((u64)4ll*v11)+1ll);v26=(i64)((u64)(i64)((u64)4ll*v11)+2ll);v27=(i64)((u64)(i64)((u64)4ll*v11)+3ll);v28=v12.Y;v29=v12.Z;v30=v12.Intensity;AT_INDEX(v24,v4.len,101)v4.p[v24]=v12.X;AT_INDEX(v25,v4.len,101)v4.p[v25]=v28;AT_INDEX(v26,v4.len,101)v4.p[v26]=v29;AT_INDEX(v27,v4.len,101)v4.p[v27]=v30;return ;}
+v24=(i64)((u64)4ll*v11);v25=(i64)((u64)(i64)((u64)4ll*v11)+1ll);v26=(i64)((u64)(i64)((u64)4ll*v11)+2ll);v27=(i64)((u64)(i64)((u64)4ll*v11)+3ll);v28=v12.Y;v29=v12.Z;v30=v12.Intensity;AT_INDEX(v24,v4.len,104)v4.p[v24]=v12.X;AT_INDEX(v25,v4.len,104)v4.p[v25]=v28;AT_INDEX(v26,v4.len,104)v4.p[v26]=v29;AT_INDEX(v27,v4.len,104)v4.p[v27]=v30;return ;}
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_optics o; batched_film f; } args; } at_params_exposeGeometry;
 AT_KERNEL(atrium_exposeGeometry,at_params_exposeGeometry,(128,12),go_batched_exposeGeometry(c,t,p->args.s,p->args.v,p->args.o,p->args.f))
 typedef struct { at_header h; struct { batched_shot s; batch_View v; batched_optics o; batched_film f; } args; } at_params_exposeColor;

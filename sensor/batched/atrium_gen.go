@@ -10,6 +10,7 @@ import (
 	"github.com/atrium-gpu/atrium"
 	_ "github.com/atrium-gpu/atrium/internal/format/packets"
 	_ "github.com/atrium-gpu/atrium/internal/geom"
+	_ "github.com/atrium-gpu/atrium/internal/rough"
 	"github.com/atrium-gpu/atrium/kernel"
 	"github.com/atrium-gpu/atrium/kernel/abi"
 	"github.com/atrium-gpu/atrium/scene/batch"
@@ -304,6 +305,9 @@ var atriumSource_packets embed.FS
 //go:linkname atriumSource_geom github.com/atrium-gpu/atrium/internal/geom.atriumSource
 var atriumSource_geom embed.FS
 
+//go:linkname atriumSource_rough github.com/atrium-gpu/atrium/internal/rough.atriumSource
+var atriumSource_rough embed.FS
+
 //go:linkname atriumSource_kernel github.com/atrium-gpu/atrium/kernel.atriumSource
 var atriumSource_kernel embed.FS
 
@@ -354,15 +358,18 @@ var atriumProgram = abi.Program{
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 10, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 10, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.Viewpoint", Token: 24, Cause: "invalid memory address or nil pointer dereference"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh checkAlignment", Token: 0, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh checkAlignment", Token: 0, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh branch", Token: 65, Cause: "panic: kernel.Stack: a step past the top or the bottom of the stack"},
-		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 32, Cause: "index out of range [{a}] with length {b}"},
-		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 32, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 44, Cause: "index out of range [{a}] with length {b}"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 44, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh slab.descend", Token: 203, Cause: "panic: scene: a hierarchy is damaged"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.colorIndex", Token: 12, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.hides", Token: 16, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.hides", Token: 16, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Walk.Nearest", Token: 63, Cause: "index out of range [{a}] with length {b}"},
 		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Walk.Nearest", Token: 63, Cause: "panic: kernel.Load: the element is not aligned to 16 bytes"},
-		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh Resume", Token: 14, Cause: "panic: kernel.Stack: pop from an empty stack"},
+		{Func: "github.com/atrium-gpu/atrium/scene/internal/bvh resume", Token: 14, Cause: "panic: kernel.Stack: pop from an empty stack"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 104, Cause: "panic: kernel.Stack: push on a full stack"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 113, Cause: "invalid memory address or nil pointer dereference"},
 		{Func: "github.com/atrium-gpu/atrium/scene/batch World.walk", Token: 126, Cause: "panic: kernel.Stack: push on a full stack"},
@@ -458,6 +465,14 @@ var atriumProgram = abi.Program{
 			Absent: "float64",
 		},
 		{
+			Package: "github.com/atrium-gpu/atrium/internal/rough",
+			Folder:  &atriumSource_rough,
+			Files: []abi.File{
+				{Name: "rough.go", Digest: "055b01db39746f9bf92cd695", Shared: "Reciprocal"},
+			},
+			Absent: "float32",
+		},
+		{
 			Package: "github.com/atrium-gpu/atrium/kernel",
 			Folder:  &atriumSource_kernel,
 			Files: []abi.File{
@@ -496,14 +511,14 @@ var atriumProgram = abi.Program{
 			Package: "github.com/atrium-gpu/atrium/scene/internal/bvh",
 			Folder:  &atriumSource_bvh,
 			Files: []abi.File{
-				{Name: "binary.go", Digest: "10fde32c5c6bebbe6dd6c818", Shared: "Resume Stack branch farKey finished nearestFirst newSlab slab slab.descend slab.intersectBounds sortKey unpackSecond"},
-				{Name: "blas.go", Digest: "b82128ab5179bbc526e2690d", Shared: "BLAS BLAS.binaryVertices MaxCoordinate Query Query.Valid countBits countMask float4 float4.vec3 leafBit nodeOrTriangle packet slackULPs wideNode"},
+				{Name: "binary.go", Digest: "c5abc107871606daa35c87c3", Shared: "Resume Stack branch checkAlignment farKey finished float4.seconds grown nearestFirst newSlab resume slab slab.descend slab.intersectBounds sortKey unpackSecond"},
+				{Name: "blas.go", Digest: "08134b455947925ec765b998", Shared: "BLAS BLAS.binaryVertices MaxCoordinate Query Query.Valid countBits countMask float4 float4.vec3 leafBit nodeOrTriangle packet slackULPs wideNode"},
 				{Name: "trace_gpu.go", Digest: "43996655d2605df8da93a28c", Shared: "larger mixedSigns mulAdd"},
-				{Name: "triangle.go", Digest: "815ac705b284437129a9e6ac", Shared: "edge minSlope newRaySpace raySpace reciprocal vertex"},
-				{Name: "walk.go", Digest: "f7dd9661e9ab2d3eb880b47e", Shared: "Finished Leaf Node Reciprocal Return Row TriangleAt Walk Walk.Descend Walk.Nearest Walk.Start Walk.StartMesh raySpace.shearFused"},
+				{Name: "triangle.go", Digest: "d89b0414eda4d5ac740e1831", Shared: "edge minSlope newRaySpace raySpace reciprocal signed vertex"},
+				{Name: "walk.go", Digest: "c884b6d549429f7b2368594b", Shared: "Finished Leaf Node Reciprocal Return Row TriangleAt Walk Walk.Descend Walk.Nearest Walk.Start Walk.StartMesh raySpace.shearFused"},
 			},
-			Imports: map[string]string{"github.com/atrium-gpu/atrium/kernel": "kernel", "math": "math"},
-			Absent:  "bool float32 int32 max min uint32 uint64",
+			Imports: map[string]string{"github.com/atrium-gpu/atrium/internal/rough": "rough", "github.com/atrium-gpu/atrium/kernel": "kernel", "math": "math"},
+			Absent:  "bool false float32 int32 len max min panic uint32 uint64",
 		},
 		{
 			Package: "github.com/atrium-gpu/atrium/sensor/batched",

@@ -239,6 +239,8 @@ func testFaults(b bench) {
 		{12, 9, "index out of range [9] with length 4"},
 		{13, 0, "past the top or the bottom"},
 		{13, 1, "past the top or the bottom"},
+		{14, 3, "index out of range [3] with length 2"},
+		{15, 2, "index out of range [2] with length 2"},
 	} {
 		b.wantFault(launchFaults(b.flow, n, c.which, c.k, x, wides, nil, finished), c.which, c.cause)
 		if finished[3] || slices.Contains(finished[:3], false) || slices.Contains(finished[4:], false) {

@@ -48,6 +48,16 @@ func faults(t kernel.Thread, which, k int, x []int32, wides []wide, null *point,
 		for i := range kernel.StackDepth + 1 {
 			x[0] = int32(stack.Step(0, i, k > 0, true)) // fault 13
 		}
+	case 14: // the test is of another slice, so it does not spare the check
+		if i := uint32(k); i < uint32(len(x)) {
+			x[0] = kernel.Load(wides, i)[0] // fault 14
+		}
+	case 15:
+		if i := uint32(k); i < uint32(len(wides)) {
+			x[0] = kernel.Load(wides, i)[0]
+		} else {
+			x[0] = kernel.Load(wides, i)[1] // fault 15
+		}
 	}
 	finished[t.Index()] = array[0] == 0
 }

@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }

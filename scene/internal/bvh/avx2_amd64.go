@@ -36,7 +36,7 @@ func finishWide(t *BLAS, q *Query, filters *[]Filter, best *Hit, left *backlog) 
 		return true
 	}
 	if left.count > 0 {
-		f := newRaySpace(q.Origin, q.Direction, reciprocal(q.Direction))
+		f := newRaySpace(q.Origin, q.Direction)
 		for _, primitive := range left.primitives[:left.count] {
 			found = t.intersectLane(&f, q, filters, best, primitive) || found
 		}

@@ -151,9 +151,11 @@ type Query struct {
 	// At exactly Min, only hits that come after this instance and triangle count.
 	After, AfterTriangle uint32
 	Mask, Ignore         uint32
-	Base                 uint32 // added to a triangle's slot to find its Filter
-	Root                 uint32 // where the walk begins: zero, or that of a Branch
-	Any                  bool   // stop at the first hit
+	Base                 uint32  // added to a triangle's slot to find its Filter
+	Root                 uint32  // where the walk begins: zero, or that of a Branch
+	From                 float32 // Min, to skip the boxes that end before it, or a constant zero, which a GPU tests for free
+	Passed               bool    // every Filter of the tree is known to pass
+	Any                  bool    // stop at the first hit
 }
 
 // A Hit is the best that a query has found. Hits are ordered by distance, then
@@ -171,17 +173,24 @@ func Limit(distance float32) Hit {
 	return Hit{Distance: distance, Instance: math.MaxUint32}
 }
 
+// sees reports whether a query counts a hit at distance t, given its instance's filter and its triangle.
+func (q *Query) sees(f Filter, t float32, index uint32) bool {
+	return f.Passes(q) && (t != q.Min || f.Instance > q.After || f.Instance == q.After && index > q.AfterTriangle)
+}
+
 // consider makes a triangle at distance t the best hit, if it is.
 func (best *Hit) consider(q *Query, filters *[]Filter, t float32, slot, index, primitive uint32) bool {
 	slot += q.Base
 	f := kernel.Load(*filters, slot)
-	if !f.Passes(q) || t == q.Min && (f.Instance < q.After || f.Instance == q.After && index <= q.AfterTriangle) {
+	return q.sees(f, t, index) && best.yieldTo(Hit{t, f.Instance, index, slot, primitive})
+}
+
+// yieldTo replaces the best hit by one that is no farther, unless it comes before that.
+func (best *Hit) yieldTo(h Hit) bool {
+	if h.Distance == best.Distance && (h.Instance > best.Instance || h.Instance == best.Instance && h.Triangle >= best.Triangle) {
 		return false
 	}
-	if t == best.Distance && (f.Instance > best.Instance || f.Instance == best.Instance && index >= best.Triangle) {
-		return false
-	}
-	*best = Hit{Distance: t, Instance: f.Instance, Triangle: index, Slot: slot, Primitive: primitive}
+	*best = h
 	return true
 }
 

@@ -12,7 +12,11 @@ import (
 type hierarchy struct {
 	nodes []node   // the root is first; some are unused
 	order []uint32 // the items, leaf by leaf; some places are unused
+	tally
 }
+
+// A tally counts leaves, and the items in them.
+type tally struct{ leaves, items int }
 
 // A node is a leaf of count items from order[first], or, with no count, the
 // parent of nodes[first] and nodes[first+1].
@@ -76,6 +80,7 @@ type builder struct {
 	used       atomic.Uint32 // of nodes
 	group      sync.WaitGroup
 	forks      chan struct{}
+	tallyLock  sync.Mutex
 }
 
 // A worker builds one subtree.
@@ -83,6 +88,7 @@ type worker struct {
 	*builder
 	bins      bins
 	next, end uint32 // the nodes that it has taken and not used
+	made      tally
 }
 
 // A span is the part of builder.refs that belongs to a node: its items,
@@ -103,10 +109,18 @@ func buildCutting(refs []primRef, p policy, corners func(item uint32) [3][3]floa
 	b.nodes = make([]node, 2*most+(most/(forkAbove/2)+1)*nodeBatch)
 	b.order = make([]uint32, most)
 	b.used.Store(1)
-	(&worker{builder: b}).split(&b.nodes[0], span{0, len(refs), most}, 0)
+	b.buildSubtree(&b.nodes[0], span{0, len(refs), most}, 0)
 	b.group.Wait()
 	b.nodes = b.nodes[:b.used.Load()]
 	return b.hierarchy
+}
+
+func (b *builder) buildSubtree(n *node, s span, depth int) {
+	w := &worker{builder: b}
+	w.split(n, s, depth)
+	b.tallyLock.Lock()
+	defer b.tallyLock.Unlock()
+	b.tally = tally{b.leaves + w.made.leaves, b.items + w.made.items}
 }
 
 // nodeBatch is how many nodes a worker takes at once. It is tuning, but must be
@@ -124,6 +138,7 @@ func (w *worker) split(n *node, s span, depth int) {
 	left, right, ok := w.divide(s, &n.bounds, &centres, depth)
 	if !ok {
 		n.first, n.count = uint32(s.from), uint32(len(refs))
+		w.made = tally{w.made.leaves + 1, w.made.items + len(refs)}
 		for i := range refs {
 			w.order[s.from+i] = refs[i].item &^ itemTag
 		}
@@ -148,7 +163,7 @@ func (b *builder) fork(n *node, s span, depth int) bool {
 		return false
 	}
 	b.group.Go(func() {
-		(&worker{builder: b}).split(n, s, depth)
+		b.buildSubtree(n, s, depth)
 		<-b.forks
 	})
 	return true

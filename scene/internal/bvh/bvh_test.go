@@ -70,7 +70,7 @@ func randomQuery(r *rand.Rand, s *soup) Query {
 
 // exhaustive tests every triangle, with no boxes.
 func (s *soup) exhaustive(q *Query) Hit {
-	best, f := Limit(kernel.Inf()), newRaySpace(q.Origin, q.Direction, reciprocal(q.Direction))
+	best, f := Limit(kernel.Inf()), newRaySpace(q.Origin, q.Direction)
 	for _, t := range s.triangles {
 		a, b, c := s.positions[t.Corners[0]], s.positions[t.Corners[1]], s.positions[t.Corners[2]]
 		v := nodeOrTriangle{{a[0], b[0], c[0], 0}, {a[1], b[1], c[1], 0}, {a[2], b[2], c[2], 0}}
@@ -303,4 +303,16 @@ func TestImprovingLowersTheCostAndKeepsEveryItem(t *testing.T) {
 	if got := items(&h.nodes[0]); got != len(s.triangles) {
 		t.Errorf("%d items remain of %d", got, len(s.triangles))
 	}
+}
+
+func TestAReferenceBeyondTheTreeIsNotTakenForALeaf(t *testing.T) {
+	s := randomSoup(rand.New(rand.NewPCG(23, 24)), 100, false)
+	tree := written(NewPlan(Binary, s.positions, s.triangles))
+	defer func() {
+		if recover() == nil {
+			t.Error("the walk went on")
+		}
+	}()
+	best := Limit(kernel.Inf())
+	tree.Trace(&Query{Direction: kernel.Vec3{X: 1}, Mask: 3, Root: uint32(len(tree.binary))}, &testFilters, &best)
 }

@@ -27,7 +27,7 @@ func (t *BLAS) traceVectors(q *Query, filters *[]Filter, best *Hit) (found bool)
 	}
 	var w neonWalk
 	w.slab = newSlab(q.Origin, q.Direction)
-	w.space = newRaySpace(q.Origin, q.Direction, w.slab.inv)
+	w.space = newRaySpace(q.Origin, q.Direction)
 	if q.Any {
 		w.lanes = 0x0706050403020100
 	}

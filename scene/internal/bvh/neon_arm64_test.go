@@ -18,7 +18,7 @@ func TestNEONPassesOnlyWhatTheRayMeets(t *testing.T) {
 	for range 500 {
 		q := randomQuery(r, s)
 		w := neonWalk{slab: newSlab(q.Origin, q.Direction), height: 1}
-		w.space = newRaySpace(q.Origin, q.Direction, w.slab.inv)
+		w.space = newRaySpace(q.Origin, q.Direction)
 		for w.height > 0 {
 			packet, lanes := nextPacket(&tree, &w, 0, sortKey(kernel.Inf()))
 			if lanes == 0 && w.height > 0 {

@@ -20,7 +20,6 @@ type Plan struct {
 	triangles []Triangle
 	h         hierarchy
 	cost      float64  // when it was built; zero unless it can be refitted
-	interior  int      // nodes of the binary layout
 	below     []census // for the binary layout
 	wide      widePlan
 }
@@ -38,6 +37,28 @@ var policies = [...]policy{
 // most MaxTriangles triangles, whose corners are in range and within
 // MaxCoordinate of the origin.
 func NewPlan(layout Layout, positions [][3]float32, triangles []Triangle) *Plan {
+	p := draft(layout, positions, triangles)
+	p.finish()
+	return p
+}
+
+// Build writes the hierarchy of [NewPlan] into memory that it asks for. A GPU's memory takes a third
+// as long to get as the hierarchy to build, so it asks as soon as it knows the size.
+func Build(layout Layout, positions [][3]float32, triangles []Triangle, allocate func(bytes int) ([]byte, error)) (BLAS, error) {
+	p := draft(layout, positions, triangles)
+	var finishing sync.WaitGroup
+	if finishing.Go(p.finish); layout == Wide {
+		finishing.Wait()
+	}
+	memory, err := allocate(p.Size())
+	if finishing.Wait(); err != nil {
+		return BLAS{}, err
+	}
+	return p.Write(memory), nil
+}
+
+// draft splits the triangles into leaves, which settles the Size of the binary layout.
+func draft(layout Layout, positions [][3]float32, triangles []Triangle) *Plan {
 	p := &Plan{layout: layout, positions: positions, triangles: triangles}
 	if len(triangles) == 0 {
 		return p
@@ -48,9 +69,14 @@ func NewPlan(layout Layout, positions [][3]float32, triangles []Triangle) *Plan 
 		room = len(triangles) / roomDivisor
 	}
 	p.h = buildCutting(p.refs(room), policies[layout], p.corners)
-	p.h.reinsert()
-	p.arrange()
 	return p
+}
+
+func (p *Plan) finish() {
+	if len(p.triangles) > 0 {
+		p.h.reinsert()
+		p.arrange()
+	}
 }
 
 // NewRefittablePlan is NewPlan for triangles that will move.
@@ -107,16 +133,14 @@ func (p *Plan) arrange() {
 		p.wide = collapse(&p.h, below)
 		return
 	}
-	p.below, p.interior = below, 1+int(below[0].interior)
+	p.below = below
 }
 
+// interior returns the number of nodes in the binary layout, where a lone leaf has a root above it.
+func (p *Plan) interior() int { return max(p.h.leaves-1, min(p.h.leaves, 1)) }
+
 // entries returns the length of the binary layout.
-func (p *Plan) entries() int {
-	if p.interior == 0 {
-		return 0
-	}
-	return p.interior + int(p.below[0].items)
-}
+func (p *Plan) entries() int { return p.interior() + p.h.items }
 
 // Size returns the bytes that Write needs.
 func (p *Plan) Size() int {
@@ -151,9 +175,9 @@ func carve[T any](memory []byte, n int) (values []T, rest []byte) {
 
 func (p *Plan) writeBinary(binary []nodeOrTriangle) {
 	var group sync.WaitGroup
-	p.writeNode(&group, binary, 0, 0, census{1, uint32(p.interior)})
+	p.writeNode(&group, binary, 0, 0, census{1, uint32(p.interior())})
 	group.Wait()
-	binary[0][2].payload = uint32(p.interior)
+	binary[0][2].payload = uint32(p.interior())
 }
 
 // writeNode writes a subtree, depth first with siblings side by side. Its root goes in

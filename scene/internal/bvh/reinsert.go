@@ -1,7 +1,7 @@
 package bvh
 
 import (
-	"cmp"
+	"math"
 	"slices"
 )
 
@@ -64,16 +64,16 @@ func (h *hierarchy) reinsert() {
 }
 
 // improve searches for each node of a batch at the same time, and then moves those for which the way is still clear.
-func (g *reinserter) improve(batch []candidate) {
+func (g *reinserter) improve(batch []uint32) {
 	targets := make([]uint32, len(batch)) // zero for none
 	InTurns((len(batch)+searchesInTurn-1)/searchesInTurn, func(turn int) {
 		for i := turn * searchesInTurn; i < min((turn+1)*searchesInTurn, len(batch)); i++ {
-			targets[i] = g.search(batch[i].node)
+			targets[i] = g.search(batch[i])
 		}
 	})
 	changed := map[uint32]bool{}
 	for i, to := range targets {
-		from := batch[i].node
+		from := batch[i]
 		if to == 0 || changed[from] || changed[to] || changed[g.parent[from]] || !g.mayMove(from, to) {
 			continue
 		}
@@ -103,7 +103,7 @@ func (g *reinserter) linkChildren(at uint32) {
 func sibling(at uint32) uint32 { return ((at - 1) ^ 1) + 1 }
 
 // largest returns about n of the nodes with the most area, largest first.
-func (g *reinserter) largest(n int) []candidate {
+func (g *reinserter) largest(n int) []uint32 {
 	list := []candidate{{0, g.nodes[0].bounds.area()}}
 	var taken []candidate
 	for least := list[0].gain; len(taken) < n && len(list) > 0; least *= areaStep {
@@ -121,8 +121,17 @@ func (g *reinserter) largest(n int) []candidate {
 		}
 		list = waiting
 	}
-	slices.SortStableFunc(taken, func(a, b candidate) int { return cmp.Compare(b.gain, a.gain) })
-	return taken[1:]
+	// No other core can work meanwhile, and integers sort several times as fast as structs.
+	keys := make([]uint64, len(taken))
+	for i, c := range taken {
+		keys[i] = uint64(^math.Float32bits(c.gain))<<32 | uint64(i)
+	}
+	slices.Sort(keys)
+	nodes := make([]uint32, len(keys))
+	for i, key := range keys {
+		nodes[i] = taken[uint32(key)].node
+	}
+	return nodes[1:]
 }
 
 // search finds the best new sibling for a node, or zero if none is better than its own.

@@ -6,40 +6,27 @@ import (
 	"github.com/atrium-gpu/atrium/kernel"
 )
 
-// A TLASNode is a node of a hierarchy over instances. Its children's boxes grow
-// with time at the speed of the fastest thing in them, so one hierarchy serves
-// rays of any time.
-type TLASNode struct {
-	centre [2]float4 // the payload is the child's reference: a node, or leafBit and the index of its bounds
-	half   [2]float4 // half sizes; the payload is the bits of the speed
-}
+// A TLASNode is a node of a hierarchy over instances. Its children's boxes grow with time at the
+// speed of the fastest thing in them, so one hierarchy serves rays of any time. The last payload
+// holds both speeds, by packPair. A leaf's reference is leafBit and the index of its bounds.
+type TLASNode = nodeOrTriangle
 
-// A TopWalk is a ray on its way through a TLAS.
-type TopWalk struct{ slab slab }
-
-// StartTop begins a walk, at reference zero, for a Valid query.
-func StartTop(q *Query, stack *Stack) TopWalk {
+// StartTop begins a walk through a TLAS, at reference zero.
+func StartTop(stack *Stack) {
 	stack.Reset()
 	stack.Push(finished)
-	return TopWalk{newSlab(q.Origin, q.Direction)}
 }
 
-// Descend walks from a reference to the next Leaf whose box the ray enters between two
-// distances, at a time, or to Finished. [Resume] gives the reference from which to go on.
-func (w *TopWalk) Descend(nodes []TLASNode, at uint32, stack *Stack, time, from, to float32) uint32 {
-	time = kernel.Abs(time)
-	for at < leafBit {
-		n := kernel.Load(nodes, at)
-		nearA, hitA := w.slab.intersectMoving(n.centre[0], n.half[0], time, sortKey(from), farKey(to))
-		nearB, hitB := w.slab.intersectMoving(n.centre[1], n.half[1], time, sortKey(from), farKey(to))
-		at = branch(stack, n.centre[0].payload, n.centre[1].payload, nearA, nearB, hitA, hitB)
+// DescendTop walks a Valid query from a reference to the next Leaf whose box it enters at a time,
+// before a distance, or to Finished. [Resume] gives the reference from which to go on.
+//
+// It prepares the ray anew each time. A GPU has no registers in which to keep that while it walks an instance.
+func DescendTop(nodes []TLASNode, at uint32, stack *Stack, q *Query, time, to float32) uint32 {
+	s := newSlab(q.Origin, q.Direction)
+	if checkAlignment(nodes); time == 0 {
+		return s.descend(nodes, at, stack, sortKey(q.From), farKey(to), false, 0)
 	}
-	return at
-}
-
-func (s *slab) intersectMoving(centre, half float4, time float32, from, to int32) (int32, bool) {
-	speed := math.Float32frombits(half.payload)
-	return s.intersectBounds(centre.vec3(), mulAdd(speed, time, half.v0), mulAdd(speed, time, half.v1), mulAdd(speed, time, half.v2), from, to)
+	return s.descend(nodes, at, stack, sortKey(q.From), farKey(to), true, kernel.Abs(time))
 }
 
 // A MovingBounds is the box around an instance, or several.
@@ -125,11 +112,11 @@ func (p *TLASPlan) refit(nodes []TLASNode, instances []MovingBounds) float32 {
 	for i := len(p.links) - 1; i >= 0; i-- {
 		n, links, both := &nodes[i], &p.links[i], &p.bounds[i]
 		a, b := child(links[0]), child(links[1])
-		a.write(&n.centre[0], &n.half[0], links[0])
-		b.write(&n.centre[1], &n.half[1], links[1])
+		ha, hb := a.write(&n[0], links[0]), b.write(&n[1], links[1])
 		if links[0] == links[1] { // the only instance, which no ray should enter twice
-			n.half[1] = float4{v0: -huge, v1: -huge, v2: -huge}
+			hb = kernel.Vec3{X: -huge, Y: -huge, Z: -huge}
 		}
+		n[2] = float4{packPair(ha.X, hb.X), packPair(ha.Y, hb.Y), packPair(ha.Z, hb.Z), math.Float32bits(packPair(a.Speed, b.Speed))}
 		both.Join(a, b)
 		area = both.Area()
 		sum += area
@@ -137,13 +124,13 @@ func (p *TLASPlan) refit(nodes []TLASNode, instances []MovingBounds) float32 {
 	return sum / max(area, tiny)
 }
 
-// write stores the box with its padding: once for its coordinates, as in Box.margin,
-// and once for its size, as in Box.centreAndHalfSize.
-func (m *MovingBounds) write(centre, half *float4, reference uint32) {
+// write stores the box's centre, and returns its half sizes with their padding: once for
+// its coordinates, as in Box.margin, and once for its size, as in Box.centreAndHalfSize.
+func (m *MovingBounds) write(centre *float4, reference uint32) kernel.Vec3 {
 	c, h := m.Lo.Add(m.Hi).Scale(0.5), m.Hi.Sub(m.Lo).Scale(0.5)
 	room := float32(2 * padding * (kernel.Abs(c.X) + kernel.Abs(c.Y) + kernel.Abs(c.Z) + h.X + h.Y + h.Z))
 	*centre = float4{c.X, c.Y, c.Z, reference}
-	*half = float4{h.X + room, h.Y + room, h.Z + room, math.Float32bits(m.Speed)}
+	return kernel.Vec3{X: h.X + room, Y: h.Y + room, Z: h.Z + room}
 }
 
 // A Branch is a subtree of a BLAS, at which a query can begin.
@@ -163,7 +150,7 @@ func (t *BLAS) Open(branches []Branch, root uint32) []Branch {
 		}
 	case len(t.binary) > 0 && t.binary[root][0].payload != t.binary[root][1].payload:
 		n := &t.binary[root]
-		halves := [2]kernel.Vec3{n[2].vec3(), {X: unpackSecond(n[2].v0), Y: unpackSecond(n[2].v1), Z: unpackSecond(n[2].v2)}}
+		halves := [2]kernel.Vec3{n[2].vec3(), n[2].seconds()}
 		for i, half := range halves {
 			lo, hi := n[i].vec3().Sub(half), n[i].vec3().Add(half)
 			branches = append(branches, Branch{n[i].payload, Box{[3]float32{lo.X, lo.Y, lo.Z}, [3]float32{hi.X, hi.Y, hi.Z}}.padded()})

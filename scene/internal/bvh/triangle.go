@@ -1,6 +1,11 @@
 package bvh
 
-import "github.com/atrium-gpu/atrium/kernel"
+import (
+	"math"
+
+	"github.com/atrium-gpu/atrium/internal/rough"
+	"github.com/atrium-gpu/atrium/kernel"
+)
 
 // A raySpace is the space in which a ray runs along +Z from the origin.
 type raySpace struct {
@@ -9,16 +14,21 @@ type raySpace struct {
 	sx, sy, sz float32 // shear, and distance per unit of Z
 }
 
-// reciprocal returns 1/d by components, with those near zero kept away from
+// reciprocal returns about 1/d by components, with those near zero kept away from
 // it, so that a box test never multiplies zero by infinity.
 func reciprocal(d kernel.Vec3) kernel.Vec3 {
 	x, y, z := kernel.Abs(d.X), kernel.Abs(d.Y), kernel.Abs(d.Z)
 	least := larger(x, larger(y, z)) * minSlope
 	return kernel.Vec3{
-		X: 1 / kernel.Copysign(larger(x, least), d.X),
-		Y: 1 / kernel.Copysign(larger(y, least), d.Y),
-		Z: 1 / kernel.Copysign(larger(z, least), d.Z),
+		X: rough.Reciprocal(signed(larger(x, least), d.X)),
+		Y: rough.Reciprocal(signed(larger(y, least), d.Y)),
+		Z: rough.Reciprocal(signed(larger(z, least), d.Z)),
 	}
+}
+
+// signed gives a positive size the sign of x.
+func signed(size, x float32) float32 {
+	return math.Float32frombits(math.Float32bits(size) | math.Float32bits(x)&(1<<31))
 }
 
 // minSlope is the least size of a direction's component, relative to its largest.
@@ -27,15 +37,16 @@ func reciprocal(d kernel.Vec3) kernel.Vec3 {
 const minSlope = 1.0 / (1 << 60)
 
 // newRaySpace makes the direction's longest axis Z, so that no shear exceeds 1.
-func newRaySpace(o, d, inv kernel.Vec3) raySpace {
+func newRaySpace(o, d kernel.Vec3) raySpace {
 	x, y, z := kernel.Abs(d.X), kernel.Abs(d.Y), kernel.Abs(d.Z)
-	f := raySpace{0, 1, 2, o.X, o.Y, o.Z, d.X, d.Y, inv.Z}
+	f := raySpace{0, 1, 2, o.X, o.Y, o.Z, d.X, d.Y, d.Z}
 	if y >= z {
-		f = raySpace{2, 0, 1, o.Z, o.X, o.Y, d.Z, d.X, inv.Y}
+		f = raySpace{2, 0, 1, o.Z, o.X, o.Y, d.Z, d.X, d.Y}
 	}
 	if x >= y && x >= z {
-		f = raySpace{1, 2, 0, o.Y, o.Z, o.X, d.Y, d.Z, inv.X}
+		f = raySpace{1, 2, 0, o.Y, o.Z, o.X, d.Y, d.Z, d.X}
 	}
+	f.sz = 1 / f.sz
 	f.sx *= f.sz
 	f.sy *= f.sz
 	return f
@@ -43,7 +54,7 @@ func newRaySpace(o, d, inv kernel.Vec3) raySpace {
 
 // The limits beyond which a depth is worked out again in double precision.
 const (
-	// maxCondition is the largest condition number (see step 5 of intersect) at
+	// maxCondition is the largest condition number (see interpolate) at
 	// which single precision will do. It is a compromise and not a derived bound:
 	// a lower one sends more hits down the slow path, and at this one the estimate
 	// allows an error of 4096ε, or 0.02% of the distance. That is more than
@@ -86,58 +97,70 @@ func exactEdge(p, q vertex) float32 {
 func (p vertex) offset() float32 { return kernel.Abs(p.x) + kernel.Abs(p.y) }
 
 // intersect returns the distance at which the ray hits a triangle, which is negative
-// if it does not. x, y and z are the triangle's rows kx, ky and kz. The rare steps
-// read them again, so that a GPU need not keep them in registers.
+// if it does not. x, y and z are the triangle's rows kx, ky and kz.
 func (f *raySpace) intersect(triangle *nodeOrTriangle, x, y, z float4) float32 {
-	// Step 1: shear the vertices, so that the ray is the point (0, 0) of a plane.
+	// Shear the vertices, so that the ray is the point (0, 0) of a plane. It
+	// misses unless it is on the same side of all three edges.
 	a, b, c := f.shear(x.v0, y.v0, z.v0), f.shear(x.v1, y.v1, z.v1), f.shear(x.v2, y.v2, z.v2)
-
-	// Step 2: the ray misses unless it is on the same side of all three edges.
 	u, v, w := edge(c, b), edge(a, c), edge(b, a)
 	if mixedSigns(u, v, w) {
 		return -1
 	}
-
-	// Step 3: a zero may come from rounding, so decide again exactly. If all three
-	// are zero, the triangle is seen edge on.
-	onEdge := u == 0 || v == 0 || w == 0
-	if onEdge {
-		u, v, w = exactEdge(c, b), exactEdge(a, c), exactEdge(b, a)
-		if mixedSigns(u, v, w) || u+v+w == 0 {
+	depth, accurate := interpolate(a, b, c, u, v, w)
+	if !accurate || u == 0 || v == 0 || w == 0 {
+		hit := true
+		if u == 0 || v == 0 || w == 0 {
+			depth, accurate, hit = f.nearEdge(triangle)
+		}
+		if !hit {
 			return -1
 		}
-		onEdge = u == 0 || v == 0 || w == 0
-	}
-
-	// Step 4: interpolate the depth. The barycentric coordinates are (u, v, w)/det.
-	det := u + v + w
-	db, dc := b.z-a.z, c.z-a.z
-	depth := a.z + (float32(v*db)+float32(w*dc))/det
-
-	// Step 5: estimate its error. Shearing moves a vertex by about
-	// ε·(width + depthSpan + depth), which changes v and w by width times that, and
-	// the depth by depthSpan/det times that again. The result, over ε·depth, is the
-	// condition number. It is large for a sliver, a grazing ray, or a triangle much
-	// larger than its distance.
-	depthSpan, absDepth := kernel.Abs(db)+kernel.Abs(dc), kernel.Abs(depth)
-	width := a.offset() + kernel.Abs(b.x) + kernel.Abs(b.y) + kernel.Abs(c.x) + kernel.Abs(c.y)
-	accurate := depthSpan*width*(width+depthSpan+absDepth) < kernel.Abs(det)*absDepth*maxCondition
-
-	// Step 6: on an edge, take the depth from that edge alone.
-	if onEdge {
-		if u == 0 {
-			a = c
-		} else if v == 0 {
-			b = c
+		if !accurate {
+			depth = f.planeDepth(triangle, depth)
 		}
-		depth, accurate = edgeDepth(a, b)
-	}
-
-	// Step 7: fall back on double precision, and turn the depth into a distance.
-	if !accurate {
-		depth = f.planeDepth(triangle, depth)
 	}
 	return depth * f.sz
+}
+
+// interpolate returns the depth at the barycentric coordinates (u, v, w)/(u+v+w), and
+// whether single precision is enough for it.
+func interpolate(a, b, c vertex, u, v, w float32) (depth float32, accurate bool) {
+	det := u + v + w
+	db, dc := b.z-a.z, c.z-a.z
+	depth = a.z
+	if rise := float32(v*db) + float32(w*dc); rise != 0 { // a GPU is slow to divide zero
+		depth += rise / det
+	}
+
+	// Shearing moves a vertex by about ε·(width + depthSpan + depth), which changes v and w
+	// by width times that, and the depth by depthSpan/det times that again. The result, over
+	// ε·depth, is the condition number. It is large for a sliver, a grazing ray, or a
+	// triangle much larger than its distance.
+	depthSpan, absDepth := kernel.Abs(db)+kernel.Abs(dc), kernel.Abs(depth)
+	width := a.offset() + kernel.Abs(b.x) + kernel.Abs(b.y) + kernel.Abs(c.x) + kernel.Abs(c.y)
+	return depth, depthSpan*width*(width+depthSpan+absDepth) < kernel.Abs(det)*absDepth*maxCondition
+}
+
+// nearEdge decides exactly about a ray with an edge function of zero, which may come from
+// rounding. It reads the triangle again, so that a GPU need not keep it in registers.
+func (f *raySpace) nearEdge(triangle *nodeOrTriangle) (depth float32, accurate, hit bool) {
+	rows := *triangle
+	x, y, z := rows[f.kx], rows[f.ky], rows[f.kz]
+	a, b, c := f.shear(x.v0, y.v0, z.v0), f.shear(x.v1, y.v1, z.v1), f.shear(x.v2, y.v2, z.v2)
+	u, v, w := exactEdge(c, b), exactEdge(a, c), exactEdge(b, a)
+	switch {
+	case mixedSigns(u, v, w) || u+v+w == 0: // all are zero for a triangle that is seen edge on
+		return 0, false, false
+	case u == 0:
+		a = c
+	case v == 0:
+		b = c
+	case w != 0:
+		depth, accurate = interpolate(a, b, c, u, v, w)
+		return depth, accurate, true
+	}
+	depth, accurate = edgeDepth(a, b)
+	return depth, accurate, true
 }
 
 // edgeDepth is the depth of a ray that runs exactly through an edge. It comes
@@ -155,19 +178,14 @@ func edgeDepth(p, q vertex) (depth float32, accurate bool) {
 // planeDepth intersects a triangle's plane in double precision, within the depths of
 // its corners. If it has no plane the rough depth stands.
 func (f *raySpace) planeDepth(triangle *nodeOrTriangle, rough float32) float32 {
-	// The loop turns the axes round instead of counting, so that it is not
-	// unrolled into more registers than the rest of the walk needs.
-	var height, slope float64
-	g := raySpace{f.kx, f.ky, f.kz, f.ox, f.oy, f.oz, f.sx, f.sy, 1}
-	for {
-		n := normalAcross(&triangle[g.kx], &triangle[g.ky])
-		height += float64(n * (float64(triangle[g.kz].v0) - float64(g.oz)))
-		slope += float64(n * float64(g.sz))
-		if g = (raySpace{g.ky, g.kz, g.kx, g.oy, g.oz, g.ox, g.sy, g.sz, g.sx}); g.kz == f.kz {
-			break
-		}
-	}
-	z := &triangle[f.kz]
+	rows := *triangle
+	x, y, z := rows[f.kx], rows[f.ky], rows[f.kz]
+	n := normalAcross(&x, &y)
+	height, slope := float64(n*(float64(z.v0)-float64(f.oz))), n
+	n = normalAcross(&y, &z)
+	height, slope = height+float64(n*(float64(x.v0)-float64(f.ox))), slope+float64(n*float64(f.sx))
+	n = normalAcross(&z, &x)
+	height, slope = height+float64(n*(float64(y.v0)-float64(f.oy))), slope+float64(n*float64(f.sy))
 	depth := float32(height) / float32(slope)
 	if !kernel.IsFinite(depth) {
 		return rough

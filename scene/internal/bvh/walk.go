@@ -56,12 +56,16 @@ func (w *Walk) Start(o, inv kernel.Vec3) {
 // StartMesh prepares the walk for boxes and triangles.
 func (w *Walk) StartMesh(o, d kernel.Vec3) {
 	w.slab = newSlab(o, d)
-	w.space = newRaySpace(o, d, w.slab.inv)
+	w.space = newRaySpace(o, d)
 }
 
 // Descend walks from a reference to the next that is not a node, between two distances.
 func (w *Walk) Descend(nodes []Node, at uint32, stack *Stack, from, to float32) uint32 {
-	return w.slab.descend(nodes, at, stack, sortKey(from), farKey(to))
+	if at >= Leaf {
+		return at
+	}
+	checkAlignment(nodes)
+	return w.slab.descend(nodes, at, stack, sortKey(from), farKey(to), false, 0)
 }
 
 // A Row is a third of a Node.
@@ -87,7 +91,7 @@ func Plant(forest []Node, at uint32) {
 // to, and its distance. If there is none it returns to. With cull, the ray passes through
 // triangles whose vertices it sees clockwise. rows are those of the nodes.
 //
-// The test is the first two steps and the fourth of [raySpace.intersect]. So no ray slips between
+// The test is [raySpace.intersect] without its rare cases. So no ray slips between
 // triangles, and the distance lies among those of the corners, but it has single precision only.
 func (w *Walk) Nearest(rows []Row, leaf uint32, from, to float32, cull bool) (distance float32, primitive uint32) {
 	f := &w.space

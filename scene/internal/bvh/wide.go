@@ -28,7 +28,7 @@ type putOff struct {
 // walkWide is the portable walk of the wide layout.
 func (t *BLAS) walkWide(q *Query, filters *[]Filter, best *Hit) (found bool) {
 	s := newSlab(q.Origin, q.Direction)
-	f := newRaySpace(q.Origin, q.Direction, s.inv)
+	f := newRaySpace(q.Origin, q.Direction)
 	sx, sy, sz := math.Float32bits(s.inv.X)>>31, math.Float32bits(s.inv.Y)>>31, math.Float32bits(s.inv.Z)>>31
 	octant := 3 * (sx | sy<<1 | sz<<2)
 	stack := make([]putOff, 1, 48) // tuning: a deeper walk moves it to the heap

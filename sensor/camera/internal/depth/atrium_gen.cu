@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }
@@ -189,8 +191,6 @@ typedef struct bvh_wideNode bvh_wideNode;
 typedef struct bvh_wideNode_slice bvh_wideNode_slice;
 typedef struct bvh_packet bvh_packet;
 typedef struct bvh_packet_slice bvh_packet_slice;
-typedef struct bvh_TLASNode bvh_TLASNode;
-typedef struct bvh_TLASNode_slice bvh_TLASNode_slice;
 typedef struct scene_entry scene_entry;
 typedef struct scene_entry_slice scene_entry_slice;
 typedef struct bvh_Filter bvh_Filter;
@@ -217,7 +217,6 @@ typedef struct float_x4 float_x4;
 typedef struct float_x4_x3 float_x4_x3;
 typedef struct float_x4_x3_x3 float_x4_x3_x3;
 typedef struct u32_x4 u32_x4;
-typedef struct bvh_float4_x2 bvh_float4_x2;
 typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct u32_slice2 u32_slice2;
 typedef struct scene_leg scene_leg;
@@ -273,13 +272,12 @@ struct bvh_nodeOrTriangle_slice { bvh_nodeOrTriangle *p; i64 len, cap; };
 struct bvh_wideNode_slice { bvh_wideNode *p; i64 len, cap; };
 struct bvh_packet_slice { bvh_packet *p; i64 len, cap; };
 struct bvh_BLAS { bvh_nodeOrTriangle_slice binary; bvh_wideNode_slice nodes; bvh_packet_slice packets; };
-struct bvh_TLASNode_slice { bvh_TLASNode *p; i64 len, cap; };
 struct scene_entry_slice { scene_entry *p; i64 len, cap; };
 struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_TLASNode_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_nodeOrTriangle_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; u32 commonMask; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -299,8 +297,6 @@ struct float_x4_x3 { float_x4 e[3]; };
 struct float_x4_x3_x3 { float_x4_x3 e[3]; };
 struct u32_x4 { u32 e[4]; };
 struct bvh_packet { float_x4_x3_x3 vertex; u32_x4 slot; u32_x4 index; u32_x4 _3; };
-struct bvh_float4_x2 { bvh_float4 e[2]; };
-struct bvh_TLASNode { bvh_float4_x2 centre; bvh_float4_x2 half; };
 struct scene_entry { bvh_BLAS* tree; u32 slot; u32 root; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };

@@ -248,7 +248,7 @@ var atriumProgram = abi.Program{
 				{Name: "legs.go", Digest: "9f78cac5e88701e7f9700ad1", Shared: "leg"},
 				{Name: "light.go", Digest: "a761ffe52d637a7925bb777f", Shared: "Light LightKind Panorama lightEntry lightTable"},
 				{Name: "material.go", Digest: "5e11542daa8d359c9f845d18", Shared: "MaterialID Optics Properties"},
-				{Name: "root.go", Digest: "3e19662dafeed90ec6f19bfc", Shared: "Root detail entry guard layer materialEntry materialTable record shading texture"},
+				{Name: "root.go", Digest: "56d4cf300d7d489d84c7ab44", Shared: "Root detail entry guard layer materialEntry materialTable record shading texture"},
 				{Name: "texture.go", Digest: "5f212152f84aee7b0cd72b76", Shared: "Wrap"},
 				{Name: "trace.go", Digest: "4f0ee876b50ef870bfc309f7", Shared: "View rotation"},
 				{Name: "transform.go", Digest: "85193bd9cc06ba6a810d9e69", Shared: "Motion Transform"},
@@ -261,7 +261,7 @@ var atriumProgram = abi.Program{
 			Folder:  &atriumSource_bvh,
 			Files: []abi.File{
 				{Name: "blas.go", Digest: "0f5b664030f9037076a8b234", Shared: "BLAS Filter float4 nodeOrTriangle packet wideNode"},
-				{Name: "tlas.go", Digest: "17d4cfb16d4130ee41630548", Shared: "TLASNode"},
+				{Name: "tlas.go", Digest: "c5127dc9c4d42199d0f4930b", Shared: "TLASNode"},
 				{Name: "widetop.go", Digest: "7a62b1e723f7303e8f9cf823", Shared: "Placement TopLeaf WideTLAS movingNode"},
 			},
 			Imports: map[string]string{"github.com/atrium-gpu/atrium/internal/geom": "geom", "github.com/atrium-gpu/atrium/kernel": "kernel"},

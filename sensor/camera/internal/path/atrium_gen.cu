@@ -35,7 +35,7 @@ template <class T> AT_FUNC T AT_LOAD(const T *p) {
 	u32 w[sizeof(T) / 4]; T v;
 #pragma unroll
 	for (u32 i = 0; i < sizeof(T) / 4; i += 4)
-		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"((const u32 *)p + i));
+		asm("ld.global.nc.v4.u32 {%0,%1,%2,%3},[%4];" : "=r"(w[i]), "=r"(w[i+1]), "=r"(w[i+2]), "=r"(w[i+3]) : "l"(__cvta_generic_to_global((const u32 *)p + i)));
 	memcpy(&v, w, sizeof v); return v;
 }
 // Two predicated additions. In C they become four instructions.
@@ -43,6 +43,7 @@ AT_FUNC i32 AT_UP_DOWN(i32 n, bool up, bool down) {
 	asm("{.reg .pred p,q;setp.ne.u32 p,%1,0;setp.ne.u32 q,%2,0;@p add.s32 %0,%0,1;@q sub.s32 %0,%0,1;}" : "+r"(n) : "r"((u32)up), "r"((u32)down));
 	return n;
 }
+AT_FUNC float at_rough_reciprocal(float x) { asm volatile("rcp.approx.ftz.f32 %0,%0;" : "+f"(x)); return x; }
 #define at_fminf fminf
 #define at_fmaxf fmaxf
 #define at_fmin fmin
@@ -111,6 +112,7 @@ AT_FUNC __attribute__((noinline)) void at_reach(at_context *c, u64 p, u32 site) 
 #define AT_GLOBAL(p) (p)
 #define AT_LOAD(p) (*(p))
 #define AT_UP_DOWN(n, up, down) ((n) + (up) - (down))
+#define at_rough_reciprocal(x) (1 / (x))
 #define AT_ORDER(T, f) \
 	AT_FUNC T at_fmin##f(T a, T b) { return a < b || b != b || (a == b && __builtin_signbit(a)) ? a : b; } \
 	AT_FUNC T at_fmax##f(T a, T b) { return a > b || b != b || (a == b && __builtin_signbit(b)) ? a : b; }
@@ -207,8 +209,6 @@ typedef struct bvh_wideNode bvh_wideNode;
 typedef struct bvh_wideNode_slice bvh_wideNode_slice;
 typedef struct bvh_packet bvh_packet;
 typedef struct bvh_packet_slice bvh_packet_slice;
-typedef struct bvh_TLASNode bvh_TLASNode;
-typedef struct bvh_TLASNode_slice bvh_TLASNode_slice;
 typedef struct scene_entry scene_entry;
 typedef struct scene_entry_slice scene_entry_slice;
 typedef struct bvh_Filter bvh_Filter;
@@ -235,7 +235,6 @@ typedef struct float_x4 float_x4;
 typedef struct float_x4_x3 float_x4_x3;
 typedef struct float_x4_x3_x3 float_x4_x3_x3;
 typedef struct u32_x4 u32_x4;
-typedef struct bvh_float4_x2 bvh_float4_x2;
 typedef struct kernel_Vec3_x3 kernel_Vec3_x3;
 typedef struct u32_slice2 u32_slice2;
 typedef struct scene_leg scene_leg;
@@ -267,6 +266,7 @@ typedef struct at_results2 at_results2;
 typedef struct at_results3 at_results3;
 typedef struct bvh_Hit bvh_Hit;
 typedef struct bvh_Query bvh_Query;
+typedef struct bvh_float4_slice bvh_float4_slice;
 typedef struct bvh_slab bvh_slab;
 typedef struct bvh_raySpace bvh_raySpace;
 typedef struct at_results4 at_results4;
@@ -274,25 +274,25 @@ typedef struct at_results5 at_results5;
 typedef struct kernel_Stack kernel_Stack;
 typedef struct bvh_vertex bvh_vertex;
 typedef struct at_results6 at_results6;
-typedef struct bvh_float4_slice bvh_float4_slice;
-typedef struct bvh_TopWalk bvh_TopWalk;
 typedef struct at_results7 at_results7;
 typedef struct at_results8 at_results8;
-typedef struct scene_Surface scene_Surface;
 typedef struct at_results9 at_results9;
-typedef struct scene_footprint scene_footprint;
 typedef struct at_results10 at_results10;
-typedef struct scene_Appearance scene_Appearance;
+typedef struct scene_Surface scene_Surface;
 typedef struct at_results11 at_results11;
+typedef struct scene_footprint scene_footprint;
+typedef struct at_results12 at_results12;
+typedef struct scene_Appearance scene_Appearance;
+typedef struct at_results13 at_results13;
 typedef struct path_frame path_frame;
 typedef struct path_coat path_coat;
 typedef struct path_bsdf path_bsdf;
 typedef struct path_lottery path_lottery;
-typedef struct at_results12 at_results12;
+typedef struct at_results14 at_results14;
 typedef struct path_arrival path_arrival;
 typedef struct path_vertex path_vertex;
-typedef struct at_results13 at_results13;
-typedef struct at_results14 at_results14;
+typedef struct at_results15 at_results15;
+typedef struct at_results16 at_results16;
 struct kernel_Thread { i64 index; i64 count; u32 local; u32 shape; };
 struct geom_Vec { double X; double Y; double Z; };
 struct scene_View { scene_Root* root; geom_Vec origin; float timeOffset; bool cutouts; bool translucent; };
@@ -339,13 +339,12 @@ struct bvh_nodeOrTriangle_slice { bvh_nodeOrTriangle *p; i64 len, cap; };
 struct bvh_wideNode_slice { bvh_wideNode *p; i64 len, cap; };
 struct bvh_packet_slice { bvh_packet *p; i64 len, cap; };
 struct bvh_BLAS { bvh_nodeOrTriangle_slice binary; bvh_wideNode_slice nodes; bvh_packet_slice packets; };
-struct bvh_TLASNode_slice { bvh_TLASNode *p; i64 len, cap; };
 struct scene_entry_slice { scene_entry *p; i64 len, cap; };
 struct bvh_Filter_slice { bvh_Filter *p; i64 len, cap; };
 struct scene_record_slice { scene_record *p; i64 len, cap; };
 struct scene_detail_slice { scene_detail *p; i64 len, cap; };
 struct u8_slice { u8 *p; i64 len, cap; };
-struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_TLASNode_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; };
+struct scene_layer { geom_Vec origin; bvh_BLAS tree; bvh_nodeOrTriangle_slice top; scene_entry_slice entries; bvh_Filter_slice filters; scene_record_slice records; scene_detail_slice details; u8_slice names; i64 placed; u32 commonMask; };
 struct scene_materialEntry_slice { scene_materialEntry *p; i64 len, cap; };
 struct float_x256 { float e[256]; };
 struct scene_materialTable { scene_materialEntry_slice entries; float_x256 linear; };
@@ -365,8 +364,6 @@ struct float_x4_x3 { float_x4 e[3]; };
 struct float_x4_x3_x3 { float_x4_x3 e[3]; };
 struct u32_x4 { u32 e[4]; };
 struct bvh_packet { float_x4_x3_x3 vertex; u32_x4 slot; u32_x4 index; u32_x4 _3; };
-struct bvh_float4_x2 { bvh_float4 e[2]; };
-struct bvh_TLASNode { bvh_float4_x2 centre; bvh_float4_x2 half; };
 struct scene_entry { bvh_BLAS* tree; u32 slot; u32 root; };
 struct bvh_Filter { u32 Mask; u32 Instance; u32 Parent; u32 _3; };
 struct kernel_Vec3_x3 { kernel_Vec3 e[3]; };
@@ -405,7 +402,8 @@ struct at_results { i32 _0; i32 _1; bool _2; };
 struct at_results2 { kernel_Vec3 _0; bool _1; };
 struct at_results3 { float _0; float _1; };
 struct bvh_Hit { float Distance; u32 Instance; u32 Triangle; u32 Slot; u32 Primitive; };
-struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; bool Any; };
+struct bvh_Query { kernel_Vec3 Origin; kernel_Vec3 Direction; float Min; u32 After; u32 AfterTriangle; u32 Mask; u32 Ignore; u32 Base; u32 Root; float From; bool Passed; bool Any; };
+struct bvh_float4_slice { bvh_float4 *p; i64 len, cap; };
 struct bvh_slab { kernel_Vec3 inv; kernel_Vec3 shift; };
 struct bvh_raySpace { u32 kx; u32 ky; u32 kz; float ox; float oy; float oz; float sx; float sy; float sz; };
 struct at_results4 { i32 _0; bool _1; };
@@ -413,25 +411,25 @@ struct at_results5 { u32 _0; u32 _1; };
 struct kernel_Stack { u64 *items; i32 n; };
 struct bvh_vertex { float x; float y; float z; };
 struct at_results6 { float _0; bool _1; };
-struct bvh_float4_slice { bvh_float4 *p; i64 len, cap; };
-struct bvh_TopWalk { bvh_slab slab; };
-struct at_results7 { kernel_Vec3 _0; scene_rotation _1; };
-struct at_results8 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
+struct at_results7 { float _0; bool _1; bool _2; };
+struct at_results8 { float _0; u32 _1; };
+struct at_results9 { kernel_Vec3 _0; scene_rotation _1; };
+struct at_results10 { kernel_Vec3 _0; kernel_Vec3 _1; kernel_Vec3 _2; };
 struct scene_Surface { kernel_Vec3 Position; kernel_Vec3 Normal; kernel_Vec3 Shading; kernel_Vec3 Velocity; float_x2 Barycentric; float_x2 UV; u32 Material; u32 Label; bool Front; float Margin; kernel_Vec3 tint; float alpha; };
-struct at_results9 { i32 _0; i32 _1; float _2; };
+struct at_results11 { i32 _0; i32 _1; float _2; };
 struct scene_footprint { u32 topLeft; u32 topRight; u32 bottomLeft; u32 bottomRight; float x; float y; };
-struct at_results10 { kernel_Vec3 _0; kernel_Vec3 _1; };
+struct at_results12 { kernel_Vec3 _0; kernel_Vec3 _1; };
 struct scene_Appearance { kernel_Vec3 Color; kernel_Vec3 Normal; scene_Finish Finish; kernel_Vec3 MeanEmission; };
-struct at_results11 { kernel_Vec3 _0; float _1; };
+struct at_results13 { kernel_Vec3 _0; float _1; };
 struct path_frame { kernel_Vec3 x; kernel_Vec3 y; kernel_Vec3 z; };
 struct path_coat { float headOn; float grazing; i32 row; float toNextRow; };
 struct path_bsdf { kernel_Vec3 out; kernel_Vec3 color; kernel_Vec3 tint; bool matt; float metal; float coated; float glass; float alpha; float eta; bool thin; path_coat coat; float diffuse; float glossChance; };
 struct path_lottery { float u; float total; float weight; i32 chosen; };
-struct at_results12 { i32 _0; float _1; };
+struct at_results14 { i32 _0; float _1; };
 struct path_arrival { kernel_Vec3 direction; float distance; kernel_Vec3 light; float density; };
 struct path_vertex { u32 id; scene_Ray ray; kernel_Vec3 weight; float spread; scene_Surface surface; path_frame axes; path_bsdf bsdf; };
-struct at_results13 { kernel_Vec3 _0; kernel_Vec3 _1; float _2; };
-struct at_results14 { scene_Ray _0; kernel_Vec3 _1; float _2; };
+struct at_results15 { kernel_Vec3 _0; kernel_Vec3 _1; float _2; };
+struct at_results16 { scene_Ray _0; kernel_Vec3 _1; float _2; };
 AT_FUNC bool at_equal_kernel_Vec3(kernel_Vec3 a,kernel_Vec3 b) { if (!(a.X==b.X)) return false; if (!(a.Y==b.Y)) return false; if (!(a.Z==b.Z)) return false; return true; }
 
 AT_FUNC i64 go_kernel_Thread_Index(at_context*c,kernel_Thread v0){kernel_Thread v1;v1=v0;return v1.index;}
@@ -596,53 +594,66 @@ v3=go_geom_Vec_Sub(c,(*v0).origin,v1);v4=go_geom_Vec_Vec3(c,v3);v5=go_kernel_Vec
 AT_FUNC bool go_bvh_Query_Valid(at_context*c,bvh_Query* v0){float v1;bool v2,v3;
 v1=((AT_MATH(fabsf)((*v0).Direction.X)+AT_MATH(fabsf)((*v0).Direction.Y))+AT_MATH(fabsf)((*v0).Direction.Z));if((((AT_MATH(fabsf)((*v0).Origin.X)+AT_MATH(fabsf)((*v0).Origin.Y))+AT_MATH(fabsf)((*v0).Origin.Z))<1e+15f)){goto b3;}v3=false;goto b2;b1:;
 v2=(v1<1e+12f);v3=v2;b2:;return v3;b3:;if((v1>1e-12f)){goto b1;}v3=false;goto b2;}
+AT_FUNC void go_bvh_checkAlignment(at_context*c,bvh_nodeOrTriangle_slice v0){bvh_float4_slice v1;AT_INDEX(0ll,v0.len,20)AT_REACH(v0.p+0ll,21)v1.p=(bvh_float4*)AT_GLOBAL(v0.p)[0ll].e;v1.len=3;v1.cap=3;AT_INDEX(0ll,v1.len,20)AT_CHECK((u64)v1.p%16==0,22,0,0)AT_REACH(v1.p+0ll,21)AT_LOAD(v1.p+(u64)0ll);return ;}
 AT_FUNC float go_bvh_larger(at_context*c,float v0,float v1){return at_fmaxf(v0,v1);}
-AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11;
+AT_FUNC float go_bvh_signed(at_context*c,float v0,float v1){
+return at_frombitsf((at_bitsf(v0)|(at_bitsf(v1)&2147483648u)));}
+AT_FUNC kernel_Vec3 go_bvh_reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v8;float v2,v3,v4,v5,v6,v7,v9,v10,v11,v12,v13,v14;
 v1=v0;v2=AT_MATH(fabsf)(v1.X);v3=AT_MATH(fabsf)(v1.Y);v4=AT_MATH(fabsf)(v1.Z);
 v5=go_bvh_larger(c,v3,v4);v6=go_bvh_larger(c,v2,v5);v7=(v6*8.6736174e-19f);
 v8=AT_ZERO(kernel_Vec3);
-v9=go_bvh_larger(c,v2,v7);v8.X=(1.f/AT_MATH(copysignf)(v9,v1.X));
-v10=go_bvh_larger(c,v3,v7);v8.Y=(1.f/AT_MATH(copysignf)(v10,v1.Y));
-v11=go_bvh_larger(c,v4,v7);v8.Z=(1.f/AT_MATH(copysignf)(v11,v1.Z));
+v9=go_bvh_larger(c,v2,v7);v10=go_bvh_signed(c,v9,v1.X);v8.X=at_rough_reciprocal(v10);
+v11=go_bvh_larger(c,v3,v7);v12=go_bvh_signed(c,v11,v1.Y);v8.Y=at_rough_reciprocal(v12);
+v13=go_bvh_larger(c,v4,v7);v14=go_bvh_signed(c,v13,v1.Z);v8.Z=at_rough_reciprocal(v14);
 return v8;}
 AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
 v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
 v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
-AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1,kernel_Vec3 v2){kernel_Vec3 v3,v4,v5;float v6,v7,v8;bvh_raySpace v9,v10,v11,v12;v3=v0;v4=v1;
-v5=v2;v6=AT_MATH(fabsf)(v4.X);v7=AT_MATH(fabsf)(v4.Y);v8=AT_MATH(fabsf)(v4.Z);
-v10=AT_ZERO(bvh_raySpace);v10.kx=0u;v10.ky=1u;v10.kz=2u;v10.ox=v3.X;v10.oy=v3.Y;v10.oz=v3.Z;v10.sx=v4.X;v10.sy=v4.Y;v10.sz=v5.Z;v9=v10;if(!(v7>=v8)){goto b2;}
-v11=AT_ZERO(bvh_raySpace);v11.kx=2u;v11.ky=0u;v11.kz=1u;v11.ox=v3.Z;v11.oy=v3.X;v11.oz=v3.Y;v11.sx=v4.Z;v11.sy=v4.X;v11.sz=v5.Y;v9=v11;b2:;if((v6>=v7)){goto b5;}goto b4;b3:;
-v12=AT_ZERO(bvh_raySpace);v12.kx=1u;v12.ky=2u;v12.kz=0u;v12.ox=v3.Y;v12.oy=v3.Z;v12.oz=v3.X;v12.sx=v4.Y;v12.sy=v4.Z;v12.sz=v5.X;v9=v12;b4:;
-v9.sx=(v9.sx*v9.sz);
-v9.sy=(v9.sy*v9.sz);
-return v9;b5:;if((v6>=v8)){goto b3;}goto b4;}
+AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6;bvh_raySpace v7,v8,v9,v10;v2=v0;
+v3=v1;v4=AT_MATH(fabsf)(v3.X);v5=AT_MATH(fabsf)(v3.Y);v6=AT_MATH(fabsf)(v3.Z);
+v8=AT_ZERO(bvh_raySpace);v8.kx=0u;v8.ky=1u;v8.kz=2u;v8.ox=v2.X;v8.oy=v2.Y;v8.oz=v2.Z;v8.sx=v3.X;v8.sy=v3.Y;v8.sz=v3.Z;v7=v8;if(!(v5>=v6)){goto b2;}
+v9=AT_ZERO(bvh_raySpace);v9.kx=2u;v9.ky=0u;v9.kz=1u;v9.ox=v2.Z;v9.oy=v2.X;v9.oz=v2.Y;v9.sx=v3.Z;v9.sy=v3.X;v9.sz=v3.Y;v7=v9;b2:;if((v4>=v5)){goto b5;}goto b4;b3:;
+v10=AT_ZERO(bvh_raySpace);v10.kx=1u;v10.ky=2u;v10.kz=0u;v10.ox=v2.Y;v10.oy=v2.Z;v10.oz=v2.X;v10.sx=v3.Y;v10.sy=v3.Z;v10.sz=v3.X;v7=v10;b4:;
+v7.sz=(1.f/v7.sz);
+v7.sx=(v7.sx*v7.sz);
+v7.sy=(v7.sy*v7.sz);
+return v7;b5:;if((v4>=v6)){goto b3;}goto b4;}
 AT_FUNC i32 go_bvh_sortKey(at_context*c,float v0){return (i32)at_bitsf(v0);}
 AT_FUNC i32 go_bvh_farKey(at_context*c,float v0){i32 v1;v1=go_bvh_sortKey(c,v0);return (i32)((u32)v1+1024);}
 AT_FUNC kernel_Vec3 go_bvh_float4_vec3(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=v1.v0;v2.Y=v1.v1;v2.Z=v1.v2;return v2;}
-AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
-AT_FUNC at_results4 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,float v2,float v3,float v4,i32 v5,i32 v6){kernel_Vec3 v7;float v8,v9,v10,v11,v12,v13,v14,v16,v18,v21,v23,v25;i32 v15,v17,v19,v20,v22,v24,v26;
-v7=v1;v8=go_bvh_mulAdd(c,v7.X,(*v0).inv.X,(*v0).shift.X);
-v9=go_bvh_mulAdd(c,v7.Y,(*v0).inv.Y,(*v0).shift.Y);
-v10=go_bvh_mulAdd(c,v7.Z,(*v0).inv.Z,(*v0).shift.Z);
-v11=AT_MATH(fabsf)((*v0).inv.X);v12=AT_MATH(fabsf)((*v0).inv.Y);v13=AT_MATH(fabsf)((*v0).inv.Z);
-v14=go_bvh_mulAdd(c,(-v2),v11,v8);v15=go_bvh_sortKey(c,v14);v16=go_bvh_mulAdd(c,(-v3),v12,v9);v17=go_bvh_sortKey(c,v16);v18=go_bvh_mulAdd(c,(-v4),v13,v10);v19=go_bvh_sortKey(c,v18);v20=at_max_i32(at_max_i32(at_max_i32(v15,v17),v19),v5);
-v21=go_bvh_mulAdd(c,v2,v11,v8);v22=go_bvh_sortKey(c,v21);v23=go_bvh_mulAdd(c,v3,v12,v9);v24=go_bvh_sortKey(c,v23);v25=go_bvh_mulAdd(c,v4,v13,v10);v26=go_bvh_sortKey(c,v25);
-{at_results4 t;t._0=v20;t._1=(v20<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v22,v24),v26)+1024),v6));return t;}}
 AT_FUNC float go_bvh_unpackSecond(at_context*c,float v0){return at_frombitsf((at_bitsf(v0)<<16ull));}
+AT_FUNC kernel_Vec3 go_bvh_float4_seconds(at_context*c,bvh_float4 v0){bvh_float4 v1;kernel_Vec3 v2;float v3,v4,v5;
+v1=v0;v2=AT_ZERO(kernel_Vec3);v3=go_bvh_unpackSecond(c,v1.v0);v2.X=v3;v4=go_bvh_unpackSecond(c,v1.v1);v2.Y=v4;v5=go_bvh_unpackSecond(c,v1.v2);v2.Z=v5;return v2;}
+AT_FUNC float go_bvh_mulAdd(at_context*c,float v0,float v1,float v2){return AT_MATH(fmaf)(v0,v1,v2);}
+AT_FUNC kernel_Vec3 go_bvh_grown(at_context*c,kernel_Vec3 v0,float v1,float v2){kernel_Vec3 v3,v4;float v5,v6,v7;
+v3=v0;v4=AT_ZERO(kernel_Vec3);v5=go_bvh_mulAdd(c,v1,v2,v3.X);v4.X=v5;v6=go_bvh_mulAdd(c,v1,v2,v3.Y);v4.Y=v6;v7=go_bvh_mulAdd(c,v1,v2,v3.Z);v4.Z=v7;return v4;}
+AT_FUNC at_results4 go_bvh_slab_intersectBounds(at_context*c,bvh_slab* v0,kernel_Vec3 v1,kernel_Vec3 v2,i32 v3,i32 v4){kernel_Vec3 v5,v6;float v7,v8,v9,v10,v11,v12,v13,v15,v17,v20,v22,v24;i32 v14,v16,v18,v19,v21,v23,v25;v5=v1;
+v6=v2;v7=go_bvh_mulAdd(c,v5.X,(*v0).inv.X,(*v0).shift.X);
+v8=go_bvh_mulAdd(c,v5.Y,(*v0).inv.Y,(*v0).shift.Y);
+v9=go_bvh_mulAdd(c,v5.Z,(*v0).inv.Z,(*v0).shift.Z);
+v10=AT_MATH(fabsf)((*v0).inv.X);v11=AT_MATH(fabsf)((*v0).inv.Y);v12=AT_MATH(fabsf)((*v0).inv.Z);
+v13=go_bvh_mulAdd(c,(-v6.X),v10,v7);v14=go_bvh_sortKey(c,v13);v15=go_bvh_mulAdd(c,(-v6.Y),v11,v8);v16=go_bvh_sortKey(c,v15);v17=go_bvh_mulAdd(c,(-v6.Z),v12,v9);v18=go_bvh_sortKey(c,v17);v19=at_max_i32(at_max_i32(at_max_i32(v14,v16),v18),v3);
+v20=go_bvh_mulAdd(c,v6.X,v10,v7);v21=go_bvh_sortKey(c,v20);v22=go_bvh_mulAdd(c,v6.Y,v11,v8);v23=go_bvh_sortKey(c,v22);v24=go_bvh_mulAdd(c,v6.Z,v12,v9);v25=go_bvh_sortKey(c,v24);
+{at_results4 t;t._0=v19;t._1=(v19<=at_min_i32((i32)((u32)at_min_i32(at_min_i32(v21,v23),v25)+1024),v4));return t;}}
 AT_FUNC at_results5 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3,bool v4,bool v5){if(v4){goto b3;}b1:;
 {at_results5 t;t._0=v1;t._1=v0;return t;}b2:;
 {at_results5 t;t._0=v0;t._1=v1;return t;}b3:;if(!v5){goto b2;}if((v3<v2)){goto b1;}goto b2;}
 AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results5 v7;u64 v8,v9,v13;bool v10,v11,v12;
 v7=go_bvh_nearestFirst(c,v1,v2,v3,v4,v5,v6);
 v8=(((u64)(u32)at_max_i32(v3,v4)<<32ull)|(u64)v7._1);
-v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,20,0,0)if(push)(*v0).items[(*v0).n-1]=v8;v13=(pop?(*v0).items[(*v0).n]:v9);}return (u32)v13;}
-AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5){bvh_nodeOrTriangle v6,v7;bvh_float4 v8,v9,v10,v11,v12;kernel_Vec3 v13,v15;at_results4 v14,v19;float v16,v17,v18;u32 v20,v21;v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,21,22)AT_REACH(v1.p+v21,23)v7=AT_LOAD(v1.p+(u32)v21);v6=v7;
-v11=v6.e[1ll];v12=v6.e[2ll];v8=v6.e[0ll];v9=v11;v10=v12;
-v13=go_bvh_float4_vec3(c,v8);v14=go_bvh_slab_intersectBounds(c,v0,v13,v10.v0,v10.v1,v10.v2,v4,v5);
-v15=go_bvh_float4_vec3(c,v9);v16=go_bvh_unpackSecond(c,v10.v0);v17=go_bvh_unpackSecond(c,v10.v1);v18=go_bvh_unpackSecond(c,v10.v2);v19=go_bvh_slab_intersectBounds(c,v0,v15,v16,v17,v18,v4,v5);
-v20=go_bvh_branch(c,v3,v8.payload,v9.payload,v14._0,v19._0,v14._1,v19._1);v21=v20;goto b3;b2:;
-return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
+v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;u64 *end=(*v0).items+(u32)(*v0).n,top=end[-1];if(push)*end=v8;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,23,0,0)v13=AT_SELECT(pop,top,v9);}return (u32)v13;}
+AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5,bool v6,float v7){bvh_nodeOrTriangle v8,v9;bvh_float4 v10,v11,v12,v13,v14;kernel_Vec3 v15,v16,v19,v21,v22,v23,v24,v26;u32 v17,v28;float v18,v20;at_results4 v25,v27;v17=v2;goto b3;b1:;
+AT_CHECK((u64)v1.p%16==0,25,0,0)AT_REACH(v1.p+v17,26)v9=AT_LOAD(v1.p+(u32)v17);v8=v9;
+v13=v8.e[1ll];v14=v8.e[2ll];v10=v8.e[0ll];v11=v13;v12=v14;
+v15=go_bvh_float4_vec3(c,v12);v16=go_bvh_float4_seconds(c,v12);if(v6){goto b4;}v22=v15;v23=v16;goto b5;b2:;if((v17<2147483648u)){goto b6;}goto b7;b3:;if((v17<(u32)v1.len)){goto b1;}goto b2;b4:;
+v18=at_frombitsf(v12.payload);
+v19=go_bvh_grown(c,v15,v18,v7);v20=go_bvh_unpackSecond(c,v18);v21=go_bvh_grown(c,v16,v20,v7);v22=v19;v23=v21;b5:;
+v24=go_bvh_float4_vec3(c,v10);v25=go_bvh_slab_intersectBounds(c,v0,v24,v22,v4,v5);
+v26=go_bvh_float4_vec3(c,v11);v27=go_bvh_slab_intersectBounds(c,v0,v26,v23,v4,v5);
+v28=go_bvh_branch(c,v3,v10.payload,v11.payload,v25._0,v27._0,v25._1,v27._1);v17=v28;goto b3;b6:;
+AT_FAIL(27,0,0)b7:;
+return v17;}
+AT_FUNC float go_bvh_limitOf(at_context*c,i32 v0){return at_frombitsf((u32)(i32)((u32)v0-1024));}
 AT_FUNC bvh_vertex go_bvh_raySpace_shear(at_context*c,bvh_raySpace* v0,float v1,float v2,float v3){float v4;bvh_vertex v5;
 v4=(v3-(*v0).oz);
 v5=AT_ZERO(bvh_vertex);v5.x=((v1-(*v0).ox)-((*v0).sx*v4));v5.y=((v2-(*v0).oy)-((*v0).sy*v4));v5.z=v4;return v5;}
@@ -650,119 +661,138 @@ AT_FUNC float go_bvh_edge(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v
 AT_FUNC bool go_bvh_mixedSigns(at_context*c,float v0,float v1,float v2){float v3;bool v4,v5;
 v3=at_fmaxf(v0,at_fmaxf(v1,v2));if(!(at_fminf(v0,at_fminf(v1,v2))<0.f)){v5=false;goto b2;}
 v4=(v3>0.f);v5=v4;b2:;return v5;}
+AT_FUNC float go_bvh_vertex_offset(at_context*c,bvh_vertex v0){bvh_vertex v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
+AT_FUNC at_results6 go_bvh_interpolate(at_context*c,bvh_vertex v0,bvh_vertex v1,bvh_vertex v2,float v3,float v4,float v5){bvh_vertex v6,v7,v8;float v9,v10,v11,v12,v13,v14,v15,v16,v17,v18,v19;v6=v0;v7=v1;
+v8=v2;v9=((v3+v4)+v5);
+v10=(v7.z-v6.z);v11=(v8.z-v6.z);
+v12=v6.z;
+v13=((v4*v10)+(v5*v11));if(!(!(v13==0.f))){v15=v12;goto b2;}
+v14=(v12+(v13/v9));v15=v14;b2:;
+v16=(AT_MATH(fabsf)(v10)+AT_MATH(fabsf)(v11));v17=AT_MATH(fabsf)(v15);
+v18=go_bvh_vertex_offset(c,v6);v19=((((v18+AT_MATH(fabsf)(v7.x))+AT_MATH(fabsf)(v7.y))+AT_MATH(fabsf)(v8.x))+AT_MATH(fabsf)(v8.y));
+{at_results6 t;t._0=v15;t._1=(((v16*v19)*((v19+v16)+v17))<((AT_MATH(fabsf)(v9)*v17)*4096.f));return t;}}
 AT_FUNC float go_bvh_exactEdge(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v2,v3;float v4,v5;v2=v0;
 v3=v1;v4=(v2.x*v3.y);v5=(v2.y*v3.x);if(!(!(v4==v5))){goto b2;}
 return (v4-v5);b2:;
 return (AT_MATH(fmaf)(v2.x,v3.y,(-v4))-AT_MATH(fmaf)(v2.y,v3.x,(-v5)));}
-AT_FUNC float go_bvh_vertex_offset(at_context*c,bvh_vertex v0){bvh_vertex v1;v1=v0;return (AT_MATH(fabsf)(v1.x)+AT_MATH(fabsf)(v1.y));}
 AT_FUNC at_results6 go_bvh_edgeDepth(at_context*c,bvh_vertex v0,bvh_vertex v1){bvh_vertex v2,v3;float v4,v5,v6,v7,v8,v9,v10,v11,v12;bool v13,v14;v2=v0;
 v3=v1;v4=go_bvh_vertex_offset(c,v2);v5=go_bvh_vertex_offset(c,v3);v6=v2.z;v7=v3.z;if(!(v4>v5)){goto b3;}b1:;v8=v5;v9=v4;v10=v7;v11=v6;b2:;
 v12=(v10+((v11-v10)*(v8/(v8+v9))));if((v8==0.f)){v14=true;goto b6;}goto b5;b3:;if(!(v4==v5)){v8=v4;v9=v5;v10=v6;v11=v7;goto b2;}if((v6>v7)){goto b1;}v8=v4;v9=v5;v10=v6;v11=v7;goto b2;b5:;
 v13=(AT_MATH(fabsf)((v11-v10))<=(64.f*AT_MATH(fabsf)(v12)));v14=v13;b6:;{at_results6 t;t._0=v12;t._1=v14;return t;}}
+AT_FUNC at_results7 go_bvh_raySpace_nearEdge(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1){bvh_nodeOrTriangle v2;bvh_float4 v3,v4,v5,v8,v10;u32 v6,v7,v9;bvh_vertex v11,v12,v13,v18,v19;float v14,v15,v16;bool v17;at_results6 v20,v21;
+v2=(*AT_GLOBAL(v1));
+v6=(*v0).kx;AT_INDEX(v6,3,28)v7=(*v0).ky;AT_INDEX(v7,3,28)v8=AT_SELECT(v7==0,v2.e[0],AT_SELECT(v7==1,v2.e[1],v2.e[2]));v9=(*v0).kz;AT_INDEX(v9,3,28)v10=AT_SELECT(v9==0,v2.e[0],AT_SELECT(v9==1,v2.e[1],v2.e[2]));v3=AT_SELECT(v6==0,v2.e[0],AT_SELECT(v6==1,v2.e[1],v2.e[2]));v4=v8;v5=v10;
+v11=go_bvh_raySpace_shear(c,v0,v3.v0,v4.v0,v5.v0);v12=go_bvh_raySpace_shear(c,v0,v3.v1,v4.v1,v5.v1);v13=go_bvh_raySpace_shear(c,v0,v3.v2,v4.v2,v5.v2);
+v14=go_bvh_exactEdge(c,v13,v12);v15=go_bvh_exactEdge(c,v11,v13);v16=go_bvh_exactEdge(c,v12,v11);
+v17=go_bvh_mixedSigns(c,v14,v15,v16);if(v17){goto b2;}goto b5;b1:;
+v20=go_bvh_edgeDepth(c,v18,v19);
+{at_results7 t;t._0=v20._0;t._1=v20._1;t._2=true;return t;}b2:;
+{at_results7 t;t._0=0.f;t._1=false;t._2=false;return t;}b3:;v18=v13;v19=v12;goto b1;b4:;if((v14==0.f)){goto b3;}goto b7;b5:;if((((v14+v15)+v16)==0.f)){goto b2;}goto b4;b6:;v18=v11;v19=v13;goto b1;b7:;if((v15==0.f)){goto b6;}goto b9;b8:;
+v21=go_bvh_interpolate(c,v11,v12,v13,v14,v15,v16);
+{at_results7 t;t._0=v21._0;t._1=v21._1;t._2=true;return t;}b9:;if((!(v16==0.f))){goto b8;}v18=v11;v19=v12;goto b1;}
 AT_FUNC double go_bvh_normalAcross(at_context*c,bvh_float4* v0,bvh_float4* v1){double v2,v3;
-v2=(double)(*AT_GLOBAL(v0)).v0;v3=(double)(*AT_GLOBAL(v1)).v0;
-return ((((double)(*AT_GLOBAL(v0)).v1-v2)*((double)(*AT_GLOBAL(v1)).v2-v3))-(((double)(*AT_GLOBAL(v1)).v1-v3)*((double)(*AT_GLOBAL(v0)).v2-v2)));}
+v2=(double)(*v0).v0;v3=(double)(*v1).v0;
+return ((((double)(*v0).v1-v2)*((double)(*v1).v2-v3))-(((double)(*v1).v1-v3)*((double)(*v0).v2-v2)));}
 AT_FUNC bool go_kernel_IsFinite(at_context*c,float v0){return (AT_MATH(fabsf)(v0)<=3.4028235e+38f);}
 AT_FUNC float go_bvh_smaller(at_context*c,float v0,float v1){return at_fminf(v0,v1);}
-AT_FUNC float go_bvh_raySpace_planeDepth(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,float v2){bvh_raySpace v3,v4,v13;double v5,v6,v9,v11,v12;u32 v7,v8,v10,v14;float v15,v17,v18,v19,v20,v21,v22,v23,v24;bool v16;
-v4=AT_ZERO(bvh_raySpace);v4.kx=(*v0).kx;v4.ky=(*v0).ky;v4.kz=(*v0).kz;v4.ox=(*v0).ox;v4.oy=(*v0).oy;v4.oz=(*v0).oz;v4.sx=(*v0).sx;v4.sy=(*v0).sy;v4.sz=1.f;v3=v4;v5=0.;v6=0.;b1:;
-v7=v3.kx;AT_INDEX(v7,3,24)v8=v3.ky;AT_INDEX(v8,3,24)v9=go_bvh_normalAcross(c,(&(*AT_GLOBAL(v1)).e[v7]),(&(*AT_GLOBAL(v1)).e[v8]));
-v10=v3.kz;AT_INDEX(v10,3,25)v11=(v5+(v9*((double)(*AT_GLOBAL(v1)).e[v10].v0-(double)v3.oz)));
-v12=(v6+(v9*(double)v3.sz));
-v13=AT_ZERO(bvh_raySpace);v13.kx=v3.ky;v13.ky=v3.kz;v13.kz=v3.kx;v13.ox=v3.oy;v13.oy=v3.oz;v13.oz=v3.ox;v13.sx=v3.sy;v13.sy=v3.sz;v13.sz=v3.sx;v3=v13;if(!(v3.kz==(*v0).kz)){v5=v11;v6=v12;goto b1;}
-v14=(*v0).kz;AT_INDEX(v14,3,26)
-v15=((float)v11/(float)v12);
-v16=go_kernel_IsFinite(c,v15);if(v16){goto b4;}
-return v2;b4:;
-v17=(*AT_GLOBAL(v1)).e[v14].v0;v18=go_bvh_smaller(c,(*AT_GLOBAL(v1)).e[v14].v1,(*AT_GLOBAL(v1)).e[v14].v2);v19=go_bvh_smaller(c,v17,v18);v20=go_bvh_larger(c,v15,(v19-(*v0).oz));v21=(*AT_GLOBAL(v1)).e[v14].v0;v22=go_bvh_larger(c,(*AT_GLOBAL(v1)).e[v14].v1,(*AT_GLOBAL(v1)).e[v14].v2);v23=go_bvh_larger(c,v21,v22);v24=go_bvh_smaller(c,v20,(v23-(*v0).oz));return v24;}
-AT_FUNC float go_bvh_raySpace_intersect(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,bvh_float4 v2,bvh_float4 v3,bvh_float4 v4){bvh_float4 v5,v6,v7;bvh_vertex v8,v9,v10,v11,v12,v13;float v14,v15,v16,v20,v21,v22,v24,v25,v26,v28,v29,v30,v31,v32,v33,v34,v35,v39,v42,v44,v45;bool v17,v18,v19,v23,v27,v36,v37,v38,v40,v43;at_results6 v41;v5=v2;v6=v3;
-v7=v4;v11=go_bvh_raySpace_shear(c,v0,v5.v0,v6.v0,v7.v0);v12=go_bvh_raySpace_shear(c,v0,v5.v1,v6.v1,v7.v1);v13=go_bvh_raySpace_shear(c,v0,v5.v2,v6.v2,v7.v2);v8=v11;v9=v12;v10=v13;
-v14=go_bvh_edge(c,v10,v9);v15=go_bvh_edge(c,v8,v10);v16=go_bvh_edge(c,v9,v8);
-v17=go_bvh_mixedSigns(c,v14,v15,v16);if(!v17){goto b2;}
-return (-1.f);b2:;if((v14==0.f)){v19=true;goto b4;}goto b5;b3:;
-v18=(v16==0.f);v19=v18;b4:;if(v19){goto b6;}v24=v14;v25=v15;v26=v16;v27=v19;goto b7;b5:;if((v15==0.f)){v19=true;goto b4;}goto b3;b6:;
-v20=go_bvh_exactEdge(c,v10,v9);v21=go_bvh_exactEdge(c,v8,v10);v22=go_bvh_exactEdge(c,v9,v8);
-v23=go_bvh_mixedSigns(c,v20,v21,v22);if(v23){goto b8;}goto b10;b7:;
-v28=((v24+v25)+v26);
-v29=(v9.z-v8.z);v30=(v10.z-v8.z);
-v31=(v8.z+(((v25*v29)+(v26*v30))/v28));
-v32=(AT_MATH(fabsf)(v29)+AT_MATH(fabsf)(v30));v33=AT_MATH(fabsf)(v31);
-v34=go_bvh_vertex_offset(c,v8);v35=((((v34+AT_MATH(fabsf)(v9.x))+AT_MATH(fabsf)(v9.y))+AT_MATH(fabsf)(v10.x))+AT_MATH(fabsf)(v10.y));
-v36=(((v32*v35)*((v35+v32)+v33))<((AT_MATH(fabsf)(v28)*v33)*4096.f));if(v27){goto b14;}v39=v31;v40=v36;goto b15;b8:;
-return (-1.f);b9:;if((v20==0.f)){v38=true;goto b12;}goto b13;b10:;if((((v20+v21)+v22)==0.f)){goto b8;}goto b9;b11:;
-v37=(v22==0.f);v38=v37;b12:;v24=v20;v25=v21;v26=v22;v27=v38;goto b7;b13:;if((v21==0.f)){v38=true;goto b12;}goto b11;b14:;if((v24==0.f)){goto b16;}goto b18;b15:;if(v40){v45=v39;goto b21;}goto b20;b16:;
-v8=v10;b17:;
-v41=go_bvh_edgeDepth(c,v8,v9);v42=v41._0;v43=v41._1;v39=v42;v40=v43;goto b15;b18:;if(!(v25==0.f)){goto b17;}
-v9=v10;goto b17;b20:;
-v44=go_bvh_raySpace_planeDepth(c,v0,v1,v39);v45=v44;b21:;
-return (v45*(*v0).sz);}
-AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){u64 v2;i32 v3;b1:;
-AT_CHECK((*v0).n!=0,27,0,0)v2=(*v0).items[--(*v0).n];v3=go_bvh_farKey(c,v1);if(!((i32)(v2>>32ull)<=v3)){goto b1;}
+AT_FUNC float go_bvh_raySpace_planeDepth(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,float v2){bvh_nodeOrTriangle v3;bvh_float4 v4,v5,v6,v9,v11;u32 v7,v8,v10;double v12,v15,v19;float v13,v14,v16,v17,v18,v20,v22,v23,v24,v25,v26,v27,v28,v29;bool v21;
+v3=(*AT_GLOBAL(v1));
+v7=(*v0).kx;AT_INDEX(v7,3,29)v8=(*v0).ky;AT_INDEX(v8,3,29)v9=AT_SELECT(v8==0,v3.e[0],AT_SELECT(v8==1,v3.e[1],v3.e[2]));v10=(*v0).kz;AT_INDEX(v10,3,29)v11=AT_SELECT(v10==0,v3.e[0],AT_SELECT(v10==1,v3.e[1],v3.e[2]));v4=AT_SELECT(v7==0,v3.e[0],AT_SELECT(v7==1,v3.e[1],v3.e[2]));v5=v9;v6=v11;
+v12=go_bvh_normalAcross(c,(&v4),(&v5));
+v13=v6.v0;v14=(*v0).oz;
+v15=go_bvh_normalAcross(c,(&v5),(&v6));
+v16=v4.v0;v17=(*v0).ox;v18=(*v0).sx;
+v19=go_bvh_normalAcross(c,(&v6),(&v4));
+v20=((float)(((v12*((double)v13-(double)v14))+(v15*((double)v16-(double)v17)))+(v19*((double)v5.v0-(double)(*v0).oy)))/(float)((v12+(v15*(double)v18))+(v19*(double)(*v0).sy)));
+v21=go_kernel_IsFinite(c,v20);if(v21){goto b2;}
+return v2;b2:;
+v22=v6.v0;v23=go_bvh_smaller(c,v6.v1,v6.v2);v24=go_bvh_smaller(c,v22,v23);v25=go_bvh_larger(c,v20,(v24-(*v0).oz));v26=v6.v0;v27=go_bvh_larger(c,v6.v1,v6.v2);v28=go_bvh_larger(c,v26,v27);v29=go_bvh_smaller(c,v25,(v28-(*v0).oz));return v29;}
+AT_FUNC float go_bvh_raySpace_intersect(at_context*c,bvh_raySpace* v0,bvh_nodeOrTriangle* v1,bvh_float4 v2,bvh_float4 v3,bvh_float4 v4){bvh_float4 v5,v6,v7;bvh_vertex v8,v9,v10;float v11,v12,v13,v16,v18,v20,v23,v26;bool v14,v17,v21,v22,v24,v25;at_results6 v15;at_results7 v19;v5=v2;v6=v3;
+v7=v4;v8=go_bvh_raySpace_shear(c,v0,v5.v0,v6.v0,v7.v0);v9=go_bvh_raySpace_shear(c,v0,v5.v1,v6.v1,v7.v1);v10=go_bvh_raySpace_shear(c,v0,v5.v2,v6.v2,v7.v2);
+v11=go_bvh_edge(c,v10,v9);v12=go_bvh_edge(c,v8,v10);v13=go_bvh_edge(c,v9,v8);
+v14=go_bvh_mixedSigns(c,v11,v12,v13);if(!v14){goto b2;}
+return (-1.f);b2:;
+v15=go_bvh_interpolate(c,v8,v9,v10,v11,v12,v13);v16=v15._0;v17=v15._1;if(v17){goto b7;}b3:;if((v11==0.f)){goto b8;}goto b11;b4:;
+return (v18*(*v0).sz);b5:;if((v13==0.f)){goto b3;}v18=v16;goto b4;b6:;if((v12==0.f)){goto b3;}goto b5;b7:;if((v11==0.f)){goto b3;}goto b6;b8:;
+v19=go_bvh_raySpace_nearEdge(c,v0,v1);v20=v19._0;v21=v19._1;v22=v19._2;v23=v20;v24=v21;v25=v22;b9:;if(v25){goto b13;}goto b12;b10:;if((v13==0.f)){goto b8;}v23=v16;v24=v17;v25=true;goto b9;b11:;if((v12==0.f)){goto b8;}goto b10;b12:;
+return (-1.f);b13:;if(v24){v18=v23;goto b4;}
+v26=go_bvh_raySpace_planeDepth(c,v0,v1,v23);v18=v26;goto b4;}
+AT_FUNC u32 go_bvh_resume(at_context*c,kernel_Stack* v0,i32 v1){u64 v2;b1:;
+AT_CHECK((*v0).n!=0,30,0,0)v2=(*v0).items[--(*v0).n];if(!((i32)(v2>>32ull)<=v1)){goto b1;}
 return (u32)v2;}
 AT_FUNC bool go_bvh_Filter_Passes(at_context*c,bvh_Filter v0,bvh_Query* v1){bvh_Filter v2;bool v3,v4;
 v2=v0;if((!((v2.Mask&(*v1).Mask)==0u))){goto b3;}v4=false;goto b2;b1:;v3=(!(v2.Parent==(*v1).Ignore));v4=v3;b2:;return v4;b3:;if((!(v2.Instance==(*v1).Ignore))){goto b1;}v4=false;goto b2;}
-AT_FUNC bool go_bvh_Hit_consider(at_context*c,bvh_Hit* v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3,u32 v4,u32 v5,u32 v6){u32 v7;bvh_Filter v8,v10;bvh_Filter_slice v9;bool v11;bvh_Hit v12,v13;
-v7=(v4+(*v1).Base);
-v9=(*AT_GLOBAL(v2));AT_ALIGNED(u32,0xffffffffll,v9,v7,28,29)AT_REACH(v9.p+v7,30)v10=AT_LOAD(v9.p+(u32)v7);v8=v10;
-v11=go_bvh_Filter_Passes(c,v8,v1);if(v11){goto b3;}b1:;
-return false;b2:;if((v3==(*v0).Distance)){goto b9;}goto b8;b3:;if(!(v3==(*v1).Min)){goto b2;}if((v8.Instance<(*v1).After)){goto b1;}if(!(v8.Instance==(*v1).After)){goto b2;}if((v5<=(*v1).AfterTriangle)){goto b1;}goto b2;b7:;
-return false;b8:;
-v12=AT_ZERO(bvh_Hit);v12.Distance=v3;v12.Instance=v8.Instance;v12.Triangle=v5;v12.Slot=v7;v12.Primitive=v6;v13=v12;(*v0)=v13;
-return true;b9:;if((v8.Instance>(*v0).Instance)){goto b7;}if(!(v8.Instance==(*v0).Instance)){goto b8;}if((v5>=(*v0).Triangle)){goto b7;}goto b8;}
-AT_FUNC bool go_bvh_BLAS_traceBinary(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_nodeOrTriangle_slice v4,v6;u32 v5,v12,v14,v17,v18,v19,v21,v23,v26,v29,v32,v34;bvh_slab v7,v8;bvh_raySpace v9,v10;kernel_Stack v11;u64 v11_items[64];bool v13,v20,v33,v35;i32 v15,v16;bvh_float4_slice v22,v25,v28;bvh_float4 v24,v27,v30;float v31;
-AT_CHECK(v0,31,0,0)AT_REACH(v0,32)v4=(*AT_GLOBAL(v0)).binary;v5=(u32)(*AT_GLOBAL(v0)).binary.len;AT_BOUND(v5,v4.cap,33)v6.p=v4.p;v6.len=(i64)v5;v6.cap=v4.cap;if(!(v6.len==0ll)){goto b2;}
+AT_FUNC bool go_bvh_Query_sees(at_context*c,bvh_Query* v0,bvh_Filter v1,float v2,u32 v3){bvh_Filter v4;bool v5,v6,v7,v8,v9;
+v4=v1;v5=go_bvh_Filter_Passes(c,v4,v0);if(!v5){v6=false;goto b2;}if((!(v2==(*v0).Min))){v7=true;goto b4;}goto b5;b2:;return v6;b3:;if((v4.Instance==(*v0).After)){goto b6;}v9=false;goto b7;b4:;v6=v7;goto b2;b5:;if((v4.Instance>(*v0).After)){v7=true;goto b4;}goto b3;b6:;v8=(v3>(*v0).AfterTriangle);v9=v8;b7:;v7=v9;goto b4;}
+AT_FUNC u64 go_bvh_nodeOrTriangle_rank(at_context*c,bvh_nodeOrTriangle* v0,bvh_Query* v1,bvh_Filter_slice* v2){bvh_Filter_slice v3;u32 v4;
+v3=(*AT_GLOBAL(v2));v4=((*v1).Base+(*AT_GLOBAL(v0)).e[0ll].payload);AT_INDEX(v4,v3.len,31)AT_REACH(v3.p+v4,32)return (((u64)AT_GLOBAL(v3.p)[v4].Instance<<32ull)|(u64)(*AT_GLOBAL(v0)).e[1ll].payload);}
+AT_FUNC at_results8 go_bvh_nearest(at_context*c,bvh_nodeOrTriangle_slice v0,bvh_Query* v1,bvh_Filter_slice* v2,float v3){bvh_slab v4,v5;bvh_raySpace v6,v7;kernel_Stack v8;u64 v8_items[66],v42,v43;i32 v9,v12,v14,v18,v35,v41;u32 v10,v11,v13,v15,v17,v19,v21,v24,v27,v30,v34,v36,v37,v39;float v16,v32,v33,v44;bool v20,v22,v40;bvh_float4_slice v23,v26,v29;bvh_float4 v25,v28,v31;bvh_Filter_slice v38;
+v5=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v4=v5;
+v7=go_bvh_newRaySpace(c,(*v1).Origin,(*v1).Direction);v6=v7;
+v8.items=v8_items+1;v8.n=0;
+AT_CHECK(v8.n<64,33,0,0)v8.items[v8.n++]=4294967295ull;
+v9=go_bvh_farKey(c,v3);
+v10=(*v1).Root;v11=4294967295u;v12=v9;v13=v10;b1:;if(!(!(v13==4294967295u))){goto b3;}
+v14=go_bvh_sortKey(c,(*v1).From);v15=go_bvh_slab_descend(c,(&v4),v0,v13,(&v8),v14,v12,false,0.f);if(!(v15==4294967295u)){goto b4;}b3:;
+v16=go_bvh_limitOf(c,v12);{at_results8 t;t._0=v16;t._1=v11;return t;}b4:;v17=v11;v18=v12;v19=v15;v20=true;b5:;if(!v20){goto b8;}
+v21=((v19&~2147483648u)>>3ull);
+v22=((v19&7u)>0u);
+AT_INDEX(v21,v0.len,34)AT_REACH(v0.p+v21,35)
+v23.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v23.len=3;v23.cap=3;v24=v6.kx;AT_INDEX(v24,v23.len,36)AT_CHECK((u64)v23.p%16==0,37,0,0)AT_REACH(v23.p+v24,38)v25=AT_LOAD(v23.p+(u32)v24);v26.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v26.len=3;v26.cap=3;v27=v6.ky;AT_INDEX(v27,v26.len,36)AT_CHECK((u64)v26.p%16==0,37,0,0)AT_REACH(v26.p+v27,38)v28=AT_LOAD(v26.p+(u32)v27);v29.p=(bvh_float4*)AT_GLOBAL(v0.p)[v21].e;v29.len=3;v29.cap=3;v30=v6.kz;AT_INDEX(v30,v29.len,36)AT_CHECK((u64)v29.p%16==0,37,0,0)AT_REACH(v29.p+v30,38)v31=AT_LOAD(v29.p+(u32)v30);v32=go_bvh_raySpace_intersect(c,(&v6),(&AT_GLOBAL(v0.p)[v21]),v25,v28,v31);
+v33=go_bvh_limitOf(c,v18);if((v32>=(*v1).Min)){goto b11;}v34=v17;v35=v18;b7:;
+v36=(v19+7u);v17=v34;v18=v35;v19=v36;v20=v22;goto b5;b8:;
+v37=go_bvh_resume(c,(&v8),v18);v11=v17;v12=v18;v13=v37;goto b1;b9:;if((v32==v33)){goto b16;}goto b14;b10:;if((*v1).Passed){goto b13;}goto b12;b11:;if((v32<=v33)){goto b10;}v34=v17;v35=v18;goto b7;b12:;
+v38=(*AT_GLOBAL(v2));v39=((*v1).Base+AT_GLOBAL(v0.p)[v21].e[0ll].payload);AT_INDEX(v39,v38.len,39)AT_REACH(v38.p+v39,40)v40=go_bvh_Query_sees(c,v1,AT_GLOBAL(v38.p)[v39],v32,AT_GLOBAL(v0.p)[v21].e[1ll].payload);if(v40){goto b9;}v34=v17;v35=v18;goto b7;b13:;if((v32==(*v1).Min)){goto b12;}goto b9;b14:;
+v41=go_bvh_farKey(c,AT_MATH(fabsf)(v32));if((*v1).Any){goto b17;}v34=v21;v35=v41;goto b7;b15:;
+v42=go_bvh_nodeOrTriangle_rank(c,(&AT_GLOBAL(v0.p)[v21]),v1,v2);AT_INDEX(v17,v0.len,41)AT_REACH(v0.p+v17,42)v43=go_bvh_nodeOrTriangle_rank(c,(&AT_GLOBAL(v0.p)[v17]),v1,v2);if((v42>=v43)){v34=v17;v35=v18;goto b7;}goto b14;b16:;if((!(v17==4294967295u))){goto b15;}goto b14;b17:;
+v44=go_bvh_limitOf(c,v41);{at_results8 t;t._0=v44;t._1=v21;return t;}}
+AT_FUNC bool go_bvh_Hit_yieldTo(at_context*c,bvh_Hit* v0,bvh_Hit v1){bvh_Hit v2,v3;
+v2=v1;if((v2.Distance==(*v0).Distance)){goto b3;}goto b2;b1:;
 return false;b2:;
-v8=go_bvh_newSlab(c,(*v1).Origin,(*v1).Direction);v7=v8;
-v10=go_bvh_newRaySpace(c,(*v1).Origin,(*v1).Direction,v7.inv);v9=v10;
-v11.items=v11_items;v11.n=0;
-AT_CHECK(v11.n<64,34,0,0)v11.items[v11.n++]=4294967295ull;
-v12=(*v1).Root;v13=false;v14=v12;b3:;if(!(!(v14==4294967295u))){goto b5;}
-v15=go_bvh_sortKey(c,(*v1).Min);v16=go_bvh_farKey(c,(*v3).Distance);v17=go_bvh_slab_descend(c,(&v7),v6,v14,(&v11),v15,v16);if(!(v17==4294967295u)){goto b6;}b5:;
-return v13;b6:;
-v18=((v17&~2147483648u)>>3ull);
-v19=(v18+(v17&7u));v20=v13;v21=v18;b7:;if(!(v21<=v19)){goto b9;}
-AT_INDEX(v21,v6.len,35)AT_REACH(v6.p+v21,36)
-v22.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v22.len=3;v22.cap=3;v23=v9.kx;AT_INDEX(v23,v22.len,37)AT_CHECK((u64)v22.p%16==0,38,0,0)AT_REACH(v22.p+v23,39)v24=AT_LOAD(v22.p+(u32)v23);v25.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v25.len=3;v25.cap=3;v26=v9.ky;AT_INDEX(v26,v25.len,37)AT_CHECK((u64)v25.p%16==0,38,0,0)AT_REACH(v25.p+v26,39)v27=AT_LOAD(v25.p+(u32)v26);v28.p=(bvh_float4*)AT_GLOBAL(v6.p)[v21].e;v28.len=3;v28.cap=3;v29=v9.kz;AT_INDEX(v29,v28.len,37)AT_CHECK((u64)v28.p%16==0,38,0,0)AT_REACH(v28.p+v29,39)v30=AT_LOAD(v28.p+(u32)v29);v31=go_bvh_raySpace_intersect(c,(&v9),(&AT_GLOBAL(v6.p)[v21]),v24,v27,v30);if((v31>=(*v1).Min)){goto b13;}v33=v20;goto b11;b9:;
-v32=go_bvh_Resume(c,(&v11),(*v3).Distance);v13=v20;v14=v32;goto b3;b10:;if((*v1).Any){goto b14;}goto b15;b11:;
-v34=(v21+1u);v20=v33;v21=v34;goto b7;b12:;
-v35=go_bvh_Hit_consider(c,v3,v1,v2,AT_MATH(fabsf)(v31),AT_GLOBAL(v6.p)[v21].e[0ll].payload,AT_GLOBAL(v6.p)[v21].e[1ll].payload,v21);if(v35){goto b10;}v33=v20;goto b11;b13:;if((v31<=(*v3).Distance)){goto b12;}v33=v20;goto b11;b14:;
-return true;b15:;v33=true;goto b11;}
+v3=v2;(*v0)=v3;
+return true;b3:;if((v2.Instance>(*v0).Instance)){goto b1;}if(!(v2.Instance==(*v0).Instance)){goto b2;}if((v2.Triangle>=(*v0).Triangle)){goto b1;}goto b2;}
+AT_FUNC bool go_bvh_BLAS_traceBinary(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bvh_nodeOrTriangle_slice v4,v6;u32 v5,v9,v10;at_results8 v7;float v8;bvh_Hit v11;bvh_Filter_slice v12;bool v13;
+AT_CHECK(v0,43,0,0)AT_REACH(v0,44)if(!((*AT_GLOBAL(v0)).binary.len==0ll)){goto b2;}
+return false;b2:;
+v4=(*AT_GLOBAL(v0)).binary;v5=(u32)(*AT_GLOBAL(v0)).binary.len;AT_BOUND(v5,v4.cap,45)v6.p=v4.p;v6.len=(i64)v5;v6.cap=v4.cap;
+go_bvh_checkAlignment(c,v6);
+v7=go_bvh_nearest(c,v6,v1,v2,(*v3).Distance);
+v8=v7._0;v9=v7._1;if(!(v9==4294967295u)){goto b4;}
+return false;b4:;
+AT_INDEX(v9,v6.len,46)AT_REACH(v6.p+v9,47)
+v10=((*v1).Base+AT_GLOBAL(v6.p)[v9].e[0ll].payload);
+v11=AT_ZERO(bvh_Hit);v11.Distance=v8;v12=(*AT_GLOBAL(v2));AT_INDEX(v10,v12.len,48)AT_REACH(v12.p+v10,49)v11.Instance=AT_GLOBAL(v12.p)[v10].Instance;v11.Triangle=AT_GLOBAL(v6.p)[v9].e[1ll].payload;v11.Slot=v10;v11.Primitive=v9;v13=go_bvh_Hit_yieldTo(c,v3,v11);return v13;}
 AT_FUNC bool go_bvh_BLAS_Trace(at_context*c,bvh_BLAS* v0,bvh_Query* v1,bvh_Filter_slice* v2,bvh_Hit* v3){bool v4,v5,v6;
 v4=go_bvh_Query_Valid(c,v1);if(!v4){v6=false;goto b2;}v5=go_bvh_BLAS_traceBinary(c,v0,v1,v2,v3);v6=v5;b2:;return v6;}
-AT_FUNC bvh_TopWalk go_bvh_StartTop(at_context*c,bvh_Query* v0,kernel_Stack* v1){bvh_TopWalk v2;bvh_slab v3;
-(*v1).n=0;
-AT_CHECK((*v1).n<64,40,0,0)(*v1).items[(*v1).n++]=4294967295ull;
-v2=AT_ZERO(bvh_TopWalk);v3=go_bvh_newSlab(c,(*v0).Origin,(*v0).Direction);v2.slab=v3;return v2;}
-AT_FUNC at_results4 go_bvh_slab_intersectMoving(at_context*c,bvh_slab* v0,bvh_float4 v1,bvh_float4 v2,float v3,i32 v4,i32 v5){bvh_float4 v6;float v7,v9,v10,v11;kernel_Vec3 v8;at_results4 v12;
-v6=v2;v7=at_frombitsf(v6.payload);
-v8=go_bvh_float4_vec3(c,v1);v9=go_bvh_mulAdd(c,v7,v3,v6.v0);v10=go_bvh_mulAdd(c,v7,v3,v6.v1);v11=go_bvh_mulAdd(c,v7,v3,v6.v2);v12=go_bvh_slab_intersectBounds(c,v0,v8,v9,v10,v11,v4,v5);{at_results4 t;t._0=v12._0;t._1=v12._1;return t;}}
-AT_FUNC u32 go_bvh_TopWalk_Descend(at_context*c,bvh_TopWalk* v0,bvh_TLASNode_slice v1,u32 v2,kernel_Stack* v3,float v4,float v5,float v6){float v7;bvh_TLASNode v8,v9;bvh_float4 v10,v11,v15,v16;i32 v12,v13,v17,v18;at_results4 v14,v19;u32 v20,v21;
-v7=AT_MATH(fabsf)(v4);v21=v2;goto b3;b1:;
-AT_ALIGNED(u32,0xffffffffll,v1,v21,41,42)AT_REACH(v1.p+v21,43)v9=AT_LOAD(v1.p+(u32)v21);v8=v9;
-v10=v8.centre.e[0ll];v11=v8.half.e[0ll];v12=go_bvh_sortKey(c,v5);v13=go_bvh_farKey(c,v6);v14=go_bvh_slab_intersectMoving(c,(&(*v0).slab),v10,v11,v7,v12,v13);
-v15=v8.centre.e[1ll];v16=v8.half.e[1ll];v17=go_bvh_sortKey(c,v5);v18=go_bvh_farKey(c,v6);v19=go_bvh_slab_intersectMoving(c,(&(*v0).slab),v15,v16,v7,v17,v18);
-v20=go_bvh_branch(c,v3,v8.centre.e[0ll].payload,v8.centre.e[1ll].payload,v14._0,v19._0,v14._1,v19._1);v21=v20;goto b3;b2:;
-return v21;b3:;if((v21<2147483648u)){goto b1;}goto b2;}
+AT_FUNC void go_bvh_StartTop(at_context*c,kernel_Stack* v0){
+(*v0).n=0;
+AT_CHECK((*v0).n<64,50,0,0)(*v0).items[(*v0).n++]=4294967295ull;return ;}
+AT_FUNC u32 go_bvh_DescendTop(at_context*c,bvh_nodeOrTriangle_slice v0,u32 v1,kernel_Stack* v2,bvh_Query* v3,float v4,float v5){bvh_slab v6,v7;i32 v8,v9,v11,v12;u32 v10,v13;
+v7=go_bvh_newSlab(c,(*v3).Origin,(*v3).Direction);v6=v7;
+go_bvh_checkAlignment(c,v0);if(!(v4==0.f)){goto b2;}
+v8=go_bvh_sortKey(c,(*v3).From);v9=go_bvh_farKey(c,v5);v10=go_bvh_slab_descend(c,(&v6),v0,v1,v2,v8,v9,false,0.f);return v10;b2:;
+v11=go_bvh_sortKey(c,(*v3).From);v12=go_bvh_farKey(c,v5);v13=go_bvh_slab_descend(c,(&v6),v0,v1,v2,v11,v12,true,AT_MATH(fabsf)(v4));return v13;}
+AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){i32 v2;u32 v3;v2=go_bvh_farKey(c,v1);v3=go_bvh_resume(c,v0,v2);return v3;}
 AT_FUNC i32 go_scene_record_legAt(at_context*c,scene_record* v0,float v1){i32 v2,v3,v5,v6,v7;scene_leg_slice v4;
 v2=(i32)(*AT_GLOBAL(v0)).legs.len;v5=0;v6=v2;goto b3;b1:;
-v3=((i32)((u32)v5+v6)>>1ull);v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,44)AT_REACH(v4.p+v3,45)if((AT_GLOBAL(v4.p)[v3].start<=v1)){goto b4;}goto b5;b2:;
+v3=((i32)((u32)v5+v6)>>1ull);v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,51)AT_REACH(v4.p+v3,52)if((AT_GLOBAL(v4.p)[v3].start<=v1)){goto b4;}goto b5;b2:;
 return (i32)((u32)v5-1);b3:;if((v5<v6)){goto b1;}goto b2;b4:;
 v7=(i32)((u32)v3+1);v5=v7;goto b3;b5:;v6=v3;goto b3;}
 AT_FUNC scene_rotation go_scene_rotation_following(at_context*c,scene_rotation v0,scene_rotation v1){scene_rotation v2,v3,v9;kernel_Vec3 v4,v5,v6,v7,v8;float v10,v11,v12;v2=v0;
 v3=v1;v4=go_kernel_Vec3_Scale(c,v3.axis,v2.cos);v5=go_kernel_Vec3_Scale(c,v2.axis,v3.cos);v6=go_kernel_Vec3_Add(c,v4,v5);v7=go_kernel_Vec3_Cross(c,v2.axis,v3.axis);v8=go_kernel_Vec3_Add(c,v6,v7);
 v9=AT_ZERO(scene_rotation);v9.axis=v8;v10=v2.cos;v11=v3.cos;v12=go_kernel_Vec3_Dot(c,v2.axis,v3.axis);v9.cos=((v10*v11)-v12);return v9;}
-AT_FUNC at_results7 go_scene_record_after(at_context*c,scene_record* v0,float v1){i32 v2;kernel_Vec3 v3,v4,v7,v8,v12,v13,v15,v21,v25,v27;float v5,v9,v10,v11,v14,v18;scene_leg_slice v6,v24;scene_rotation v16,v17,v20,v22,v23,v26,v28;at_results3 v19;
+AT_FUNC at_results9 go_scene_record_after(at_context*c,scene_record* v0,float v1){i32 v2;kernel_Vec3 v3,v4,v7,v8,v12,v13,v15,v21,v25,v27;float v5,v9,v10,v11,v14,v18;scene_leg_slice v6,v24;scene_rotation v16,v17,v20,v22,v23,v26,v28;at_results3 v19;
 v2=go_scene_record_legAt(c,v0,v1);
 v3=(*AT_GLOBAL(v0)).velocity;v4=(*AT_GLOBAL(v0)).axis;v5=(*AT_GLOBAL(v0)).rate;if(!(v2>=0)){v11=v1;v12=v3;v13=v4;v14=v5;goto b2;}
-v6=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v6.len,46)AT_REACH(v6.p+v2,47)
+v6=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v6.len,53)AT_REACH(v6.p+v2,54)
 v7=AT_GLOBAL(v6.p)[v2].velocity;v8=AT_GLOBAL(v6.p)[v2].axis;v9=AT_GLOBAL(v6.p)[v2].rate;v10=(v1-AT_GLOBAL(v6.p)[v2].start);v11=v10;v12=v7;v13=v8;v14=v9;b2:;
 v15=go_kernel_Vec3_Scale(c,v12,v11);v16=AT_ZERO(scene_rotation);v16.cos=1.f;v17=v16;
 v18=(v14*v11);if(!(!(v18==0.f))){v23=v17;goto b4;}
 v19=go_kernel_Sincos(c,(v18/2.f));
 v20=AT_ZERO(scene_rotation);v21=go_kernel_Vec3_Scale(c,v13,v19._0);v20.axis=v21;v20.cos=v19._1;v22=v20;v23=v22;b4:;if(!(v2>=0)){v27=v15;v28=v23;goto b6;}
-v24=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v24.len,48)AT_REACH(v24.p+v2,49)
+v24=(*AT_GLOBAL(v0)).legs;AT_INDEX(v2,v24.len,55)AT_REACH(v24.p+v2,56)
 v25=go_kernel_Vec3_Add(c,v15,AT_GLOBAL(v24.p)[v2].shift);v26=go_scene_rotation_following(c,v23,AT_GLOBAL(v24.p)[v2].turn);v27=v25;v28=v26;b6:;
-{at_results7 t;t._0=v27;t._1=v28;return t;}}
+{at_results9 t;t._0=v27;t._1=v28;return t;}}
 AT_FUNC kernel_Vec3 go_scene_record_toMesh(at_context*c,scene_record* v0,kernel_Vec3 v1){kernel_Vec3 v2;float v3,v4,v5;
 v2=AT_ZERO(kernel_Vec3);v3=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v1);v2.X=v3;v4=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[1ll],v1);v2.Y=v4;v5=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[2ll],v1);v2.Z=v5;return v2;}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
@@ -770,68 +800,71 @@ AT_FUNC scene_rotation go_scene_rotation_inverse(at_context*c,scene_rotation v0)
 AT_FUNC kernel_Vec3 go_scene_rotation_apply(at_context*c,scene_rotation v0,kernel_Vec3 v1){scene_rotation v2;kernel_Vec3 v3,v4,v5,v6,v7,v8;
 v2=v0;v3=go_kernel_Vec3_Cross(c,v2.axis,v1);v4=go_kernel_Vec3_Scale(c,v3,2.f);
 v5=go_kernel_Vec3_Scale(c,v4,v2.cos);v6=go_kernel_Vec3_Cross(c,v2.axis,v4);v7=go_kernel_Vec3_Add(c,v5,v6);v8=go_kernel_Vec3_Add(c,v1,v7);return v8;}
-AT_FUNC void go_scene_View_enter(at_context*c,scene_View* v0,scene_record* v1,scene_Ray* v2,float v3,bvh_Query* v4){kernel_Vec3 v5,v6,v9,v10,v11,v12,v13,v14,v16,v17;scene_rotation v7,v15;at_results7 v8;
+AT_FUNC void go_scene_View_enter(at_context*c,scene_View* v0,scene_record* v1,scene_Ray* v2,float v3,bvh_Query* v4){kernel_Vec3 v5,v6,v9,v10,v11,v12,v13,v14,v16,v17;scene_rotation v7,v15;at_results9 v8;
 v5=go_scene_View_relativeTo(c,v0,(*AT_GLOBAL(v1)).pivot,(*v2).Origin);v6=(*v2).Direction;if(!(!(v3==0.f))){v10=v5;v11=v6;goto b2;}
 v8=go_scene_record_after(c,v1,v3);v7=v8._1;
 v9=go_kernel_Vec3_Sub(c,v5,v8._0);if((!at_equal_kernel_Vec3(v7.axis,AT_ZERO(kernel_Vec3)))){goto b3;}v10=v9;v11=v6;b2:;
 v12=go_scene_record_toMesh(c,v1,v10);v13=go_kernel_Vec3_Add(c,v12,(*AT_GLOBAL(v1)).offset);v14=go_scene_record_toMesh(c,v1,v11);(*v4).Origin=v13;(*v4).Direction=v14;return ;b3:;
 v15=go_scene_rotation_inverse(c,v7);
 v16=go_scene_rotation_apply(c,v15,v9);v17=go_scene_rotation_apply(c,v15,v6);v10=v16;v11=v17;goto b2;}
-AT_FUNC u32 go_scene_View_traverseInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u64 v5_items[64];float v6;scene_Root *v7,*v11,*v12;u32 v8,v9,v10,v17,v18,v21,v22,v23,v24,v25,v28,v31,v35,v36,v38;scene_layer_slice v13;kernel_Vec3 v14,v15;bool v16,v33,v37;bvh_TopWalk v19,v20;scene_entry v26,v29;scene_entry_slice v27;bvh_Filter_slice v30;bvh_Filter v32;scene_record_slice v34;
-v5.items=v5_items;v5.n=0;
+AT_FUNC u32 go_scene_View_traverseInstances(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){kernel_Stack v5;u64 v5_items[66];float v6;scene_Root *v7,*v11,*v12;u32 v8,v9,v10,v18,v19,v20,v21,v22,v23,v24,v27,v29,v32,v33,v35;scene_layer_slice v13;bvh_Query v14,v15;kernel_Vec3 v16;bool v17,v30,v34;scene_entry v25;scene_entry_slice v26;bvh_Filter_slice v28;scene_record_slice v31;
+v5.items=v5_items+1;v5.n=0;
 v6=((*v0).timeOffset+(*v1).Time);
-v7=(*v0).root;AT_CHECK(v7,50,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,50,0,0)if((v10<(*v11).traced)){goto b5;}goto b4;b2:;
-v12=(*v0).root;AT_CHECK(v12,51,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,52)AT_REACH(v13.p+v10,53)
-v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15=(*v1).Direction;(*v2).Origin=v14;(*v2).Direction=v15;v16=go_bvh_Query_Valid(c,v2);if(v16){goto b7;}v17=v9;b3:;
-v18=(v10+1u);v9=v17;v10=v18;goto b1;b4:;
+v7=(*v0).root;AT_CHECK(v7,57,0,0)v8=(*v7).merged;v9=v4;v10=v8;b1:;v11=(*v0).root;AT_CHECK(v11,57,0,0)if((v10<(*v11).traced)){goto b5;}goto b4;b2:;
+v12=(*v0).root;AT_CHECK(v12,58,0,0)v13=(*v12).layers;AT_INDEX(v10,v13.len,59)AT_REACH(v13.p+v10,60)
+v15=AT_ZERO(bvh_Query);v16=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v10].origin,(*v1).Origin);v15.Origin=v16;v15.Direction=(*v1).Direction;v15.From=(*v2).From;v14=v15;
+v17=go_bvh_Query_Valid(c,(&v14));if(v17){goto b7;}v18=v9;b3:;
+v19=(v10+1u);v9=v18;v10=v19;goto b1;b4:;
 return v9;b5:;if(!(*v2).Any){goto b2;}if((v9==0u)){goto b2;}goto b4;b7:;
-v20=go_bvh_StartTop(c,v2,(&v5));v19=v20;v21=v9;v22=0u;b8:;
-v23=go_bvh_TopWalk_Descend(c,(&v19),AT_GLOBAL(v13.p)[v10].top,v22,(&v5),v6,(*v2).Min,(*v3).Distance);if((v23==4294967295u)){v17=v21;goto b3;}goto b10;b9:;
-v25=go_bvh_Resume(c,(&v5),(*v3).Distance);v21=v24;v22=v25;goto b8;b10:;
-v27=AT_GLOBAL(v13.p)[v10].entries;v28=(v23-2147483648u);AT_ALIGNED(u32,0xffffffffll,v27,v28,54,55)AT_REACH(v27.p+v28,56)v29=AT_LOAD(v27.p+(u32)v28);v26=v29;
-v30=AT_GLOBAL(v13.p)[v10].filters;v31=v26.slot;AT_ALIGNED(u32,0xffffffffll,v30,v31,57,58)AT_REACH(v30.p+v31,59)v32=AT_LOAD(v30.p+(u32)v31);v33=go_bvh_Filter_Passes(c,v32,v2);if(!v33){v24=v21;goto b9;}
-v34=AT_GLOBAL(v13.p)[v10].records;v35=v26.slot;AT_INDEX(v35,v34.len,60)AT_REACH(v34.p+v35,61)go_scene_View_enter(c,v0,(&AT_GLOBAL(v34.p)[v35]),v1,v6,v2);
-v36=v26.root;(*v2).Base=v26.slot;(*v2).Root=v36;
-v37=go_bvh_BLAS_Trace(c,v26.tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(!v37){v24=v21;goto b9;}
-v38=(v10+1u);if((*v2).Any){v17=v38;goto b3;}v24=v38;goto b9;}
+go_bvh_StartTop(c,(&v5));v20=v9;v21=0u;b8:;
+v22=go_bvh_DescendTop(c,AT_GLOBAL(v13.p)[v10].top,v21,(&v5),(&v14),v6,(*v3).Distance);if((v22==4294967295u)){v18=v20;goto b3;}goto b10;b9:;
+v24=go_bvh_Resume(c,(&v5),(*v3).Distance);v20=v23;v21=v24;goto b8;b10:;
+v26=AT_GLOBAL(v13.p)[v10].entries;v27=(v22-2147483648u);AT_INDEX(v27,v26.len,61)AT_REACH(v26.p+v27,62)v25=AT_GLOBAL(v26.p)[v27];
+v28=AT_GLOBAL(v13.p)[v10].filters;v29=v25.slot;AT_INDEX(v29,v28.len,63)AT_REACH(v28.p+v29,64)v30=go_bvh_Filter_Passes(c,AT_GLOBAL(v28.p)[v29],v2);if(!v30){v23=v20;goto b9;}
+v31=AT_GLOBAL(v13.p)[v10].records;v32=v25.slot;AT_INDEX(v32,v31.len,65)AT_REACH(v31.p+v32,66)go_scene_View_enter(c,v0,(&AT_GLOBAL(v31.p)[v32]),v1,v6,v2);
+v33=v25.root;(*v2).Base=v25.slot;(*v2).Root=v33;(*v2).Passed=true;
+v34=go_bvh_BLAS_Trace(c,v25.tree,v2,(&AT_GLOBAL(v13.p)[v10].filters),v3);if(!v34){v23=v20;goto b9;}
+v35=(v10+1u);if((*v2).Any){v18=v35;goto b3;}v23=v35;goto b9;}
 AT_FUNC u32 go_scene_View_traverseTops(at_context*c,scene_View* v0,scene_Ray* v1,bvh_Query* v2,bvh_Hit* v3,u32 v4){u32 v5;
 v5=go_scene_View_traverseInstances(c,v0,v1,v2,v3,v4);return v5;}
-AT_FUNC scene_Hit go_scene_View_traverse(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,u32 v3,bool v4){bvh_Query v5;float v6,v11,v26;u32 v7,v8,v17,v18,v20,v21,v22,v23,v24,v28;bvh_Hit v9,v10;scene_Root *v12,*v16,*v19;scene_layer_slice v13;kernel_Vec3 v14;bool v15;scene_Hit v25,v27;scene_place v29;
+AT_FUNC scene_Hit go_scene_View_traverse(at_context*c,scene_View* v0,scene_Ray* v1,u32 v2,u32 v3,i64 v4){bvh_Query v5;float v6,v11,v28;u32 v7,v8,v16,v17,v22,v23,v24,v25,v26,v30;bvh_Hit v9,v10;scene_Root *v12,*v15,*v18;scene_layer_slice v13;kernel_Vec3 v14;bool v19,v20,v21;scene_Hit v27,v29;scene_place v31;
 v5=AT_ZERO(bvh_Query);
 v6=(*v1).Direction.Y;v7=(*v1).Ignore;v5.Direction.X=(*v1).Direction.X;v5.After=v2;v5.Direction.Y=v6;v5.Ignore=v7;
-v8=(*v1).Mask;v5.Direction.Z=(*v1).Direction.Z;v5.AfterTriangle=v3;v5.Mask=v8;v5.Any=v4;if(!((*v1).Mask==0u)){goto b2;}
+v8=(*v1).Mask;v5.Direction.Z=(*v1).Direction.Z;v5.AfterTriangle=v3;v5.Mask=v8;v5.Any=(v4==1ll);if(!((*v1).Mask==0u)){goto b2;}
 v5.Mask=4294967295u;b2:;if(!((*v1).Min>0.f)){goto b4;}
-v5.Min=(*v1).Min;b4:;
-v10=go_bvh_Limit(c,(-1.f));v9=v10;if(!((*v1).Max>0.f)){goto b7;}
-v9.Distance=(*v1).Max;b6:;v17=0u;v18=0u;goto b11;b7:;if(!((*v1).Max==0.f)){goto b6;}
-v11=go_kernel_Inf(c);v9.Distance=v11;goto b6;b9:;
-v12=(*v0).root;AT_CHECK(v12,62,0,0)v13=(*v12).layers;AT_INDEX(v18,v13.len,63)AT_REACH(v13.p+v18,64)
-v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v18].origin,(*v1).Origin);v5.Origin=v14;
-v15=go_bvh_BLAS_Trace(c,(&AT_GLOBAL(v13.p)[v18].tree),(&v5),(&AT_GLOBAL(v13.p)[v18].filters),(&v9));if(v15){goto b14;}v21=v17;goto b15;b10:;
-v16=(*v0).root;AT_CHECK(v16,65,0,0)if((v18<(*v16).traced)){goto b16;}v24=v17;goto b17;b11:;
-v19=(*v0).root;AT_CHECK(v19,66,0,0)if(!(v18<(*v19).merged)){goto b10;}if(!v4){goto b9;}if((v17==0u)){goto b9;}goto b10;b14:;
-v20=(v18+1u);v21=v20;b15:;
-v22=(v18+1u);v17=v21;v18=v22;goto b11;b16:;
-v23=go_scene_View_traverseTops(c,v0,v1,(&v5),(&v9),v17);v24=v23;b17:;if(!(v24==0u)){goto b19;}
-v25=AT_ZERO(scene_Hit);v26=go_kernel_Inf(c);v25.Distance=v26;return v25;b19:;
-v27=AT_ZERO(scene_Hit);v27.Distance=v9.Distance;v28=v9.Instance;v27.Instance=v28;v27.Triangle=v9.Triangle;v29=AT_ZERO(scene_place);v29.layer=(v24-1u);v29.slot=v9.Slot;v29.primitive=v9.Primitive;v27.place=v29;return v27;}
+v5.Min=(*v1).Min;b4:;if(!(v4==2ll)){goto b6;}
+v5.From=v5.Min;b6:;
+v10=go_bvh_Limit(c,(-1.f));v9=v10;if(!((*v1).Max>0.f)){goto b9;}
+v9.Distance=(*v1).Max;b8:;v16=0u;v17=0u;goto b13;b9:;if(!((*v1).Max==0.f)){goto b8;}
+v11=go_kernel_Inf(c);v9.Distance=v11;goto b8;b11:;
+v12=(*v0).root;AT_CHECK(v12,67,0,0)v13=(*v12).layers;AT_INDEX(v17,v13.len,68)AT_REACH(v13.p+v17,69)
+v14=go_scene_View_relativeTo(c,v0,AT_GLOBAL(v13.p)[v17].origin,(*v1).Origin);if((!((AT_GLOBAL(v13.p)[v17].commonMask&v5.Mask)==0u))){goto b16;}v20=false;goto b17;b12:;
+v15=(*v0).root;AT_CHECK(v15,70,0,0)if((v17<(*v15).traced)){goto b20;}v26=v16;goto b21;b13:;
+v18=(*v0).root;AT_CHECK(v18,71,0,0)if(!(v17<(*v18).merged)){goto b12;}if(!v5.Any){goto b11;}if((v16==0u)){goto b11;}goto b12;b16:;
+v19=(v5.Ignore==0u);v20=v19;b17:;v5.Origin=v14;v5.Passed=v20;
+v21=go_bvh_BLAS_Trace(c,(&AT_GLOBAL(v13.p)[v17].tree),(&v5),(&AT_GLOBAL(v13.p)[v17].filters),(&v9));if(!v21){v23=v16;goto b19;}
+v22=(v17+1u);v23=v22;b19:;
+v24=(v17+1u);v16=v23;v17=v24;goto b13;b20:;
+v25=go_scene_View_traverseTops(c,v0,v1,(&v5),(&v9),v16);v26=v25;b21:;if(!(v26==0u)){goto b23;}
+v27=AT_ZERO(scene_Hit);v28=go_kernel_Inf(c);v27.Distance=v28;return v27;b23:;
+v29=AT_ZERO(scene_Hit);v29.Distance=v9.Distance;v30=v9.Instance;v29.Instance=v30;v29.Triangle=v9.Triangle;v31=AT_ZERO(scene_place);v31.layer=(v26-1u);v31.slot=v9.Slot;v31.primitive=v9.Primitive;v29.place=v31;return v29;}
 AT_FUNC bool go_scene_Hit_Ok(at_context*c,scene_Hit v0){scene_Hit v1;v1=v0;return (!(v1.Instance==0u));}
 AT_FUNC u32 go_scene_record_materialOf(at_context*c,scene_record* v0,u32 v1){u32_slice2 v2;scene_shading *v3;u32_slice v4;u32 v5;if(!((*AT_GLOBAL(v0)).materials.len==0ll)){goto b2;}
 return (*AT_GLOBAL(v0)).material;b2:;
-v2=(*AT_GLOBAL(v0)).materials;v3=(*AT_GLOBAL(v0)).shading;AT_CHECK(v3,67,0,0)AT_REACH(v3,68)v4=(*AT_GLOBAL(v3)).sections;AT_INDEX(v1,v4.len,69)AT_REACH(v4.p+v1,68)v5=AT_GLOBAL(v4.p)[v1];AT_INDEX(v5,v2.len,69)AT_REACH(v2.p+v5,68)return AT_GLOBAL(v2.p)[v5];}
+v2=(*AT_GLOBAL(v0)).materials;v3=(*AT_GLOBAL(v0)).shading;AT_CHECK(v3,72,0,0)AT_REACH(v3,73)v4=(*AT_GLOBAL(v3)).sections;AT_INDEX(v1,v4.len,74)AT_REACH(v4.p+v1,73)v5=AT_GLOBAL(v4.p)[v1];AT_INDEX(v5,v2.len,74)AT_REACH(v2.p+v5,73)return AT_GLOBAL(v2.p)[v5];}
 AT_FUNC float go_scene_norm1(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return ((AT_MATH(fabsf)(v1.X)+AT_MATH(fabsf)(v1.Y))+AT_MATH(fabsf)(v1.Z));}
 AT_FUNC kernel_Vec3 go_scene_record_velocityAt(at_context*c,scene_record* v0,kernel_Vec3 v1,float v2){i32 v3;scene_leg_slice v4;kernel_Vec3 v5,v6,v7,v8,v9,v10,v11,v12;
 v3=go_scene_record_legAt(c,v0,v2);if(!(v3>=0)){goto b2;}
-v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,70)AT_REACH(v4.p+v3,71)
+v4=(*AT_GLOBAL(v0)).legs;AT_INDEX(v3,v4.len,75)AT_REACH(v4.p+v3,76)
 v5=AT_GLOBAL(v4.p)[v3].velocity;v6=go_kernel_Vec3_Scale(c,AT_GLOBAL(v4.p)[v3].axis,AT_GLOBAL(v4.p)[v3].rate);v7=go_kernel_Vec3_Cross(c,v6,v1);v8=go_kernel_Vec3_Add(c,v5,v7);return v8;b2:;
 v9=(*AT_GLOBAL(v0)).velocity;v10=go_kernel_Vec3_Scale(c,(*AT_GLOBAL(v0)).axis,(*AT_GLOBAL(v0)).rate);v11=go_kernel_Vec3_Cross(c,v10,v1);v12=go_kernel_Vec3_Add(c,v9,v11);return v12;}
-AT_FUNC at_results8 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
-AT_CHECK(v0,72,0,0)AT_REACH(v0,73)v3=(*AT_GLOBAL(v0)).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,74,75)AT_REACH(v3.p+v1,73)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
+AT_FUNC at_results10 go_bvh_BLAS_binaryVertices(at_context*c,bvh_BLAS* v0,u32 v1){bvh_nodeOrTriangle v2,v4;bvh_nodeOrTriangle_slice v3;kernel_Vec3 v5,v6,v7,v8,v9;
+AT_CHECK(v0,77,0,0)AT_REACH(v0,78)v3=(*AT_GLOBAL(v0)).binary;AT_ALIGNED(u32,0xffffffffll,v3,v1,79,80)AT_REACH(v3.p+v1,78)v4=AT_LOAD(v3.p+(u32)v1);v2=v4;
 v5=AT_ZERO(kernel_Vec3);v5.X=v2.e[0ll].v0;v5.Y=v2.e[1ll].v0;v5.Z=v2.e[2ll].v0;v6=v5;
 v7=AT_ZERO(kernel_Vec3);v7.X=v2.e[0ll].v1;v7.Y=v2.e[1ll].v1;v7.Z=v2.e[2ll].v1;v8=v7;
 v9=AT_ZERO(kernel_Vec3);v9.X=v2.e[0ll].v2;v9.Y=v2.e[1ll].v2;v9.Z=v2.e[2ll].v2;
-{at_results8 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
-AT_FUNC at_results8 go_bvh_BLAS_Vertices(at_context*c,bvh_BLAS* v0,u32 v1){at_results8 v2;v2=go_bvh_BLAS_binaryVertices(c,v0,v1);{at_results8 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
+{at_results10 t;t._0=v6;t._1=v8;t._2=v9;return t;}}
+AT_FUNC at_results10 go_bvh_BLAS_Vertices(at_context*c,bvh_BLAS* v0,u32 v1){at_results10 v2;v2=go_bvh_BLAS_binaryVertices(c,v0,v1);{at_results10 t;t._0=v2._0;t._1=v2._1;t._2=v2._2;return t;}}
 AT_FUNC geom_Vec go_geom_FromVec3(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;geom_Vec v2;v1=v0;v2=AT_ZERO(geom_Vec);v2.X=(double)v1.X;v2.Y=(double)v1.Y;v2.Z=(double)v1.Z;return v2;}
 AT_FUNC geom_Vec go_geom_Vec_Cross(at_context*c,geom_Vec v0,geom_Vec v1){geom_Vec v2,v3,v4;v2=v0;
 v3=v1;v4=AT_ZERO(geom_Vec);
@@ -854,28 +887,28 @@ v2=v1;v3=go_kernel_Vec3_Cross(c,(*AT_GLOBAL(v0)).inverse.e[1ll],(*AT_GLOBAL(v0))
 v6=go_kernel_Vec3_Scale(c,v3,v2.X);v7=go_kernel_Vec3_Scale(c,v4,v2.Y);v8=go_kernel_Vec3_Add(c,v6,v7);v9=go_kernel_Vec3_Scale(c,v5,v2.Z);v10=go_kernel_Vec3_Add(c,v8,v9);v11=go_kernel_Vec3_Dot(c,(*AT_GLOBAL(v0)).inverse.e[0ll],v3);v12=go_kernel_Vec3_Scale(c,v10,(1.f/v11));return v12;}
 AT_FUNC void go_scene_Surface_shade(at_context*c,scene_Surface* v0,scene_record* v1,scene_rotation v2,u32 v3){scene_shading *v4;u32_x3 v5;u32_x3_slice v6;float v7,v8,v9,v28,v29,v30,v31,v61;float_x2 v10,v11,v12,v17,v20;float_x2_slice v13,v15,v18;u32 v14,v16,v19,v22,v24,v26,v33,v36,v40,v48,v51,v55;float_x4_slice v21,v23,v25;kernel_Vec3 v27,v34,v37,v38,v41,v42,v43,v44,v45,v46,v49,v52,v53,v56,v57,v58,v59,v60,v62;kernel_Vec3_slice v32,v35,v39,v47,v50,v54;
 v4=(*AT_GLOBAL(v1)).shading;
-AT_CHECK(v4,76,0,0)AT_REACH(v4,77)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,78)AT_REACH(v6.p+v3,77)v5=AT_GLOBAL(v6.p)[v3];
+AT_CHECK(v4,81,0,0)AT_REACH(v4,82)v6=(*AT_GLOBAL(v4)).triangles;AT_INDEX(v3,v6.len,83)AT_REACH(v6.p+v3,82)v5=AT_GLOBAL(v6.p)[v3];
 v7=(*v0).Barycentric.e[0ll];v8=(*v0).Barycentric.e[1ll];
 v9=((1.f-v7)-v8);if(!((*AT_GLOBAL(v4)).uvs.len>0ll)){goto b2;}
-v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,79)AT_REACH(v13.p+v14,80)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,79)AT_REACH(v15.p+v16,80)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,79)AT_REACH(v18.p+v19,80)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
+v13=(*AT_GLOBAL(v4)).uvs;v14=v5.e[0ll];AT_INDEX(v14,v13.len,84)AT_REACH(v13.p+v14,85)v15=(*AT_GLOBAL(v4)).uvs;v16=v5.e[1ll];AT_INDEX(v16,v15.len,84)AT_REACH(v15.p+v16,85)v17=AT_GLOBAL(v15.p)[v16];v18=(*AT_GLOBAL(v4)).uvs;v19=v5.e[2ll];AT_INDEX(v19,v18.len,84)AT_REACH(v18.p+v19,85)v20=AT_GLOBAL(v18.p)[v19];v10=AT_GLOBAL(v13.p)[v14];v11=v17;v12=v20;
 (*v0).UV.e[0ll]=(((v10.e[0ll]*v9)+(v11.e[0ll]*v7))+(v12.e[0ll]*v8));
 (*v0).UV.e[1ll]=(((v10.e[1ll]*v9)+(v11.e[1ll]*v7))+(v12.e[1ll]*v8));b2:;if(!((*AT_GLOBAL(v4)).colors.len>0ll)){goto b4;}
-v21=(*AT_GLOBAL(v4)).colors;v22=v5.e[0ll];AT_INDEX(v22,v21.len,81)AT_REACH(v21.p+v22,82)v23=(*AT_GLOBAL(v4)).colors;v24=v5.e[1ll];AT_INDEX(v24,v23.len,81)AT_REACH(v23.p+v24,82)v25=(*AT_GLOBAL(v4)).colors;v26=v5.e[2ll];AT_INDEX(v26,v25.len,81)AT_REACH(v25.p+v26,82)
+v21=(*AT_GLOBAL(v4)).colors;v22=v5.e[0ll];AT_INDEX(v22,v21.len,86)AT_REACH(v21.p+v22,87)v23=(*AT_GLOBAL(v4)).colors;v24=v5.e[1ll];AT_INDEX(v24,v23.len,86)AT_REACH(v23.p+v24,87)v25=(*AT_GLOBAL(v4)).colors;v26=v5.e[2ll];AT_INDEX(v26,v25.len,86)AT_REACH(v25.p+v26,87)
 v27=AT_ZERO(kernel_Vec3);v28=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[0ll],AT_GLOBAL(v23.p)[v24].e[0ll],AT_GLOBAL(v25.p)[v26].e[0ll],v7,v8);v27.X=v28;v29=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[1ll],AT_GLOBAL(v23.p)[v24].e[1ll],AT_GLOBAL(v25.p)[v26].e[1ll],v7,v8);v27.Y=v29;v30=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[2ll],AT_GLOBAL(v23.p)[v24].e[2ll],AT_GLOBAL(v25.p)[v26].e[2ll],v7,v8);v27.Z=v30;(*v0).tint=v27;
 v31=go_scene_mix(c,AT_GLOBAL(v21.p)[v22].e[3ll],AT_GLOBAL(v23.p)[v24].e[3ll],AT_GLOBAL(v25.p)[v26].e[3ll],v7,v8);(*v0).alpha=v31;b4:;if(((*AT_GLOBAL(v4)).velocities.len>0ll)){goto b7;}goto b6;b5:;
-v32=(*AT_GLOBAL(v4)).velocities;v33=v5.e[0ll];AT_INDEX(v33,v32.len,83)AT_REACH(v32.p+v33,84)v34=go_kernel_Vec3_Scale(c,AT_GLOBAL(v32.p)[v33],v9);v35=(*AT_GLOBAL(v4)).velocities;v36=v5.e[1ll];AT_INDEX(v36,v35.len,83)AT_REACH(v35.p+v36,84)v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v35.p)[v36],v7);v38=go_kernel_Vec3_Add(c,v34,v37);v39=(*AT_GLOBAL(v4)).velocities;v40=v5.e[2ll];AT_INDEX(v40,v39.len,83)AT_REACH(v39.p+v40,84)v41=go_kernel_Vec3_Scale(c,AT_GLOBAL(v39.p)[v40],v8);v42=go_kernel_Vec3_Add(c,v38,v41);
+v32=(*AT_GLOBAL(v4)).velocities;v33=v5.e[0ll];AT_INDEX(v33,v32.len,88)AT_REACH(v32.p+v33,89)v34=go_kernel_Vec3_Scale(c,AT_GLOBAL(v32.p)[v33],v9);v35=(*AT_GLOBAL(v4)).velocities;v36=v5.e[1ll];AT_INDEX(v36,v35.len,88)AT_REACH(v35.p+v36,89)v37=go_kernel_Vec3_Scale(c,AT_GLOBAL(v35.p)[v36],v7);v38=go_kernel_Vec3_Add(c,v34,v37);v39=(*AT_GLOBAL(v4)).velocities;v40=v5.e[2ll];AT_INDEX(v40,v39.len,88)AT_REACH(v39.p+v40,89)v41=go_kernel_Vec3_Scale(c,AT_GLOBAL(v39.p)[v40],v8);v42=go_kernel_Vec3_Add(c,v38,v41);
 v43=(*v0).Velocity;v44=go_scene_record_toWorld(c,v1,v42);v45=go_scene_rotation_apply(c,v2,v44);v46=go_kernel_Vec3_Add(c,v43,v45);(*v0).Velocity=v46;b6:;if(((*AT_GLOBAL(v4)).normals.len>0ll)){goto b8;}goto b9;b7:;if((!((*AT_GLOBAL(v1)).tree==(bvh_BLAS*)0))){goto b5;}goto b6;b8:;
-v47=(*AT_GLOBAL(v4)).normals;v48=v5.e[0ll];AT_INDEX(v48,v47.len,85)AT_REACH(v47.p+v48,86)v49=go_kernel_Vec3_Scale(c,AT_GLOBAL(v47.p)[v48],v9);v50=(*AT_GLOBAL(v4)).normals;v51=v5.e[1ll];AT_INDEX(v51,v50.len,85)AT_REACH(v50.p+v51,86)v52=go_kernel_Vec3_Scale(c,AT_GLOBAL(v50.p)[v51],v7);v53=go_kernel_Vec3_Add(c,v49,v52);v54=(*AT_GLOBAL(v4)).normals;v55=v5.e[2ll];AT_INDEX(v55,v54.len,85)AT_REACH(v54.p+v55,86)v56=go_kernel_Vec3_Scale(c,AT_GLOBAL(v54.p)[v55],v8);v57=go_kernel_Vec3_Add(c,v53,v56);
+v47=(*AT_GLOBAL(v4)).normals;v48=v5.e[0ll];AT_INDEX(v48,v47.len,90)AT_REACH(v47.p+v48,91)v49=go_kernel_Vec3_Scale(c,AT_GLOBAL(v47.p)[v48],v9);v50=(*AT_GLOBAL(v4)).normals;v51=v5.e[1ll];AT_INDEX(v51,v50.len,90)AT_REACH(v50.p+v51,91)v52=go_kernel_Vec3_Scale(c,AT_GLOBAL(v50.p)[v51],v7);v53=go_kernel_Vec3_Add(c,v49,v52);v54=(*AT_GLOBAL(v4)).normals;v55=v5.e[2ll];AT_INDEX(v55,v54.len,90)AT_REACH(v54.p+v55,91)v56=go_kernel_Vec3_Scale(c,AT_GLOBAL(v54.p)[v55],v8);v57=go_kernel_Vec3_Add(c,v53,v56);
 v58=go_scene_record_normalToWorld(c,v1,v57);v59=go_scene_rotation_apply(c,v2,v58);v60=go_kernel_Vec3_Normalize(c,v59);
 v61=go_kernel_Vec3_Dot(c,v60,(*v0).Normal);if((v61>0.f)){goto b10;}goto b11;b9:;
 return ;b10:;
 (*v0).Shading=v60;goto b9;b11:;if(!(v61<0.f)){goto b9;}
 v62=go_kernel_Vec3_Neg(c,v60);(*v0).Shading=v62;goto b9;}
-AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11,v18;scene_record_slice v10;float v12,v33,v34,v36,v37,v38,v68,v69,v70,v74,v75,v78,v83,v85,v87,v91,v94;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v19,v22,v24,v26,v27,v30,v31,v32,v35,v39,v40,v43,v44,v46,v47,v48,v57,v58,v67,v71,v72,v73,v76,v79,v80,v81,v82,v84,v86,v88,v89,v90,v92,v93,v95;scene_rotation v20,v21,v25,v29,v42;at_results7 v23;bvh_BLAS *v28,*v41;at_results8 v45;geom_Vec v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v77;float_x2 v62;v3=v0;v4=v1;
+AT_FUNC scene_Surface go_scene_SurfaceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5;bool v6;scene_Root *v7;scene_layer_slice v8;u32 v9,v11,v18;scene_record_slice v10;float v12,v33,v34,v36,v37,v38,v68,v69,v70,v74,v75,v78,v83,v85,v87,v91,v94;scene_Surface v13,v14;kernel_Vec3 v15,v16,v17,v19,v22,v24,v26,v27,v30,v31,v32,v35,v39,v40,v43,v44,v46,v47,v48,v57,v58,v67,v71,v72,v73,v76,v79,v80,v81,v82,v84,v86,v88,v89,v90,v92,v93,v95;scene_rotation v20,v21,v25,v29,v42;at_results9 v23;bvh_BLAS *v28,*v41;at_results10 v45;geom_Vec v49,v50,v51,v52,v53,v54,v55,v56,v61,v63,v65;double v59,v60,v64,v66,v77;float_x2 v62;v3=v0;v4=v1;
 v5=v2;v6=go_scene_Hit_Ok(c,v5);if(v6){goto b2;}
 return AT_ZERO(scene_Surface);b2:;
-v7=v3.root;AT_CHECK(v7,87,0,0)v8=(*v7).layers;v9=v5.place.layer;AT_INDEX(v9,v8.len,88)AT_REACH(v8.p+v9,89)
-v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.place.slot;AT_INDEX(v11,v10.len,90)AT_REACH(v10.p+v11,91)
+v7=v3.root;AT_CHECK(v7,92,0,0)v8=(*v7).layers;v9=v5.place.layer;AT_INDEX(v9,v8.len,93)AT_REACH(v8.p+v9,94)
+v10=AT_GLOBAL(v8.p)[v9].records;v11=v5.place.slot;AT_INDEX(v11,v10.len,95)AT_REACH(v10.p+v11,96)
 v12=(v3.timeOffset+v4.Time);
 v14=AT_ZERO(scene_Surface);v15=v4.Origin;v16=go_kernel_Vec3_Scale(c,v4.Direction,v5.Distance);v17=go_kernel_Vec3_Add(c,v15,v16);v14.Position=v17;v18=go_scene_record_materialOf(c,(&AT_GLOBAL(v10.p)[v11]),v5.Triangle);v14.Material=v18;v14.Label=AT_GLOBAL(v10.p)[v11].label;v13=v14;
 v19=AT_ZERO(kernel_Vec3);v19.X=1.f;v19.Y=1.f;v19.Z=1.f;v13.tint=v19;v13.alpha=1.f;
@@ -914,28 +947,28 @@ go_scene_Surface_shade(c,(&v13),(&AT_GLOBAL(v10.p)[v11]),v42,v5.Triangle);b16:;
 return v13;}
 AT_FUNC bool go_scene_View_IsOpaque(at_context*c,scene_View v0){scene_View v1;bool v2,v3;v1=v0;if(v1.cutouts){v3=false;goto b2;}v2=(!v1.translucent);v3=v2;b2:;return v3;}
 AT_FUNC float go_kernel_Floor(at_context*c,float v0){return AT_MATH(floorf)(v0);}
-AT_FUNC at_results9 go_scene_texelPair(at_context*c,float v0,i32 v1,u8 v2,bool v3){float v4,v5,v6,v7,v8,v9,v10,v12,v13;i32 v11,v14,v15,v16,v17,v18;if((v2==0)){goto b2;}goto b4;b1:;
+AT_FUNC at_results11 go_scene_texelPair(at_context*c,float v0,i32 v1,u8 v2,bool v3){float v4,v5,v6,v7,v8,v9,v10,v12,v13;i32 v11,v14,v15,v16,v17,v18;if((v2==0)){goto b2;}goto b4;b1:;
 v5=go_kernel_Clamp(c,v4,0.f,1.f);v6=(v5*(float)v1);if(v3){goto b6;}goto b7;b2:;
 v7=go_kernel_Floor(c,v0);v8=(v0-v7);v4=v8;goto b1;b3:;
 v9=go_kernel_Floor(c,((v0*0.5f)+0.5f));v10=AT_MATH(fabsf)((v0-(2.f*v9)));v4=v10;goto b1;b4:;if((v2==2)){goto b3;}v4=v0;goto b1;b6:;
 v11=at_min_i32((i32)v6,(i32)((u32)v1-1));
-{at_results9 t;t._0=v11;t._1=v11;t._2=0.f;return t;}b7:;
+{at_results11 t;t._0=v11;t._1=v11;t._2=0.f;return t;}b7:;
 v12=(v6-0.5f);
 v13=go_kernel_Floor(c,v12);
 v14=(i32)v13;v15=(i32)((u32)(i32)v13+1);if(!(!(v2==0))){goto b9;}
-{at_results9 t;t._0=at_max_i32(v14,0);t._1=at_min_i32(v15,(i32)((u32)v1-1));t._2=(v12-v13);return t;}b9:;if(!(v14<0)){v17=v14;goto b11;}
+{at_results11 t;t._0=at_max_i32(v14,0);t._1=at_min_i32(v15,(i32)((u32)v1-1));t._2=(v12-v13);return t;}b9:;if(!(v14<0)){v17=v14;goto b11;}
 v16=(i32)((u32)v1-1);v17=v16;b11:;if(!(v15>=v1)){v18=v15;goto b13;}v18=0;b13:;
-{at_results9 t;t._0=v17;t._1=v18;t._2=(v12-v13);return t;}}
-AT_FUNC scene_footprint go_scene_materialEntry_sample(at_context*c,scene_materialEntry* v0,scene_texture* v1,float_x2 v2){float_x2 v3;at_results9 v4,v7;i32 v5,v6,v8,v9,v12,v14,v16,v18;scene_footprint v10;u32_slice v11,v13,v15,v17;
+{at_results11 t;t._0=v17;t._1=v18;t._2=(v12-v13);return t;}}
+AT_FUNC scene_footprint go_scene_materialEntry_sample(at_context*c,scene_materialEntry* v0,scene_texture* v1,float_x2 v2){float_x2 v3;at_results11 v4,v7;i32 v5,v6,v8,v9,v12,v14,v16,v18;scene_footprint v10;u32_slice v11,v13,v15,v17;
 v3=v2;v4=go_scene_texelPair(c,v3.e[0ll],(*v1).width,(*AT_GLOBAL(v0)).wrap.e[0ll],(*AT_GLOBAL(v0)).nearest);
 v5=v4._0;v6=v4._1;v7=go_scene_texelPair(c,v3.e[1ll],(*v1).height,(*AT_GLOBAL(v0)).wrap.e[1ll],(*AT_GLOBAL(v0)).nearest);
 v8=(i32)((u32)v7._0*(*v1).width);v9=(i32)((u32)v7._1*(*v1).width);
-v10=AT_ZERO(scene_footprint);v11=(*v1).texels;v12=(i32)((u32)v8+v5);AT_INDEX(v12,v11.len,92)AT_REACH(v11.p+v12,93)v10.topLeft=AT_GLOBAL(v11.p)[v12];v13=(*v1).texels;v14=(i32)((u32)v8+v6);AT_INDEX(v14,v13.len,92)AT_REACH(v13.p+v14,93)v10.topRight=AT_GLOBAL(v13.p)[v14];v15=(*v1).texels;v16=(i32)((u32)v9+v5);AT_INDEX(v16,v15.len,92)AT_REACH(v15.p+v16,93)v10.bottomLeft=AT_GLOBAL(v15.p)[v16];v17=(*v1).texels;v18=(i32)((u32)v9+v6);AT_INDEX(v18,v17.len,92)AT_REACH(v17.p+v18,93)v10.bottomRight=AT_GLOBAL(v17.p)[v18];v10.x=v4._2;v10.y=v7._2;return v10;}
+v10=AT_ZERO(scene_footprint);v11=(*v1).texels;v12=(i32)((u32)v8+v5);AT_INDEX(v12,v11.len,97)AT_REACH(v11.p+v12,98)v10.topLeft=AT_GLOBAL(v11.p)[v12];v13=(*v1).texels;v14=(i32)((u32)v8+v6);AT_INDEX(v14,v13.len,97)AT_REACH(v13.p+v14,98)v10.topRight=AT_GLOBAL(v13.p)[v14];v15=(*v1).texels;v16=(i32)((u32)v9+v5);AT_INDEX(v16,v15.len,97)AT_REACH(v15.p+v16,98)v10.bottomLeft=AT_GLOBAL(v15.p)[v16];v17=(*v1).texels;v18=(i32)((u32)v9+v6);AT_INDEX(v18,v17.len,97)AT_REACH(v17.p+v18,98)v10.bottomRight=AT_GLOBAL(v17.p)[v18];v10.x=v4._2;v10.y=v7._2;return v10;}
 AT_FUNC float go_scene_lerp(at_context*c,float v0,float v1,float v2){return (v0+((v1-v0)*v2));}
 AT_FUNC float go_scene_OpacityAt(at_context*c,scene_View v0,scene_Surface v1){scene_View v2;scene_Surface v3;bool v4;scene_Root *v5;scene_materialTable *v6;scene_materialEntry_slice v7;u32 v8;float v9,v12,v13,v14,v15,v16;scene_footprint v10,v11;v2=v0;
 v3=v1;v4=go_scene_View_IsOpaque(c,v2);if(!v4){goto b2;}
 return 1.f;b2:;
-v5=v2.root;AT_CHECK(v5,94,0,0)v6=(*v5).materials;AT_CHECK(v6,94,0,0)AT_REACH(v6,95)v7=(*AT_GLOBAL(v6)).entries;v8=v3.Material;AT_INDEX(v8,v7.len,96)AT_REACH(v7.p+v8,95)if(AT_GLOBAL(v7.p)[v8].cutout){goto b4;}
+v5=v2.root;AT_CHECK(v5,99,0,0)v6=(*v5).materials;AT_CHECK(v6,99,0,0)AT_REACH(v6,100)v7=(*AT_GLOBAL(v6)).entries;v8=v3.Material;AT_INDEX(v8,v7.len,101)AT_REACH(v7.p+v8,100)if(AT_GLOBAL(v7.p)[v8].cutout){goto b4;}
 return AT_GLOBAL(v7.p)[v8].opacity;b4:;
 v9=v3.alpha;if(!(AT_GLOBAL(v7.p)[v8].alpha.texels.len>0ll)){v16=v9;goto b6;}
 v11=go_scene_materialEntry_sample(c,(&AT_GLOBAL(v7.p)[v8]),(&AT_GLOBAL(v7.p)[v8].alpha),v3.UV);v10=v11;
@@ -946,70 +979,70 @@ return 0.f;b8:;
 return (AT_GLOBAL(v7.p)[v8].opacity*v16);b9:;if(AT_GLOBAL(v7.p)[v8].blend){goto b8;}
 return AT_GLOBAL(v7.p)[v8].opacity;}
 AT_NOINLINE scene_Hit go_scene_pastHoles(at_context*c,scene_View v0,scene_Ray v1,u32 v2){scene_View v3,v21;scene_Ray v4;u32 v5,v6,v12,v14,v15,v19,v20;scene_Hit v7,v8;bool v9;scene_Root *v10,*v16;scene_layer_slice v11;scene_record_slice v13;scene_materialTable *v17;scene_materialEntry_slice v18;scene_Surface v22;float v23;v3=v0;v4=v1;v5=v2;v6=4294967295u;b1:;
-v8=go_scene_View_traverse(c,(&v3),(&v4),v5,v6,false);v7=v8;
+v8=go_scene_View_traverse(c,(&v3),(&v4),v5,v6,2ll);v7=v8;
 v9=go_scene_Hit_Ok(c,v7);if(v9){goto b3;}
 return v7;b3:;
-v10=v3.root;AT_CHECK(v10,97,0,0)v11=(*v10).layers;v12=v7.place.layer;AT_INDEX(v12,v11.len,98)AT_REACH(v11.p+v12,99)v13=AT_GLOBAL(v11.p)[v12].records;v14=v7.place.slot;AT_INDEX(v14,v13.len,98)AT_REACH(v13.p+v14,99)v15=go_scene_record_materialOf(c,(&AT_GLOBAL(v13.p)[v14]),v7.Triangle);
-v16=v3.root;AT_CHECK(v16,100,0,0)v17=(*v16).materials;AT_CHECK(v17,100,0,0)AT_REACH(v17,101)v18=(*AT_GLOBAL(v17)).entries;AT_INDEX(v15,v18.len,102)AT_REACH(v18.p+v15,101)if(AT_GLOBAL(v18.p)[v15].cutout){goto b6;}b4:;
+v10=v3.root;AT_CHECK(v10,102,0,0)v11=(*v10).layers;v12=v7.place.layer;AT_INDEX(v12,v11.len,103)AT_REACH(v11.p+v12,104)v13=AT_GLOBAL(v11.p)[v12].records;v14=v7.place.slot;AT_INDEX(v14,v13.len,103)AT_REACH(v13.p+v14,104)v15=go_scene_record_materialOf(c,(&AT_GLOBAL(v13.p)[v14]),v7.Triangle);
+v16=v3.root;AT_CHECK(v16,105,0,0)v17=(*v16).materials;AT_CHECK(v17,105,0,0)AT_REACH(v17,106)v18=(*AT_GLOBAL(v17)).entries;AT_INDEX(v15,v18.len,107)AT_REACH(v18.p+v15,106)if(AT_GLOBAL(v18.p)[v15].cutout){goto b6;}b4:;
 return v7;b5:;
 v19=v7.Instance;v20=v7.Triangle;v4.Min=v7.Distance;v5=v19;v6=v20;goto b1;b6:;
 v21=v3;v22=go_scene_SurfaceAt(c,v3,v4,v7);v23=go_scene_OpacityAt(c,v21,v22);if((v23>=0.01f)){goto b4;}goto b5;}
 AT_FUNC scene_Hit go_scene_Trace(at_context*c,scene_View v0,scene_Ray v1){scene_View v2;scene_Ray v3;scene_Hit v4,v5;v2=v0;
 v3=v1;if(!v2.cutouts){goto b2;}
 v4=go_scene_pastHoles(c,v2,v3,0u);return v4;b2:;
-v5=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,false);return v5;}
+v5=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,0ll);return v5;}
 AT_FUNC bool go_scene_Occluded(at_context*c,scene_View v0,scene_Ray v1){scene_View v2;scene_Ray v3;scene_Hit v4,v6;bool v5,v7;v2=v0;
 v3=v1;if(!v2.cutouts){goto b2;}
 v4=go_scene_pastHoles(c,v2,v3,0u);v5=go_scene_Hit_Ok(c,v4);return v5;b2:;
-v6=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,true);v7=go_scene_Hit_Ok(c,v6);return v7;}
+v6=go_scene_View_traverse(c,(&v2),(&v3),0u,4294967295u,1ll);v7=go_scene_Hit_Ok(c,v6);return v7;}
 AT_FUNC float go_path_strength(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=v0;return (((v1.X+v1.Y)+v1.Z)*0.33333334f);}
 AT_FUNC void go_path_totals_add(at_context*c,path_totals* v0,u32 v1,kernel_Vec3 v2){float v3;kernel_Vec3_slice v4,v5;kernel_Vec3 v6;
 v3=go_path_strength(c,v2);if((v3>0.f)){goto b3;}goto b2;b1:;
-v4=(*v0).radiance;v5=(*v0).radiance;AT_INDEX(v1,v5.len,103)v6=go_kernel_Vec3_Add(c,v5.p[v1],v2);AT_INDEX(v1,v4.len,103)v4.p[v1]=v6;b2:;
+v4=(*v0).radiance;v5=(*v0).radiance;AT_INDEX(v1,v5.len,108)v6=go_kernel_Vec3_Add(c,v5.p[v1],v2);AT_INDEX(v1,v4.len,108)v4.p[v1]=v6;b2:;
 return ;b3:;if((v3<1e+30f)){goto b1;}goto b2;}
 AT_FUNC void go_path_trace(at_context*c,kernel_Thread v0,path_step v1,path_lengths_slice v2,path_rays v3,scene_Hit_slice v4,path_shadows v5,path_totals v6){path_step v7;path_rays v8;path_shadows v9;path_totals v10;path_lengths v11;scene_View v12;u32 v13,v15,v16,v19,v22,v25,v27;i64 v14,v18;scene_Ray v17;scene_Hit v20;float_slice v21;bool v23;u32_slice v24;kernel_Vec3_slice v26;v7=v1;v8=v3;v9=v5;
-v10=v6;v12=go_scene_Opaque(c,v7.view);v13=v7.bounce;AT_INDEX(v13,v2.len,104)v11=v2.p[v13];
+v10=v6;v12=go_scene_Opaque(c,v7.view);v13=v7.bounce;AT_INDEX(v13,v2.len,109)v11=v2.p[v13];
 v14=go_kernel_Thread_Index(c,v0);v15=(u32)v14;v16=v15;b1:;if(!(v16<(v11.paths+v11.shadows))){goto b4;}
 v17=v7.like;if((v16<v11.paths)){goto b5;}goto b6;b3:;
 v18=go_kernel_Thread_Count(c,v0);v19=(v16+(u32)v18);v16=v19;goto b1;b4:;
 return ;b5:;
 go_path_rays_aim(c,(&v8),(&v17),v16);
-v20=go_scene_Trace(c,v12,v17);AT_INDEX(v16,v4.len,105)v4.p[v16]=v20;goto b3;b6:;
+v20=go_scene_Trace(c,v12,v17);AT_INDEX(v16,v4.len,110)v4.p[v16]=v20;goto b3;b6:;
 go_path_rays_aim(c,(&v9.rays),(&v17),(v16-v11.paths));
-v21=v9.reach;v22=(v16-v11.paths);AT_INDEX(v22,v21.len,106)v17.Max=AT_MATH(fabsf)(v21.p[v22]);v23=go_scene_Occluded(c,v12,v17);if(v23){goto b3;}
-v24=v9.rays.id;v25=(v16-v11.paths);AT_INDEX(v25,v24.len,107)v26=v9.rays.weight;v27=(v16-v11.paths);AT_INDEX(v27,v26.len,107)go_path_totals_add(c,(&v10),v24.p[v25],v26.p[v27]);goto b3;}
+v21=v9.reach;v22=(v16-v11.paths);AT_INDEX(v22,v21.len,111)v17.Max=AT_MATH(fabsf)(v21.p[v22]);v23=go_scene_Occluded(c,v12,v17);if(v23){goto b3;}
+v24=v9.rays.id;v25=(v16-v11.paths);AT_INDEX(v25,v24.len,112)v26=v9.rays.weight;v27=(v16-v11.paths);AT_INDEX(v27,v26.len,112)go_path_totals_add(c,(&v10),v24.p[v25],v26.p[v27]);goto b3;}
 AT_FUNC scene_Hit go_scene_Next(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2){scene_View v3;scene_Ray v4;scene_Hit v5,v6,v7;v3=v0;v4=v1;
 v5=v2;if(!(v5.Distance>v4.Min)){goto b2;}
 v4.Min=v5.Distance;b2:;if(!v3.cutouts){goto b4;}
 v6=go_scene_pastHoles(c,v3,v4,v5.Instance);return v6;b4:;
-v7=go_scene_View_traverse(c,(&v3),(&v4),v5.Instance,4294967295u,false);return v7;}
+v7=go_scene_View_traverse(c,(&v3),(&v4),v5.Instance,4294967295u,2ll);return v7;}
 AT_FUNC kernel_Vec3 go_kernel_Vec3_Mul(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
 v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X*v3.X);v4.Y=(v2.Y*v3.Y);v4.Z=(v2.Z*v3.Z);return v4;}
-AT_FUNC at_results8 go_scene_TriangleAt(at_context*c,scene_View v0,scene_Hit v1,float v2){scene_View v3;scene_Hit v4;scene_Root *v5;scene_layer_slice v6;u32 v7,v9;scene_record_slice v8;at_results8 v10,v16;kernel_Vec3 v11,v12,v13,v14,v15,v17,v20,v21,v22,v23,v24,v25,v26,v27,v28,v29,v30,v31;at_results7 v18;scene_rotation v19;v3=v0;
-v4=v1;v5=v3.root;AT_CHECK(v5,108,0,0)v6=(*v5).layers;v7=v4.place.layer;AT_INDEX(v7,v6.len,109)AT_REACH(v6.p+v7,110)
-v8=AT_GLOBAL(v6.p)[v7].records;v9=v4.place.slot;AT_INDEX(v9,v8.len,111)AT_REACH(v8.p+v9,112)if(!(AT_GLOBAL(v8.p)[v9].tree==(bvh_BLAS*)0)){goto b2;}
+AT_FUNC at_results10 go_scene_TriangleAt(at_context*c,scene_View v0,scene_Hit v1,float v2){scene_View v3;scene_Hit v4;scene_Root *v5;scene_layer_slice v6;u32 v7,v9;scene_record_slice v8;at_results10 v10,v16;kernel_Vec3 v11,v12,v13,v14,v15,v17,v20,v21,v22,v23,v24,v25,v26,v27,v28,v29,v30,v31;at_results9 v18;scene_rotation v19;v3=v0;
+v4=v1;v5=v3.root;AT_CHECK(v5,113,0,0)v6=(*v5).layers;v7=v4.place.layer;AT_INDEX(v7,v6.len,114)AT_REACH(v6.p+v7,115)
+v8=AT_GLOBAL(v6.p)[v7].records;v9=v4.place.slot;AT_INDEX(v9,v8.len,116)AT_REACH(v8.p+v9,117)if(!(AT_GLOBAL(v8.p)[v9].tree==(bvh_BLAS*)0)){goto b2;}
 v10=go_bvh_BLAS_Vertices(c,(&AT_GLOBAL(v6.p)[v7].tree),v4.place.primitive);
-v11=v10._0;v12=go_scene_View_relativeTo(c,(&v3),AT_GLOBAL(v6.p)[v7].origin,AT_ZERO(kernel_Vec3));v13=go_kernel_Vec3_Sub(c,v11,v12);v14=go_kernel_Vec3_Sub(c,v10._1,v11);v15=go_kernel_Vec3_Sub(c,v10._2,v11);{at_results8 t;t._0=v13;t._1=v14;t._2=v15;return t;}b2:;
+v11=v10._0;v12=go_scene_View_relativeTo(c,(&v3),AT_GLOBAL(v6.p)[v7].origin,AT_ZERO(kernel_Vec3));v13=go_kernel_Vec3_Sub(c,v11,v12);v14=go_kernel_Vec3_Sub(c,v10._1,v11);v15=go_kernel_Vec3_Sub(c,v10._2,v11);{at_results10 t;t._0=v13;t._1=v14;t._2=v15;return t;}b2:;
 v16=go_bvh_BLAS_Vertices(c,AT_GLOBAL(v8.p)[v9].tree,v4.place.primitive);
 v17=v16._0;v18=go_scene_record_after(c,(&AT_GLOBAL(v8.p)[v9]),(v3.timeOffset+v2));
 v19=v18._1;v20=go_scene_View_relativeTo(c,(&v3),AT_GLOBAL(v8.p)[v9].pivot,AT_ZERO(kernel_Vec3));v21=go_kernel_Vec3_Sub(c,v18._0,v20);
-v22=go_kernel_Vec3_Sub(c,v17,AT_GLOBAL(v8.p)[v9].offset);v23=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v22);v24=go_scene_rotation_apply(c,v19,v23);v25=go_kernel_Vec3_Add(c,v21,v24);v26=go_kernel_Vec3_Sub(c,v16._1,v17);v27=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v26);v28=go_scene_rotation_apply(c,v19,v27);v29=go_kernel_Vec3_Sub(c,v16._2,v17);v30=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v29);v31=go_scene_rotation_apply(c,v19,v30);{at_results8 t;t._0=v25;t._1=v28;t._2=v31;return t;}}
-AT_FUNC at_results10 go_scene_View_tangents(at_context*c,scene_View* v0,scene_Hit v1,float v2){scene_Hit v3;scene_Root *v4;scene_layer_slice v5;u32 v6,v8,v12,v17,v19,v22;scene_record_slice v7;scene_shading *v9;u32_x3 v10;u32_x3_slice v11;float_x2 v13,v14,v15,v20,v23;float_x2_slice v16,v18,v21;float v24,v25,v26,v27,v28;at_results8 v29;kernel_Vec3 v30,v31,v32,v33,v34,v35,v36,v37,v38,v39;
-v3=v1;v4=(*v0).root;AT_CHECK(v4,113,0,0)v5=(*v4).layers;v6=v3.place.layer;AT_INDEX(v6,v5.len,114)AT_REACH(v5.p+v6,115)v7=AT_GLOBAL(v5.p)[v6].records;v8=v3.place.slot;AT_INDEX(v8,v7.len,114)AT_REACH(v7.p+v8,115)v9=AT_GLOBAL(v7.p)[v8].shading;if(!(v9==(scene_shading*)0)){goto b3;}b1:;
-{at_results10 t;t._0=AT_ZERO(kernel_Vec3);t._1=AT_ZERO(kernel_Vec3);return t;}b2:;
-AT_CHECK(v9,116,0,0)AT_REACH(v9,117)v11=(*AT_GLOBAL(v9)).triangles;v12=v3.Triangle;AT_INDEX(v12,v11.len,118)AT_REACH(v11.p+v12,117)v10=AT_GLOBAL(v11.p)[v12];
-v16=(*AT_GLOBAL(v9)).uvs;v17=v10.e[0ll];AT_INDEX(v17,v16.len,119)AT_REACH(v16.p+v17,120)v18=(*AT_GLOBAL(v9)).uvs;v19=v10.e[1ll];AT_INDEX(v19,v18.len,119)AT_REACH(v18.p+v19,120)v20=AT_GLOBAL(v18.p)[v19];v21=(*AT_GLOBAL(v9)).uvs;v22=v10.e[2ll];AT_INDEX(v22,v21.len,119)AT_REACH(v21.p+v22,120)v23=AT_GLOBAL(v21.p)[v22];v13=AT_GLOBAL(v16.p)[v17];v14=v20;v15=v23;
+v22=go_kernel_Vec3_Sub(c,v17,AT_GLOBAL(v8.p)[v9].offset);v23=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v22);v24=go_scene_rotation_apply(c,v19,v23);v25=go_kernel_Vec3_Add(c,v21,v24);v26=go_kernel_Vec3_Sub(c,v16._1,v17);v27=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v26);v28=go_scene_rotation_apply(c,v19,v27);v29=go_kernel_Vec3_Sub(c,v16._2,v17);v30=go_scene_record_toWorld(c,(&AT_GLOBAL(v8.p)[v9]),v29);v31=go_scene_rotation_apply(c,v19,v30);{at_results10 t;t._0=v25;t._1=v28;t._2=v31;return t;}}
+AT_FUNC at_results12 go_scene_View_tangents(at_context*c,scene_View* v0,scene_Hit v1,float v2){scene_Hit v3;scene_Root *v4;scene_layer_slice v5;u32 v6,v8,v12,v17,v19,v22;scene_record_slice v7;scene_shading *v9;u32_x3 v10;u32_x3_slice v11;float_x2 v13,v14,v15,v20,v23;float_x2_slice v16,v18,v21;float v24,v25,v26,v27,v28;at_results10 v29;kernel_Vec3 v30,v31,v32,v33,v34,v35,v36,v37,v38,v39;
+v3=v1;v4=(*v0).root;AT_CHECK(v4,118,0,0)v5=(*v4).layers;v6=v3.place.layer;AT_INDEX(v6,v5.len,119)AT_REACH(v5.p+v6,120)v7=AT_GLOBAL(v5.p)[v6].records;v8=v3.place.slot;AT_INDEX(v8,v7.len,119)AT_REACH(v7.p+v8,120)v9=AT_GLOBAL(v7.p)[v8].shading;if(!(v9==(scene_shading*)0)){goto b3;}b1:;
+{at_results12 t;t._0=AT_ZERO(kernel_Vec3);t._1=AT_ZERO(kernel_Vec3);return t;}b2:;
+AT_CHECK(v9,121,0,0)AT_REACH(v9,122)v11=(*AT_GLOBAL(v9)).triangles;v12=v3.Triangle;AT_INDEX(v12,v11.len,123)AT_REACH(v11.p+v12,122)v10=AT_GLOBAL(v11.p)[v12];
+v16=(*AT_GLOBAL(v9)).uvs;v17=v10.e[0ll];AT_INDEX(v17,v16.len,124)AT_REACH(v16.p+v17,125)v18=(*AT_GLOBAL(v9)).uvs;v19=v10.e[1ll];AT_INDEX(v19,v18.len,124)AT_REACH(v18.p+v19,125)v20=AT_GLOBAL(v18.p)[v19];v21=(*AT_GLOBAL(v9)).uvs;v22=v10.e[2ll];AT_INDEX(v22,v21.len,124)AT_REACH(v21.p+v22,125)v23=AT_GLOBAL(v21.p)[v22];v13=AT_GLOBAL(v16.p)[v17];v14=v20;v15=v23;
 v24=(v14.e[0ll]-v13.e[0ll]);v25=(v14.e[1ll]-v13.e[1ll]);v26=(v15.e[0ll]-v13.e[0ll]);v27=(v15.e[1ll]-v13.e[1ll]);
 v28=((v24*v27)-(v26*v25));if((AT_MATH(fabsf)(v28)>1e-15f)){goto b5;}goto b4;b3:;
-AT_CHECK(v9,121,0,0)AT_REACH(v9,122)if(((*AT_GLOBAL(v9)).uvs.len==0ll)){goto b1;}goto b2;b4:;
-{at_results10 t;t._0=AT_ZERO(kernel_Vec3);t._1=AT_ZERO(kernel_Vec3);return t;}b5:;
+AT_CHECK(v9,126,0,0)AT_REACH(v9,127)if(((*AT_GLOBAL(v9)).uvs.len==0ll)){goto b1;}goto b2;b4:;
+{at_results12 t;t._0=AT_ZERO(kernel_Vec3);t._1=AT_ZERO(kernel_Vec3);return t;}b5:;
 v29=go_scene_TriangleAt(c,(*v0),v3,v2);
-v30=v29._1;v31=v29._2;v32=go_kernel_Vec3_Scale(c,v30,v27);v33=go_kernel_Vec3_Scale(c,v31,v25);v34=go_kernel_Vec3_Sub(c,v32,v33);v35=go_kernel_Vec3_Scale(c,v34,(1.f/v28));v36=go_kernel_Vec3_Scale(c,v31,v24);v37=go_kernel_Vec3_Scale(c,v30,v26);v38=go_kernel_Vec3_Sub(c,v36,v37);v39=go_kernel_Vec3_Scale(c,v38,(1.f/v28));{at_results10 t;t._0=v35;t._1=v39;return t;}}
+v30=v29._1;v31=v29._2;v32=go_kernel_Vec3_Scale(c,v30,v27);v33=go_kernel_Vec3_Scale(c,v31,v25);v34=go_kernel_Vec3_Sub(c,v32,v33);v35=go_kernel_Vec3_Scale(c,v34,(1.f/v28));v36=go_kernel_Vec3_Scale(c,v31,v24);v37=go_kernel_Vec3_Scale(c,v30,v26);v38=go_kernel_Vec3_Sub(c,v36,v37);v39=go_kernel_Vec3_Scale(c,v38,(1.f/v28));{at_results12 t;t._0=v35;t._1=v39;return t;}}
 AT_FUNC i32 go_scene_halve(at_context*c,i32 v0){return at_max_i32((v0>>1ull),1);}
 AT_FUNC scene_texture go_scene_texture_coarser(at_context*c,scene_texture* v0){scene_texture v1;i32 v2,v3,v5;u32_slice v4,v6;
-v1=AT_ZERO(scene_texture);v2=go_scene_halve(c,(*v0).width);v1.width=v2;v3=go_scene_halve(c,(*v0).height);v1.height=v3;v4=(*v0).texels;v5=(i32)((u32)(*v0).width*(*v0).height);AT_BOUND(v5,v4.len,123)v6.p=v4.p+(i64)v5;v6.len=v4.len-(i64)v5;v6.cap=v4.cap-(i64)v5;v1.texels=v6;return v1;}
+v1=AT_ZERO(scene_texture);v2=go_scene_halve(c,(*v0).width);v1.width=v2;v3=go_scene_halve(c,(*v0).height);v1.height=v3;v4=(*v0).texels;v5=(i32)((u32)(*v0).width*(*v0).height);AT_BOUND(v5,v4.len,128)v6.p=v4.p+(i64)v5;v6.len=v4.len-(i64)v5;v6.cap=v4.cap-(i64)v5;v1.texels=v6;return v1;}
 AT_FUNC kernel_Vec3 go_scene_materialTable_decode(at_context*c,scene_materialTable* v0,u32 v1){kernel_Vec3 v2;u8 v3,v4,v5;
-v2=AT_ZERO(kernel_Vec3);AT_CHECK(v0,124,0,0)AT_REACH(v0,125)v3=(u8)v1;AT_INDEX(v3,256,126)v2.X=(*AT_GLOBAL(v0)).linear.e[v3];v4=(u8)(v1>>8ull);AT_INDEX(v4,256,126)v2.Y=(*AT_GLOBAL(v0)).linear.e[v4];v5=(u8)(v1>>16ull);AT_INDEX(v5,256,126)v2.Z=(*AT_GLOBAL(v0)).linear.e[v5];return v2;}
+v2=AT_ZERO(kernel_Vec3);AT_CHECK(v0,129,0,0)AT_REACH(v0,130)v3=(u8)v1;AT_INDEX(v3,256,131)v2.X=(*AT_GLOBAL(v0)).linear.e[v3];v4=(u8)(v1>>8ull);AT_INDEX(v4,256,131)v2.Y=(*AT_GLOBAL(v0)).linear.e[v4];v5=(u8)(v1>>16ull);AT_INDEX(v5,256,131)v2.Z=(*AT_GLOBAL(v0)).linear.e[v5];return v2;}
 AT_FUNC kernel_Vec3 go_scene_materialTable_value(at_context*c,scene_materialTable* v0,u32 v1,bool v2){kernel_Vec3 v3,v4,v5;if(!v2){goto b2;}
 v3=go_scene_materialTable_decode(c,v0,v1);return v3;b2:;
 v4=AT_ZERO(kernel_Vec3);v4.X=(float)(u8)v1;v4.Y=(float)(u8)(v1>>8ull);v4.Z=(float)(u8)(v1>>16ull);v5=go_kernel_Vec3_Scale(c,v4,0.003921569f);return v5;}
@@ -1037,16 +1070,16 @@ v20=go_kernel_Vec3_Scale(c,v6,(v5.Z-0.5f));v21=go_kernel_Vec3_Scale(c,v19,v16);v
 v24=go_kernel_Vec3_Dot(c,v23,v6);if(!(v24>0.f)){goto b6;}
 return v23;b6:;
 return v6;}
-AT_FUNC scene_Appearance go_scene_AppearanceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2,scene_Surface v3,float v4){scene_View v5;scene_Ray v6;scene_Surface v7;scene_Root *v8;scene_materialTable *v9;scene_materialEntry_slice v10;u32 v11;scene_Appearance v12,v13;kernel_Vec3 v14,v16,v17,v18,v25,v26,v27,v28,v31;at_results10 v15;float v19,v20,v21,v22,v29,v30;i32 v23,v24;v5=v0;v6=v1;
-v7=v3;v8=v5.root;AT_CHECK(v8,127,0,0)v9=(*v8).materials;
-AT_CHECK(v9,128,0,0)AT_REACH(v9,129)v10=(*AT_GLOBAL(v9)).entries;v11=v7.Material;AT_INDEX(v11,v10.len,130)AT_REACH(v10.p+v11,129)
+AT_FUNC scene_Appearance go_scene_AppearanceAt(at_context*c,scene_View v0,scene_Ray v1,scene_Hit v2,scene_Surface v3,float v4){scene_View v5;scene_Ray v6;scene_Surface v7;scene_Root *v8;scene_materialTable *v9;scene_materialEntry_slice v10;u32 v11;scene_Appearance v12,v13;kernel_Vec3 v14,v16,v17,v18,v25,v26,v27,v28,v31;at_results12 v15;float v19,v20,v21,v22,v29,v30;i32 v23,v24;v5=v0;v6=v1;
+v7=v3;v8=v5.root;AT_CHECK(v8,132,0,0)v9=(*v8).materials;
+AT_CHECK(v9,133,0,0)AT_REACH(v9,134)v10=(*AT_GLOBAL(v9)).entries;v11=v7.Material;AT_INDEX(v11,v10.len,135)AT_REACH(v10.p+v11,134)
 v13=AT_ZERO(scene_Appearance);v13.Color=AT_GLOBAL(v10.p)[v11].properties.Color;v13.Normal=v7.Shading;v13.Finish=AT_GLOBAL(v10.p)[v11].finish;v13.MeanEmission=AT_GLOBAL(v10.p)[v11].meanEmission;v12=v13;if(!AT_GLOBAL(v10.p)[v11].vertexColors){goto b2;}
 v14=go_kernel_Vec3_Mul(c,v12.Color,v7.tint);v12.Color=v14;b2:;if(AT_GLOBAL(v10.p)[v11].textured){goto b4;}
 return v12;b4:;
 v15=go_scene_View_tangents(c,(&v5),v2,v6.Time);
 v16=v15._0;v17=v15._1;v18=go_kernel_Vec3_Cross(c,v16,v17);v19=go_kernel_Vec3_Length(c,v18);if(!(v19>0.f)){v22=0.f;goto b6;}
 v20=go_kernel_Sqrt(c,v19);v21=(v4/v20);v22=v21;b6:;if(!(0<5)){goto b8;}v23=0;b7:;
-AT_INDEX(v23,5,131)if((AT_GLOBAL(v10.p)[v11].maps.e[v23].texels.len==0ll)){goto b9;}goto b10;b8:;
+AT_INDEX(v23,5,136)if((AT_GLOBAL(v10.p)[v11].maps.e[v23].texels.len==0ll)){goto b9;}goto b10;b8:;
 return v12;b9:;
 v24=(i32)((u32)v23+1);if((v24<5)){v23=v24;goto b7;}goto b8;b10:;
 v26=go_scene_materialTable_filter(c,v9,(&AT_GLOBAL(v10.p)[v11]),(&AT_GLOBAL(v10.p)[v11].maps.e[v23]),v7.UV,v22,(v23<2));v25=v26;if(!(v23==0)){goto b13;}
@@ -1086,18 +1119,18 @@ v4=go_path_tintOf(c,v0);v5=(*v0).Finish.Metallic;v6=(*v0).Finish.Transmission;v7
 v10=go_path_absorb(c,(*v0).Finish.Absorption,v3);v11=go_kernel_Vec3_Mul(c,v9,v10);return v11;b2:;
 return v9;b3:;if((*v0).Finish.Thin){goto b2;}goto b1;}
 AT_FUNC void go_path_traceClear(at_context*c,kernel_Thread v0,path_step v1,path_lengths_slice v2,path_rays v3,scene_Hit_slice v4,path_shadows v5,path_totals v6){path_step v7;path_rays v8;path_shadows v9;path_totals v10;path_lengths v11;u32 v12,v14,v15,v21,v22,v24,v28,v31,v36,v47,v57,v59;i64 v13,v56;scene_Ray v16;bool v17,v25,v33,v34,v39,v44;path_sampler v18,v20;u32_slice v19,v58;kernel_Vec3 v23,v32,v35,v40,v46,v50,v51,v52,v53,v54;scene_Hit v26,v38;float_slice v27;float v29,v37,v43,v45,v55;kernel_Vec3_slice v30;scene_Surface v41,v42;scene_Appearance v48,v49;v7=v1;v8=v3;v9=v5;
-v10=v6;v12=v7.bounce;AT_INDEX(v12,v2.len,132)v11=v2.p[v12];
+v10=v6;v12=v7.bounce;AT_INDEX(v12,v2.len,137)v11=v2.p[v12];
 v13=go_kernel_Thread_Index(c,v0);v14=(u32)v13;v15=v14;b1:;if(!(v15<(v11.paths+v11.shadows))){goto b3;}
 v16=v7.like;
 v17=(v15<v11.paths);if(v17){goto b4;}goto b6;b3:;
 return ;b4:;
-v19=v8.id;AT_INDEX(v15,v19.len,133)v20=go_path_wave_sampler(c,(&v7.wave),v19.p[v15]);v18=v20;
+v19=v8.id;AT_INDEX(v15,v19.len,138)v20=go_path_wave_sampler(c,(&v7.wave),v19.p[v15]);v18=v20;
 go_path_rays_aim(c,(&v8),(&v16),v15);
 v21=go_path_hash(c,(v18.seed+v7.bounce));v22=(v21^v18.reversed);v23=AT_ZERO(kernel_Vec3);v24=v22;v25=false;b5:;
 v26=AT_ZERO(scene_Hit);v35=v23;v36=v24;goto b9;b6:;
-v27=v9.reach;v28=(v15-v11.paths);AT_INDEX(v28,v27.len,134)v29=v27.p[v28];
+v27=v9.reach;v28=(v15-v11.paths);AT_INDEX(v28,v27.len,139)v29=v27.p[v28];
 go_path_rays_aim(c,(&v9.rays),(&v16),(v15-v11.paths));
-v30=v9.rays.weight;v31=(v15-v11.paths);AT_INDEX(v31,v30.len,135)v32=v30.p[v31];if(!(v29<0.f)){v34=false;goto b8;}v33=(v10.medium.len>0ll);v34=v33;b8:;
+v30=v9.rays.weight;v31=(v15-v11.paths);AT_INDEX(v31,v30.len,140)v32=v30.p[v31];if(!(v29<0.f)){v34=false;goto b8;}v33=(v10.medium.len>0ll);v34=v33;b8:;
 v16.Max=AT_MATH(fabsf)(v29);v23=v32;v24=0u;v25=v34;goto b5;b9:;
 v37=v26.Distance;
 v38=go_scene_Next(c,v7.view,v16,v26);v26=v38;v39=go_scene_Hit_Ok(c,v26);if(v39){goto b12;}v40=v35;b10:;if(v17){goto b19;}goto b21;b11:;
@@ -1110,9 +1143,9 @@ v47=go_path_hash(c,(v36+2654435769u));v36=v47;goto b9;b17:;
 v49=go_scene_AppearanceAt(c,v7.view,v16,v26,v41,0.f);v48=v49;
 v50=go_path_straightThrough(c,(&v48),(&v41),v16.Direction,(v26.Distance-v37));v51=go_kernel_Vec3_Scale(c,v50,v43);v52=go_kernel_Vec3_Add(c,v46,v51);v53=v52;b18:;
 v54=go_kernel_Vec3_Mul(c,v35,v53);v55=go_path_strength(c,v54);if((v55>0.f)){v35=v54;goto b9;}v40=v54;goto b10;b19:;
-AT_INDEX(v15,v4.len,136)v4.p[v15]=v26;b20:;
+AT_INDEX(v15,v4.len,141)v4.p[v15]=v26;b20:;
 v56=go_kernel_Thread_Count(c,v0);v57=(v15+(u32)v56);v15=v57;goto b1;b21:;
-v58=v9.rays.id;v59=(v15-v11.paths);AT_INDEX(v59,v58.len,137)go_path_totals_add(c,(&v10),v58.p[v59],v40);goto b20;}
+v58=v9.rays.id;v59=(v15-v11.paths);AT_INDEX(v59,v58.len,142)go_path_totals_add(c,(&v10),v58.p[v59],v40);goto b20;}
 AT_FUNC float go_develop_luminance(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;float v2;v1=AT_ZERO(kernel_Vec3);v1.X=0.2126f;v1.Y=0.7152f;v1.Z=0.0722f;v2=go_kernel_Vec3_Dot(c,v0,v1);return v2;}
 AT_FUNC void go_develop_Guide_Add(at_context*c,develop_Guide* v0,develop_Guide v1,float v2){develop_Guide v3;kernel_Vec3 v4,v5,v6,v7,v8,v9,v10,v11,v12;float v13,v14,v15,v16;
 v3=v1;v4=(*v0).Glow;v5=go_kernel_Vec3_Scale(c,v3.Glow,v2);v6=go_kernel_Vec3_Add(c,v4,v5);v7=(*v0).Albedo;v8=go_kernel_Vec3_Scale(c,v3.Albedo,v2);v9=go_kernel_Vec3_Add(c,v7,v8);v10=(*v0).Normal;v11=go_kernel_Vec3_Scale(c,v3.Normal,v2);v12=go_kernel_Vec3_Add(c,v10,v11);(*v0).Glow=v6;(*v0).Albedo=v9;(*v0).Normal=v12;
@@ -1129,34 +1162,34 @@ v11=v6;v12=go_kernel_Thread_Index(c,v0);if(!(v12==0ll)){goto b2;}
 v13=v5.len;v21=0ll;v22=(-1ll);goto b3;b2:;
 v14=v9.firstPixel;v15=go_kernel_Thread_Index(c,v0);v16=go_lens_Grid_Threads(c,(&v8));v17=go_kernel_ThreadAt(c,(i64)((u64)(i64)v14+v15),v16);v18=go_lens_Grid_Pixel(c,(&v8),v17);v19=v18._0;v20=v18._1;if(v18._2){goto b7;}goto b6;b3:;
 v23=(i64)((u64)v22+1ll);if(!(v23<v13)){goto b5;}
-AT_INDEX(v23,v5.len,138)v24=v5.p[v23];v25=v24;
+AT_INDEX(v23,v5.len,143)v24=v5.p[v23];v25=v24;
 v26=(i64)((u64)v21+(i64)v25.paths);v21=v26;v22=v23;goto b3;b5:;
-AT_INDEX(0ll,v7.len,139)at_add((u64*)(&v7.p[0ll]),(u64)v21);goto b2;b6:;
+AT_INDEX(0ll,v7.len,144)at_add((u64*)(&v7.p[0ll]),(u64)v21);goto b2;b6:;
 return ;b7:;
 v27=AT_ZERO(develop_Guide);
 v28=go_kernel_Thread_Index(c,v0);v29=((u32)v28*v9.samples);v30=(i32)((u32)(i32)((u32)v20*v8.Width)+v19);v31=AT_ZERO(kernel_Vec3);v32=v29;b8:;if(!(v32<(v29+v9.samples))){goto b10;}
-v33=v10.radiance;AT_INDEX(v32,v33.len,140)v34=go_kernel_Vec3_Scale(c,v33.p[v32],v3);v35=go_kernel_Vec3_Add(c,v31,v34);if((v10.guides.len>0ll)){goto b11;}goto b12;b10:;if((v9.firstSample>0u)){goto b13;}v41=v31;goto b14;b11:;
-v36=v10.guides;AT_INDEX(v32,v36.len,141)v37=v10.radiance;AT_INDEX(v32,v37.len,141)go_develop_Guide_AddSample(c,(&v27),v36.p[v32],v37.p[v32],v3);b12:;
+v33=v10.radiance;AT_INDEX(v32,v33.len,145)v34=go_kernel_Vec3_Scale(c,v33.p[v32],v3);v35=go_kernel_Vec3_Add(c,v31,v34);if((v10.guides.len>0ll)){goto b11;}goto b12;b10:;if((v9.firstSample>0u)){goto b13;}v41=v31;goto b14;b11:;
+v36=v10.guides;AT_INDEX(v32,v36.len,146)v37=v10.radiance;AT_INDEX(v32,v37.len,146)go_develop_Guide_AddSample(c,(&v27),v36.p[v32],v37.p[v32],v3);b12:;
 v38=(v32+1u);v31=v35;v32=v38;goto b8;b13:;
-v39=v11.Radiance;AT_INDEX(v30,v39.len,142)v40=go_kernel_Vec3_Add(c,v31,v39.p[v30]);v41=v40;b14:;
-v42=v11.Radiance;AT_INDEX(v30,v42.len,143)v42.p[v30]=v41;if(!(v10.guides.len>0ll)){goto b16;}if((v9.firstSample>0u)){goto b17;}goto b18;b16:;
+v39=v11.Radiance;AT_INDEX(v30,v39.len,147)v40=go_kernel_Vec3_Add(c,v31,v39.p[v30]);v41=v40;b14:;
+v42=v11.Radiance;AT_INDEX(v30,v42.len,148)v42.p[v30]=v41;if(!(v10.guides.len>0ll)){goto b16;}if((v9.firstSample>0u)){goto b17;}goto b18;b16:;
 return ;b17:;
-v43=v11.Guides;AT_INDEX(v30,v43.len,144)go_develop_Guide_Add(c,(&v27),v43.p[v30],1.f);b18:;
-v44=v11.Guides;AT_INDEX(v30,v44.len,145)v44.p[v30]=v27;goto b16;}
-AT_FUNC void go_path_followAlone(at_context*c,path_job* v0,i64 v1){AT_FAIL(146,0,0)}
+v43=v11.Guides;AT_INDEX(v30,v43.len,149)go_develop_Guide_Add(c,(&v27),v43.p[v30],1.f);b18:;
+v44=v11.Guides;AT_INDEX(v30,v44.len,150)v44.p[v30]=v27;goto b16;}
+AT_FUNC void go_path_followAlone(at_context*c,path_job* v0,i64 v1){AT_FAIL(151,0,0)}
 AT_FUNC void go_path_follow(at_context*c,kernel_Thread v0,path_job v1){path_job v2;i64 v3;v2=v1;v3=go_kernel_Thread_Index(c,v0);go_path_followAlone(c,(&v2),(i64)((u64)v3*v2.wavePixels));return ;}
-AT_FUNC at_results11 go_path_lamp_look(at_context*c,path_lamp* v0,scene_Ray* v1,float v2){kernel_Vec3 v3,v7,v10,v11,v14;float v4,v5,v6,v8,v9,v12,v13,v16,v17;bool v15,v18,v19;if(!((*v0).kind==2)){goto b2;}
+AT_FUNC at_results13 go_path_lamp_look(at_context*c,path_lamp* v0,scene_Ray* v1,float v2){kernel_Vec3 v3,v7,v10,v11,v14;float v4,v5,v6,v8,v9,v12,v13,v16,v17;bool v15,v18,v19;if(!((*v0).kind==2)){goto b2;}
 v3=go_kernel_Vec3_Add(c,(*v1).Direction,(*v0).direction);v4=go_kernel_Vec3_Dot(c,v3,v3);if((v4<(2.f*(*v0).outer))){goto b5;}goto b4;b2:;
 v5=go_kernel_Vec3_Dot(c,(*v1).Direction,(*v0).direction);v6=(-v5);v7=go_kernel_Vec3_Sub(c,(*v1).Origin,(*v0).position);
 v8=go_kernel_Vec3_Dot(c,v7,(*v0).direction);v9=(v8/v6);
 v10=go_kernel_Vec3_Scale(c,(*v1).Direction,v9);v11=go_kernel_Vec3_Add(c,v7,v10);
 v12=go_kernel_Vec3_Dot(c,v11,(*v0).sideA);v13=go_kernel_Vec3_Dot(c,(*v0).sideA,(*v0).sideA);if(((2.f*AT_MATH(fabsf)(v12))<=v13)){goto b6;}v19=false;goto b7;b3:;
-v14=go_kernel_Vec3_Scale(c,(*v0).color,(1.f/((3.1415927f*(*v0).outer)*(2.f-(*v0).outer))));{at_results11 t;t._0=v14;t._1=0.f;return t;}b4:;
-{at_results11 t;t._0=AT_ZERO(kernel_Vec3);t._1=0.f;return t;}b5:;
+v14=go_kernel_Vec3_Scale(c,(*v0).color,(1.f/((3.1415927f*(*v0).outer)*(2.f-(*v0).outer))));{at_results13 t;t._0=v14;t._1=0.f;return t;}b4:;
+{at_results13 t;t._0=AT_ZERO(kernel_Vec3);t._1=0.f;return t;}b5:;
 v15=go_kernel_IsFinite(c,v2);if(v15){goto b4;}goto b3;b6:;
 v16=go_kernel_Vec3_Dot(c,v11,(*v0).sideB);v17=go_kernel_Vec3_Dot(c,(*v0).sideB,(*v0).sideB);v18=((2.f*AT_MATH(fabsf)(v16))<=v17);v19=v18;b7:;if((v6>0.f)){goto b12;}goto b9;b8:;
-{at_results11 t;t._0=(*v0).color;t._1=((v9*v9)/((*v0).area*v6));return t;}b9:;
-{at_results11 t;t._0=AT_ZERO(kernel_Vec3);t._1=0.f;return t;}b10:;if(v19){goto b8;}goto b9;b11:;if(((v9*0.99975586f)<=v2)){goto b10;}goto b9;b12:;if((v9>(*v1).Min)){goto b11;}goto b9;}
+{at_results13 t;t._0=(*v0).color;t._1=((v9*v9)/((*v0).area*v6));return t;}b9:;
+{at_results13 t;t._0=AT_ZERO(kernel_Vec3);t._1=0.f;return t;}b10:;if(v19){goto b8;}goto b9;b11:;if(((v9*0.99975586f)<=v2)){goto b10;}goto b9;b12:;if((v9>(*v1).Min)){goto b11;}goto b9;}
 AT_FUNC float go_path_powerHeuristic(at_context*c,float v0,float v1){float v2;
 v2=(v1/v0);
 return (1.f/(1.f+(v2*v2)));}
@@ -1175,26 +1208,26 @@ v5=go_kernel_Atan(c,v4);if((!((at_bitsf(v1)&2147483648u)==0u))){goto b8;}v7=v5;g
 v6=(3.1415927f-v5);v7=v6;b9:;
 return AT_MATH(copysignf)(v7,v0);}
 AT_FUNC float go_path_shareOf(at_context*c,float_slice v0,i32 v1){i32 v2;if(!(v1==0)){goto b2;}
-AT_INDEX(0ll,v0.len,147)return v0.p[0ll];b2:;
-AT_INDEX(v1,v0.len,148)v2=(i32)((u32)v1-1);AT_INDEX(v2,v0.len,148)return (v0.p[v1]-v0.p[v2]);}
-AT_FUNC at_results11 go_path_panorama_look(at_context*c,path_panorama* v0,kernel_Vec3 v1){kernel_Vec3 v2,v36,v39,v40,v43,v46,v47,v48,v49,v50,v51;float v3,v4,v5,v6,v7,v8,v9,v10,v11,v12,v15,v19,v22,v23,v24,v25;i32 v13,v14,v17,v20,v21,v26,v27,v28,v29,v30,v31,v32,v33,v35,v38,v42,v45;float_slice v16,v18;kernel_Vec3_slice v34,v37,v41,v44;
+AT_INDEX(0ll,v0.len,152)return v0.p[0ll];b2:;
+AT_INDEX(v1,v0.len,153)v2=(i32)((u32)v1-1);AT_INDEX(v2,v0.len,153)return (v0.p[v1]-v0.p[v2]);}
+AT_FUNC at_results13 go_path_panorama_look(at_context*c,path_panorama* v0,kernel_Vec3 v1){kernel_Vec3 v2,v36,v39,v40,v43,v46,v47,v48,v49,v50,v51;float v3,v4,v5,v6,v7,v8,v9,v10,v11,v12,v15,v19,v22,v23,v24,v25;i32 v13,v14,v17,v20,v21,v26,v27,v28,v29,v30,v31,v32,v33,v35,v38,v42,v45;float_slice v16,v18;kernel_Vec3_slice v34,v37,v41,v44;
 v2=v1;v3=go_kernel_Sqrt(c,((v2.X*v2.X)+(v2.Y*v2.Y)));
 v4=(*v0).bearing;v5=go_kernel_Atan2(c,v2.Y,v2.X);v6=((0.5f+v4)-(v5*0.15915494f));
 v7=go_kernel_Floor(c,v6);v8=go_kernel_Clamp(c,(v6-v7),0.f,1.f);v9=(v8*(float)(*v0).width);
 v10=go_kernel_Atan2(c,v3,v2.Z);v11=go_kernel_Clamp(c,(v10*0.31830987f),0.f,1.f);v12=(v11*(float)(*v0).height);
 v13=(*v0).width;v14=at_min_i32((i32)v12,(i32)((u32)(*v0).height-1));
-v15=go_path_shareOf(c,(*v0).rowSums,v14);v16=(*v0).columnSums;v17=(i32)((u32)v14*(*v0).width);AT_BOUND(v17,v16.len,149)v18.p=v16.p+(i64)v17;v18.len=v16.len-(i64)v17;v18.cap=v16.cap-(i64)v17;v19=go_path_shareOf(c,v18,at_min_i32((i32)v9,(i32)((u32)v13-1)));
+v15=go_path_shareOf(c,(*v0).rowSums,v14);v16=(*v0).columnSums;v17=(i32)((u32)v14*(*v0).width);AT_BOUND(v17,v16.len,154)v18.p=v16.p+(i64)v17;v18.len=v16.len-(i64)v17;v18.cap=v16.cap-(i64)v17;v19=go_path_shareOf(c,v18,at_min_i32((i32)v9,(i32)((u32)v13-1)));
 v20=(*v0).width;v21=(*v0).height;
 v22=go_kernel_Floor(c,(v9-0.5f));v23=go_kernel_Floor(c,(v12-0.5f));
 v24=((v9-0.5f)-v22);v25=((v12-0.5f)-v23);
-v26=(i32)((u32)(i32)v22+(*v0).width);v27=(*v0).width;AT_CHECK(v27!=0,150,0,0)v28=(i32)(v27==-1?0:v26%v27);v29=(i32)((u32)(i32)v22+1);v30=(*v0).width;AT_CHECK(v30!=0,150,0,0)v31=(i32)(v30==-1?0:v29%v30);
+v26=(i32)((u32)(i32)v22+(*v0).width);v27=(*v0).width;AT_CHECK(v27!=0,155,0,0)v28=(i32)(v27==-1?0:v26%v27);v29=(i32)((u32)(i32)v22+1);v30=(*v0).width;AT_CHECK(v30!=0,155,0,0)v31=(i32)(v30==-1?0:v29%v30);
 v32=(i32)((u32)at_max_i32((i32)v23,0)*(*v0).width);v33=(i32)((u32)at_min_i32((i32)((u32)(i32)v23+1),(i32)((u32)(*v0).height-1))*(*v0).width);
-v34=(*v0).pixels;v35=(i32)((u32)v32+v28);AT_INDEX(v35,v34.len,151)v36=go_kernel_Vec3_Scale(c,v34.p[v35],(1.f-v24));v37=(*v0).pixels;v38=(i32)((u32)v32+v31);AT_INDEX(v38,v37.len,151)v39=go_kernel_Vec3_Scale(c,v37.p[v38],v24);v40=go_kernel_Vec3_Add(c,v36,v39);
-v41=(*v0).pixels;v42=(i32)((u32)v33+v28);AT_INDEX(v42,v41.len,152)v43=go_kernel_Vec3_Scale(c,v41.p[v42],(1.f-v24));v44=(*v0).pixels;v45=(i32)((u32)v33+v31);AT_INDEX(v45,v44.len,152)v46=go_kernel_Vec3_Scale(c,v44.p[v45],v24);v47=go_kernel_Vec3_Add(c,v43,v46);
-v48=go_kernel_Vec3_Scale(c,v40,(1.f-v25));v49=go_kernel_Vec3_Scale(c,v47,v25);v50=go_kernel_Vec3_Add(c,v48,v49);v51=go_kernel_Vec3_Mul(c,v50,(*v0).color);{at_results11 t;t._0=v51;t._1=(((v15*v19)*(float)(i32)((u32)v20*v21))/(19.739208f*at_fmaxf(v3,1e-06f)));return t;}}
-AT_FUNC kernel_Vec3 go_path_lights_along(at_context*c,path_lights* v0,scene_Ray* v1,float v2,float v3){i32 v4,v6,v17;kernel_Vec3 v5,v9,v11,v14,v15,v16,v21,v22,v23,v24;path_lamp_slice v7;at_results11 v8,v19;float v10,v13,v20;bool v12,v18;
+v34=(*v0).pixels;v35=(i32)((u32)v32+v28);AT_INDEX(v35,v34.len,156)v36=go_kernel_Vec3_Scale(c,v34.p[v35],(1.f-v24));v37=(*v0).pixels;v38=(i32)((u32)v32+v31);AT_INDEX(v38,v37.len,156)v39=go_kernel_Vec3_Scale(c,v37.p[v38],v24);v40=go_kernel_Vec3_Add(c,v36,v39);
+v41=(*v0).pixels;v42=(i32)((u32)v33+v28);AT_INDEX(v42,v41.len,157)v43=go_kernel_Vec3_Scale(c,v41.p[v42],(1.f-v24));v44=(*v0).pixels;v45=(i32)((u32)v33+v31);AT_INDEX(v45,v44.len,157)v46=go_kernel_Vec3_Scale(c,v44.p[v45],v24);v47=go_kernel_Vec3_Add(c,v43,v46);
+v48=go_kernel_Vec3_Scale(c,v40,(1.f-v25));v49=go_kernel_Vec3_Scale(c,v47,v25);v50=go_kernel_Vec3_Add(c,v48,v49);v51=go_kernel_Vec3_Mul(c,v50,(*v0).color);{at_results13 t;t._0=v51;t._1=(((v15*v19)*(float)(i32)((u32)v20*v21))/(19.739208f*at_fmaxf(v3,1e-06f)));return t;}}
+AT_FUNC kernel_Vec3 go_path_lights_along(at_context*c,path_lights* v0,scene_Ray* v1,float v2,float v3){i32 v4,v6,v17;kernel_Vec3 v5,v9,v11,v14,v15,v16,v21,v22,v23,v24;path_lamp_slice v7;at_results13 v8,v19;float v10,v13,v20;bool v12,v18;
 v4=(*v0).seen;if(!(0<v4)){v11=AT_ZERO(kernel_Vec3);goto b2;}v5=AT_ZERO(kernel_Vec3);v6=0;b1:;
-v7=(*v0).lamps;AT_INDEX(v6,v7.len,153)v8=go_path_lamp_look(c,(&v7.p[v6]),v1,v2);v9=v8._0;v10=v8._1;if((v10>0.f)){goto b3;}goto b5;b2:;
+v7=(*v0).lamps;AT_INDEX(v6,v7.len,158)v8=go_path_lamp_look(c,(&v7.p[v6]),v1,v2);v9=v8._0;v10=v8._1;if((v10>0.f)){goto b3;}goto b5;b2:;
 v12=go_kernel_IsFinite(c,v2);if(v12){goto b6;}goto b7;b3:;
 v13=go_path_powerHeuristic(c,v3,v10);v14=go_kernel_Vec3_Scale(c,v9,v13);v15=go_kernel_Vec3_Add(c,v5,v14);v16=v15;b4:;
 v17=(i32)((u32)v6+1);if((v17<v4)){v5=v16;v6=v17;goto b1;}v11=v16;goto b2;b5:;
@@ -1205,7 +1238,7 @@ v20=go_path_powerHeuristic(c,v3,v19._1);v21=go_kernel_Vec3_Scale(c,v19._0,v20);v
 v24=go_kernel_Vec3_Add(c,v23,(*v0).sky);return v24;}
 AT_FUNC void go_path_totals_find(at_context*c,path_totals* v0,u32 v1,kernel_Vec3 v2,u32 v3){develop_Guide_slice v4;kernel_Vec3_slice v5;
 go_path_totals_add(c,v0,v1,v2);if((v3==0u)){goto b3;}goto b2;b1:;
-v4=(*v0).guides;AT_INDEX(v1,v4.len,154)v5=(*v0).radiance;AT_INDEX(v1,v5.len,154)v4.p[v1].Glow=v5.p[v1];b2:;
+v4=(*v0).guides;AT_INDEX(v1,v4.len,159)v5=(*v0).radiance;AT_INDEX(v1,v5.len,159)v4.p[v1].Glow=v5.p[v1];b2:;
 return ;b3:;if(((*v0).guides.len>0ll)){goto b1;}goto b2;}
 AT_FUNC float go_path_emitters_density(at_context*c,path_emitters* v0,kernel_Vec3 v1,float v2,float v3){float v4;
 v4=go_path_strength(c,v1);return ((((v4/(*v0).power)*v2)*v2)/AT_MATH(fabsf)(v3));}
@@ -1233,7 +1266,7 @@ v5=AT_ZERO(path_coat);v5.headOn=(((*v0).Specular*v1)*v1);v5.grazing=(*v0).Specul
 AT_FUNC float go_path_coat_reflectance(at_context*c,path_coat* v0,float v1,float v2){
 return (((*v0).headOn*v1)+((*v0).grazing*v2));}
 AT_FUNC float go_path_coat_column(at_context*c,path_coat* v0,path_coatAlbedo_slice v1,i32 v2){path_coatAlbedo v3,v4,v7;i32 v5,v6;float v8;
-v5=(i32)((u32)(*v0).row+v2);AT_INDEX(v5,v1.len,155)v6=(i32)((u32)(i32)((u32)(*v0).row+33)+v2);AT_INDEX(v6,v1.len,155)v7=v1.p[v6];v3=v1.p[v5];v4=v7;
+v5=(i32)((u32)(*v0).row+v2);AT_INDEX(v5,v1.len,160)v6=(i32)((u32)(i32)((u32)(*v0).row+33)+v2);AT_INDEX(v6,v1.len,160)v7=v1.p[v6];v3=v1.p[v5];v4=v7;
 v8=go_path_coat_reflectance(c,v0,(v3.headOn+((v4.headOn-v3.headOn)*(*v0).toNextRow)),(v3.grazing+((v4.grazing-v3.grazing)*(*v0).toNextRow)));return v8;}
 AT_FUNC float go_path_coat_albedo(at_context*c,path_coat* v0,path_coatAlbedo_slice v1,float v2){float v3,v4,v5,v7,v8;i32 v6;
 v3=go_kernel_Clamp(c,v2,0.f,1.f);v4=go_kernel_Sqrt(c,v3);v5=(v4*31.f);
@@ -1286,29 +1319,29 @@ v4=(v3/(*v0).total);if(!((*v0).u<v4)){goto b5;}
 (*v0).u=at_fminf(((*v0).u/v4),0.99999994f);(*v0).weight=v3;(*v0).chosen=v1;b4:;
 return ;b5:;
 (*v0).u=at_fminf((((*v0).u-v4)/(1.f-v4)),0.99999994f);goto b4;}
-AT_FUNC at_results12 go_path_lights_choose(at_context*c,path_lights* v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3){i32 v4,v5,v8,v11;path_lottery v6,v7;path_lamp_slice v9;float v10,v13,v14,v15,v16,v17;kernel_Vec3 v12;
+AT_FUNC at_results14 go_path_lights_choose(at_context*c,path_lights* v0,kernel_Vec3 v1,kernel_Vec3 v2,float v3){i32 v4,v5,v8,v11;path_lottery v6,v7;path_lamp_slice v9;float v10,v13,v14,v15,v16,v17;kernel_Vec3 v12;
 v4=at_max_i32(((i32)((u32)(i32)((u32)(i32)(*v0).lamps.len+32)-1)/32),1);
 v5=at_min_i32((i32)(v3*(float)v4),(i32)((u32)v4-1));
 v7=AT_ZERO(path_lottery);v7.u=at_fminf(((v3*(float)v4)-(float)v5),0.99999994f);v7.chosen=(-1);v6=v7;v8=v5;b1:;if(!(v8<(i32)(*v0).lamps.len)){goto b3;}
-v9=(*v0).lamps;AT_INDEX(v8,v9.len,156)v10=go_path_lamp_guess(c,(&v9.p[v8]),v1,v2);go_path_lottery_enter(c,(&v6),v8,v10);
+v9=(*v0).lamps;AT_INDEX(v8,v9.len,161)v10=go_path_lamp_guess(c,(&v9.p[v8]),v1,v2);go_path_lottery_enter(c,(&v6),v8,v10);
 v11=(i32)((u32)v8+v4);v8=v11;goto b1;b3:;
 go_path_lottery_enter(c,(&v6),(-2),(3.1415927f*(*v0).panorama.mean));if(!((*v0).emitters.power>0.f)){goto b5;}
 v12=go_kernel_Vec3_Sub(c,(*v0).emitters.centre,v1);
 v13=(*v0).emitters.power;v14=go_kernel_Vec3_Dot(c,v12,v12);go_path_lottery_enter(c,(&v6),(-3),(v13/((2.f*(v14+(*v0).emitters.spread))+((*v0).emitters.power*1e-20f))));b5:;
 v15=(v6.total/v6.weight);if(!(v6.chosen>=0)){v17=v15;goto b7;}
 v16=(v15*(float)v4);v17=v16;b7:;
-{at_results12 t;t._0=v6.chosen;t._1=v17;return t;}}
-AT_FUNC at_results12 go_path_pick(at_context*c,float_slice v0,float v1){i32 v2,v3,v4,v5,v9;float v6,v7,v8;
+{at_results14 t;t._0=v6.chosen;t._1=v17;return t;}}
+AT_FUNC at_results14 go_path_pick(at_context*c,float_slice v0,float v1){i32 v2,v3,v4,v5,v9;float v6,v7,v8;
 v2=(i32)((u32)(i32)v0.len-1);v3=0;v4=v2;b1:;if(!(v3<v4)){goto b3;}
-v5=((i32)((u32)v3+v4)>>1ull);AT_INDEX(v5,v0.len,157)if((v0.p[v5]<=v1)){goto b4;}goto b5;b3:;
-AT_INDEX(v3,v0.len,158)v6=v0.p[v3];v7=go_path_shareOf(c,v0,v3);v8=go_kernel_Clamp(c,(1.f-((v6-v1)/v7)),0.f,0.99999994f);{at_results12 t;t._0=v3;t._1=v8;return t;}b4:;
+v5=((i32)((u32)v3+v4)>>1ull);AT_INDEX(v5,v0.len,162)if((v0.p[v5]<=v1)){goto b4;}goto b5;b3:;
+AT_INDEX(v3,v0.len,163)v6=v0.p[v3];v7=go_path_shareOf(c,v0,v3);v8=go_kernel_Clamp(c,(1.f-((v6-v1)/v7)),0.f,0.99999994f);{at_results14 t;t._0=v3;t._1=v8;return t;}b4:;
 v9=(i32)((u32)v5+1);v3=v9;goto b1;b5:;v4=v5;goto b1;}
 AT_FUNC at_results3 go_path_inTriangle(at_context*c,float v0,float v1){float v2;
 v2=go_kernel_Sqrt(c,v0);
 {at_results3 t;t._0=(v2*(1.f-v1));t._1=(v2*v1);return t;}}
-AT_FUNC path_arrival go_path_emitters_sample(at_context*c,path_emitters* v0,scene_View v1,kernel_Vec3 v2,float v3,float v4,float v5){path_arrival v6,v28;at_results12 v7;i32 v8;scene_Hit v9;scene_Hit_slice v10;at_results8 v11;at_results3 v12;kernel_Vec3 v13,v14,v15,v16,v17,v21,v30,v32;float v18,v26,v27,v29,v31;scene_Ray v19,v20;scene_Surface v22,v23;scene_Appearance v24,v25;
+AT_FUNC path_arrival go_path_emitters_sample(at_context*c,path_emitters* v0,scene_View v1,kernel_Vec3 v2,float v3,float v4,float v5){path_arrival v6,v28;at_results14 v7;i32 v8;scene_Hit v9;scene_Hit_slice v10;at_results10 v11;at_results3 v12;kernel_Vec3 v13,v14,v15,v16,v17,v21,v30,v32;float v18,v26,v27,v29,v31;scene_Ray v19,v20;scene_Surface v22,v23;scene_Appearance v24,v25;
 v7=go_path_pick(c,(*v0).sums,v4);
-v8=v7._0;v10=(*v0).hits;AT_INDEX(v8,v10.len,159)v9=v10.p[v8];
+v8=v7._0;v10=(*v0).hits;AT_INDEX(v8,v10.len,164)v9=v10.p[v8];
 v11=go_scene_TriangleAt(c,v1,v9,v3);
 v12=go_path_inTriangle(c,v7._1,v5);
 v13=go_kernel_Vec3_Scale(c,v11._1,v12._0);v14=go_kernel_Vec3_Add(c,v11._0,v13);v15=go_kernel_Vec3_Scale(c,v11._2,v12._1);v16=go_kernel_Vec3_Add(c,v14,v15);v17=go_kernel_Vec3_Sub(c,v16,v2);
@@ -1320,9 +1353,9 @@ v26=go_kernel_Vec3_Dot(c,v22.Normal,v19.Direction);v27=AT_MATH(fabsf)(v26);
 v28=AT_ZERO(path_arrival);v28.direction=v19.Direction;v28.distance=(v9.Distance-((4.f*v22.Margin)/v27));v29=go_path_emitters_density(c,v0,v24.MeanEmission,v9.Distance,v27);v28.density=v29;v6=v28;if((v6.density>0.f)){goto b3;}goto b2;b1:;
 v30=v24.Finish.Emission;v31=go_scene_OpacityAt(c,v1,v22);v32=go_kernel_Vec3_Scale(c,v30,(v31/v6.density));v6.light=v32;b2:;
 v6=v6;return v6;b3:;if((v6.distance>0.f)){goto b1;}goto b2;}
-AT_FUNC kernel_Vec3 go_path_panorama_sample(at_context*c,path_panorama* v0,float v1,float v2){at_results12 v3,v9;i32 v4,v6,v7;float_slice v5,v8;at_results3 v10,v12;float v11;kernel_Vec3 v13;
+AT_FUNC kernel_Vec3 go_path_panorama_sample(at_context*c,path_panorama* v0,float v1,float v2){at_results14 v3,v9;i32 v4,v6,v7;float_slice v5,v8;at_results3 v10,v12;float v11;kernel_Vec3 v13;
 v3=go_path_pick(c,(*v0).rowSums,v1);
-v4=v3._0;v5=(*v0).columnSums;v6=(i32)((u32)v4*(*v0).width);v7=(i32)((u32)(i32)((u32)v4+1)*(*v0).width);AT_BOUND(v7,v5.cap,160)AT_BOUND(v6,(i64)v7,161)v8.p=v5.p+(i64)v6;v8.len=(i64)v7-(i64)v6;v8.cap=v5.cap-(i64)v6;v9=go_path_pick(c,v8,v2);
+v4=v3._0;v5=(*v0).columnSums;v6=(i32)((u32)v4*(*v0).width);v7=(i32)((u32)(i32)((u32)v4+1)*(*v0).width);AT_BOUND(v7,v5.cap,165)AT_BOUND(v6,(i64)v7,166)v8.p=v5.p+(i64)v6;v8.len=(i64)v7-(i64)v6;v8.cap=v5.cap-(i64)v6;v9=go_path_pick(c,v8,v2);
 v10=go_kernel_Sincos(c,((3.1415927f*((float)v4+v3._1))/(float)(*v0).height));
 v11=v10._0;v12=go_kernel_Sincos(c,(6.2831855f*((0.5f+(*v0).bearing)-(((float)v9._0+v9._1)/(float)(*v0).width))));
 v13=AT_ZERO(kernel_Vec3);v13.X=(v11*v12._1);v13.Y=(v11*v12._0);v13.Z=v10._1;return v13;}
@@ -1344,12 +1377,12 @@ return v20;b5:;
 v27=go_kernel_Vec3_Dot(c,v20.direction,(*v0).direction);v28=(-v27);if(!(v28>0.f)){goto b4;}
 v20.density=(v19/((*v0).area*v28));
 v29=go_kernel_Vec3_Scale(c,(*v0).color,(1.f/v20.density));v20.light=v29;goto b4;}
-AT_FUNC path_arrival go_path_lights_sample(at_context*c,path_lights* v0,scene_View v1,i32 v2,kernel_Vec3 v3,float v4,float v5,float v6){path_arrival v7,v8,v9,v15;kernel_Vec3 v10,v13,v17;float v11;at_results11 v12;path_lamp_slice v14,v16;v7=AT_ZERO(path_arrival);if(!(v2==(-3))){goto b3;}
+AT_FUNC path_arrival go_path_lights_sample(at_context*c,path_lights* v0,scene_View v1,i32 v2,kernel_Vec3 v3,float v4,float v5,float v6){path_arrival v7,v8,v9,v15;kernel_Vec3 v10,v13,v17;float v11;at_results13 v12;path_lamp_slice v14,v16;v7=AT_ZERO(path_arrival);if(!(v2==(-3))){goto b3;}
 v8=go_path_emitters_sample(c,(&(*v0).emitters),v1,v3,v4,v5,v6);v7=v8;return v7;b2:;
 v9=AT_ZERO(path_arrival);v10=go_path_panorama_sample(c,(&(*v0).panorama),v5,v6);v9.direction=v10;v11=go_kernel_Inf(c);v9.distance=v11;v7=v9;
 v12=go_path_panorama_look(c,(&(*v0).panorama),v7.direction);v13=v12._0;v7.density=v12._1;if((v7.density>0.f)){goto b5;}goto b6;b3:;if((v2==(-2))){goto b2;}
-v14=(*v0).lamps;AT_INDEX(v2,v14.len,162)v15=go_path_lamp_sample(c,(&v14.p[v2]),v3,v5,v6);v7=v15;
-v16=(*v0).lamps;AT_INDEX(v2,v16.len,163)v7.distance=at_fminf(v7.distance,v16.p[v2].shadowLength);
+v14=(*v0).lamps;AT_INDEX(v2,v14.len,167)v15=go_path_lamp_sample(c,(&v14.p[v2]),v3,v5,v6);v7=v15;
+v16=(*v0).lamps;AT_INDEX(v2,v16.len,168)v7.distance=at_fminf(v7.distance,v16.p[v2].shadowLength);
 v7=v7;return v7;b5:;
 v17=go_kernel_Vec3_Scale(c,v13,(1.f/v7.density));v7.light=v17;b6:;
 v7=v7;return v7;}
@@ -1358,22 +1391,22 @@ v3=v2;v4=go_kernel_Vec3_Dot(c,v1,(*v0).surface.Normal);return ((v4*v3.Z)>0.f);}
 AT_FUNC float go_path_schlick(at_context*c,float v0){float v1;
 v1=at_fmaxf((1.f-v0),0.f);
 return ((((v1*v1)*v1)*v1)*v1);}
-AT_FUNC at_results13 go_path_bsdf_split(at_context*c,path_bsdf* v0,float v1){float v2,v4,v5,v6,v9,v13,v14,v15;kernel_Vec3 v3,v7,v8,v10,v11,v12;
+AT_FUNC at_results15 go_path_bsdf_split(at_context*c,path_bsdf* v0,float v1){float v2,v4,v5,v6,v9,v13,v14,v15;kernel_Vec3 v3,v7,v8,v10,v11,v12;
 v2=go_path_schlick(c,v1);
 v3=go_kernel_Vec3_Scale(c,(*v0).color,((*v0).metal*(1.f-v2)));v4=(*v0).metal;v5=(*v0).coated;v6=go_path_coat_reflectance(c,(&(*v0).coat),(1.f-v2),v2);v7=go_path_grey(c,((v4*v2)+(v5*v6)));v8=go_kernel_Vec3_Add(c,v3,v7);if(!((*v0).glass==0.f)){goto b2;}
-{at_results13 t;t._0=v8;t._1=AT_ZERO(kernel_Vec3);t._2=1.f;return t;}b2:;
+{at_results15 t;t._0=v8;t._1=AT_ZERO(kernel_Vec3);t._2=1.f;return t;}b2:;
 v9=go_path_fresnel(c,v1,(*v0).eta);
 v10=go_path_grey(c,((*v0).glass*v9));v11=go_kernel_Vec3_Add(c,v8,v10);v12=go_kernel_Vec3_Scale(c,(*v0).tint,((*v0).glass*(1.f-v9)));
-v13=go_path_strength(c,v11);v14=go_path_strength(c,v11);v15=go_path_strength(c,v12);{at_results13 t;t._0=v11;t._1=v12;t._2=(v13/at_fmaxf((v14+v15),1e-20f));return t;}}
+v13=go_path_strength(c,v11);v14=go_path_strength(c,v11);v15=go_path_strength(c,v12);{at_results15 t;t._0=v11;t._1=v12;t._2=(v13/at_fmaxf((v14+v15),1e-20f));return t;}}
 AT_FUNC float go_path_facetDensity(at_context*c,kernel_Vec3 v0,float v1){kernel_Vec3 v2;float v3;
 v2=v0;v3=((((v2.X*v2.X)+(v2.Y*v2.Y))/v1)+((v1*v2.Z)*v2.Z));
 return (1.f/((3.1415927f*v3)*v3));}
 AT_FUNC float go_path_unmasked(at_context*c,kernel_Vec3 v0,float v1){kernel_Vec3 v2;float v3,v4;
 v2=v0;v3=AT_MATH(fabsf)(v2.Z);
 v4=go_kernel_Sqrt(c,((v3*v3)+((v1*v1)*((v2.X*v2.X)+(v2.Y*v2.Y)))));return ((2.f*v3)/(v3+v4));}
-AT_FUNC at_results11 go_path_bsdf_evaluate(at_context*c,path_bsdf* v0,kernel_Vec3 v1,float v2,path_coatAlbedo_slice v3){kernel_Vec3 v4,v6,v7,v10,v12,v16,v17,v18,v19,v20,v21,v22,v24,v34,v35,v38,v40,v41,v46,v47;float v5,v8,v9,v11,v13,v23,v25,v26,v27,v28,v29,v30,v31,v32,v36,v37,v39,v42,v43,v44,v45;bool v14,v15;at_results13 v33;
+AT_FUNC at_results13 go_path_bsdf_evaluate(at_context*c,path_bsdf* v0,kernel_Vec3 v1,float v2,path_coatAlbedo_slice v3){kernel_Vec3 v4,v6,v7,v10,v12,v16,v17,v18,v19,v20,v21,v22,v24,v34,v35,v38,v40,v41,v46,v47;float v5,v8,v9,v11,v13,v23,v25,v26,v27,v28,v29,v30,v31,v32,v36,v37,v39,v42,v43,v44,v45;bool v14,v15;at_results15 v33;
 v4=v1;v5=(at_fmaxf(v4.Z,0.f)*0.31830987f);if(!(*v0).matt){goto b2;}
-v6=go_kernel_Vec3_Scale(c,(*v0).color,v5);{at_results11 t;t._0=v6;t._1=v5;return t;}b2:;if((v4.Z>0.f)){goto b5;}v12=AT_ZERO(kernel_Vec3);v13=0.f;goto b4;b3:;
+v6=go_kernel_Vec3_Scale(c,(*v0).color,v5);{at_results13 t;t._0=v6;t._1=v5;return t;}b2:;if((v4.Z>0.f)){goto b5;}v12=AT_ZERO(kernel_Vec3);v13=0.f;goto b4;b3:;
 v7=(*v0).color;v8=(*v0).diffuse;v9=go_path_coat_albedo(c,(&(*v0).coat),v3,v4.Z);v10=go_kernel_Vec3_Scale(c,v7,((v5*v8)*(1.f-v9)));v11=(v5*(1.f-(*v0).glossChance));v12=v10;v13=v11;b4:;if((v4.Z<0.f)){goto b6;}v15=false;goto b7;b5:;if(((*v0).coated>0.f)){goto b3;}v12=AT_ZERO(kernel_Vec3);v13=0.f;goto b4;b6:;
 v14=(!(*v0).thin);v15=v14;b7:;
 v17=(*v0).out;v18=AT_ZERO(kernel_Vec3);v18.X=v4.X;v18.Y=v4.Y;v18.Z=AT_MATH(fabsf)(v4.Z);v19=go_kernel_Vec3_Add(c,v17,v18);v16=v19;if(!v15){goto b9;}
@@ -1381,7 +1414,7 @@ v20=(*v0).out;v21=go_kernel_Vec3_Scale(c,v4,(*v0).eta);v22=go_kernel_Vec3_Add(c,
 v23=go_kernel_Vec3_Length(c,v16);
 v24=go_kernel_Vec3_Scale(c,v16,AT_MATH(copysignf)((1.f/v23),v16.Z));v16=v24;
 v25=go_kernel_Vec3_Dot(c,v16,(*v0).out);if((v25>0.f)){goto b13;}b10:;
-{at_results11 t;t._0=v12;t._1=v13;return t;}b11:;
+{at_results13 t;t._0=v12;t._1=v13;return t;}b11:;
 v26=(1.f/(4.f*v25));if(v15){goto b15;}v32=v26;goto b16;b12:;if(v15){goto b14;}goto b11;b13:;if((v4.Z==0.f)){goto b10;}goto b12;b14:;
 v27=go_kernel_Vec3_Dot(c,v16,v4);if((v27>=0.f)){goto b10;}goto b11;b15:;
 v28=(*v0).eta;v29=(*v0).eta;v30=go_kernel_Vec3_Dot(c,v16,v4);v31=((((-v28)*v29)*v30)/(v23*v23));v32=v31;b16:;
@@ -1390,30 +1423,30 @@ v34=v33._0;v35=v33._1;v36=v33._2;if(!(v4.Z<0.f)){v38=v34;v39=v36;goto b18;}
 v37=(1.f-v36);v38=v35;v39=v37;b18:;if(!v15){v41=v38;goto b20;}
 v40=go_kernel_Vec3_Scale(c,v38,(1.f/((*v0).eta*(*v0).eta)));v41=v40;b20:;
 v42=go_path_facetDensity(c,v16,v2);v43=go_path_unmasked(c,(*v0).out,v2);v44=((((v42*v43)*v25)/(*v0).out.Z)*v32);
-v45=go_path_unmasked(c,v4,v2);v46=go_kernel_Vec3_Scale(c,v41,(v44*v45));v47=go_kernel_Vec3_Add(c,v12,v46);{at_results11 t;t._0=v47;t._1=(v13+((v44*v39)*(*v0).glossChance));return t;}}
+v45=go_path_unmasked(c,v4,v2);v46=go_kernel_Vec3_Scale(c,v41,(v44*v45));v47=go_kernel_Vec3_Add(c,v12,v46);{at_results13 t;t._0=v47;t._1=(v13+((v44*v39)*(*v0).glossChance));return t;}}
 AT_FUNC scene_Ray go_scene_Bounce(at_context*c,scene_Ray v0,scene_Surface v1,kernel_Vec3 v2){scene_Ray v3,v7;scene_Surface v4;float v5,v6;kernel_Vec3 v8,v9,v10;v3=v0;
 v4=v1;v5=v4.Margin;v6=go_kernel_Vec3_Dot(c,v4.Normal,v2);
 v7=AT_ZERO(scene_Ray);
 v8=v4.Position;v9=go_kernel_Vec3_Scale(c,v4.Normal,AT_MATH(copysignf)(v5,v6));v10=go_kernel_Vec3_Add(c,v8,v9);v7.Origin=v10;v7.Direction=v2;
 v7.Time=v3.Time;v7.Mask=v3.Mask;v7.Ignore=v3.Ignore;
 return v7;}
-AT_FUNC at_results14 go_path_shading_illuminate(at_context*c,path_shading* v0,path_step* v1,path_vertex* v2,float v3,path_sampler v4){kernel_Vec3 v5,v6,v17,v18,v27,v33,v34,v35;at_results12 v7;i32 v8;float v9,v11,v12,v13,v14,v19,v20,v21,v22,v24,v25,v28,v29,v30,v31;at_results3 v10;path_arrival v15,v16;bool v23;at_results11 v26;scene_Ray v32;
+AT_FUNC at_results16 go_path_shading_illuminate(at_context*c,path_shading* v0,path_step* v1,path_vertex* v2,float v3,path_sampler v4){kernel_Vec3 v5,v6,v17,v18,v27,v33,v34,v35;at_results14 v7;i32 v8;float v9,v11,v12,v13,v14,v19,v20,v21,v22,v24,v25,v28,v29,v30,v31;at_results3 v10;path_arrival v15,v16;bool v23;at_results13 v26;scene_Ray v32;
 v5=(*v2).surface.Normal;if(!((*v2).bsdf.glass>0.f)){v6=v5;goto b2;}v6=AT_ZERO(kernel_Vec3);b2:;
 v7=go_path_lights_choose(c,(&(*v0).lights),(*v2).surface.Position,v6,v3);
 v8=v7._0;v9=v7._1;if(!(v8==(-1))){goto b4;}
-{at_results14 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b4:;if(!(v8<(*v0).lights.seen)){v13=0.f;v14=0.f;goto b6;}
+{at_results16 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b4:;if(!(v8<(*v0).lights.seen)){v13=0.f;v14=0.f;goto b6;}
 v10=go_path_sampler_pair(c,v4,(((*v1).bounce*4u)+3u));v11=v10._0;v12=v10._1;v13=v11;v14=v12;b6:;
 v16=go_path_lights_sample(c,(&(*v0).lights),(*v1).view,v8,(*v2).surface.Position,(*v2).ray.Time,v13,v14);v15=v16;
 v18=go_path_frame_toLocal(c,(&(*v2).axes),v15.direction);v19=(*v2).bsdf.alpha;v17=v18;
 v20=(v15.distance*0.99975586f);if(!(v15.density==0.f)){v21=v20;v22=v19;goto b8;}if((v17.Z<0.f)){goto b11;}goto b10;b8:;
 v23=go_path_vertex_agrees(c,v2,v15.direction,v17);if(v23){goto b13;}goto b12;b9:;
-{at_results14 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b10:;
+{at_results16 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b10:;
 v24=at_fmaxf(v19,at_fmaxf(0.003f,(0.25f*(*v2).spread)));v25=(-v20);v21=v25;v22=v24;goto b8;b11:;if(((*v1).bounce>0u)){goto b9;}goto b10;b12:;
-{at_results14 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b13:;
+{at_results16 t;t._0=AT_ZERO(scene_Ray);t._1=AT_ZERO(kernel_Vec3);t._2=0.f;return t;}b13:;
 v26=go_path_bsdf_evaluate(c,(&(*v2).bsdf),v17,v22,(*v0).albedos);
 v27=v26._0;v28=v26._1;if(!(v15.density>0.f)){v31=v9;goto b15;}
 v29=go_path_powerHeuristic(c,v15.density,v28);v30=(v9*v29);v31=v30;b15:;
-v32=go_scene_Bounce(c,(*v2).ray,(*v2).surface,v15.direction);v33=go_kernel_Vec3_Mul(c,v27,(*v2).weight);v34=go_kernel_Vec3_Mul(c,v33,v15.light);v35=go_kernel_Vec3_Scale(c,v34,v31);{at_results14 t;t._0=v32;t._1=v35;t._2=v21;return t;}}
+v32=go_scene_Bounce(c,(*v2).ray,(*v2).surface,v15.direction);v33=go_kernel_Vec3_Mul(c,v27,(*v2).weight);v34=go_kernel_Vec3_Mul(c,v33,v15.light);v35=go_kernel_Vec3_Scale(c,v34,v31);{at_results16 t;t._0=v32;t._1=v35;t._2=v21;return t;}}
 AT_FUNC u32 go_path_claim(at_context*c,u32* v0){u32 v1;v1=at_add((u32*)v0,(u32)1u);return v1;}
 AT_FUNC kernel_Vec3 go_path_cosineWeighted(at_context*c,float v0,float v1){at_results3 v2;kernel_Vec3 v3;float v4;
 v2=go_path_inDisc(c,v0,v1);
@@ -1422,8 +1455,8 @@ AT_FUNC kernel_Vec3 go_path_visibleFacet(at_context*c,kernel_Vec3 v0,float v1,fl
 v4=v0;v6=AT_ZERO(kernel_Vec3);v6.X=(v1*v4.X);v6.Y=(v1*v4.Y);v6.Z=v4.Z;v7=go_kernel_Vec3_Normalize(c,v6);v5=v7;
 v9=go_path_inCone(c,v2,v3,(1.f+v5.Z));v10=go_kernel_Vec3_Add(c,v9,v5);v8=v10;
 v11=AT_ZERO(kernel_Vec3);v11.X=(v1*v8.X);v11.Y=(v1*v8.Y);v11.Z=at_fmaxf(v8.Z,1e-09f);v12=go_kernel_Vec3_Normalize(c,v11);return v12;}
-AT_FUNC at_results11 go_path_bsdf_sample(at_context*c,path_bsdf* v0,float v1,float v2,float v3,float v4){kernel_Vec3 v5,v6,v7,v11,v12,v17,v18,v19;float v8,v10,v15,v16,v21;at_results13 v9;bool v13,v14,v20;v5=AT_ZERO(kernel_Vec3);if(!(*v0).matt){goto b3;}b1:;
-v6=go_path_cosineWeighted(c,v1,v2);v5=v6;{at_results11 t;t._0=v5;t._1=1.f;return t;}b2:;
+AT_FUNC at_results13 go_path_bsdf_sample(at_context*c,path_bsdf* v0,float v1,float v2,float v3,float v4){kernel_Vec3 v5,v6,v7,v11,v12,v17,v18,v19;float v8,v10,v15,v16,v21;at_results15 v9;bool v13,v14,v20;v5=AT_ZERO(kernel_Vec3);if(!(*v0).matt){goto b3;}b1:;
+v6=go_path_cosineWeighted(c,v1,v2);v5=v6;{at_results13 t;t._0=v5;t._1=1.f;return t;}b2:;
 v7=go_path_visibleFacet(c,(*v0).out,(*v0).alpha,v1,v2);
 v8=go_kernel_Vec3_Dot(c,v7,(*v0).out);
 v9=go_path_bsdf_split(c,v0,v8);
@@ -1432,36 +1465,36 @@ v13=(v5.Z>0.f);if((v4>=v10)){goto b7;}goto b6;b3:;if((v3>=(*v0).glossChance)){go
 v5.Z=(-v5.Z);v14=v13;b5:;if(v14){goto b10;}goto b9;b6:;if((v4>=v10)){goto b8;}v14=v13;goto b5;b7:;if((*v0).thin){goto b4;}goto b6;b8:;
 v15=(*v0).eta;v16=go_path_refractedCosine(c,v8,(*v0).eta);v17=go_kernel_Vec3_Scale(c,v7,((v8/v15)-v16));v18=go_kernel_Vec3_Scale(c,(*v0).out,(1.f/(*v0).eta));v19=go_kernel_Vec3_Sub(c,v17,v18);v5=v19;
 v20=(v5.Z<0.f);v14=v20;goto b5;b9:;
-v5=AT_ZERO(kernel_Vec3);{at_results11 t;t._0=v5;t._1=1.f;return t;}b10:;
-v21=(*v0).alpha;v5=v5;{at_results11 t;t._0=v5;t._1=v21;return t;}}
-AT_FUNC at_results11 go_path_shading_scatter(at_context*c,path_shading* v0,path_vertex* v1,path_sampler v2,u32 v3){at_results3 v4,v9;float v5,v6,v7,v8,v12,v16,v20;at_results11 v10,v15;kernel_Vec3 v11,v13,v17,v18,v19;bool v14;if((*v1).bsdf.matt){v7=0.f;v8=0.f;goto b2;}
+v5=AT_ZERO(kernel_Vec3);{at_results13 t;t._0=v5;t._1=1.f;return t;}b10:;
+v21=(*v0).alpha;v5=v5;{at_results13 t;t._0=v5;t._1=v21;return t;}}
+AT_FUNC at_results13 go_path_shading_scatter(at_context*c,path_shading* v0,path_vertex* v1,path_sampler v2,u32 v3){at_results3 v4,v9;float v5,v6,v7,v8,v12,v16,v20;at_results13 v10,v15;kernel_Vec3 v11,v13,v17,v18,v19;bool v14;if((*v1).bsdf.matt){v7=0.f;v8=0.f;goto b2;}
 v4=go_path_sampler_pair(c,v2,(v3+5u));v5=v4._0;v6=v4._1;v7=v5;v8=v6;b2:;
 v9=go_path_sampler_pair(c,v2,(v3+4u));
 v10=go_path_bsdf_sample(c,(&(*v1).bsdf),v9._0,v9._1,v7,v8);
 v11=v10._0;v12=v10._1;v13=go_path_frame_toWorld(c,(&(*v1).axes),v11);v14=go_path_vertex_agrees(c,v1,v13,v11);if(v14){goto b4;}
-{at_results11 t;t._0=v13;t._1=0.f;return t;}b4:;
+{at_results13 t;t._0=v13;t._1=0.f;return t;}b4:;
 v15=go_path_bsdf_evaluate(c,(&(*v1).bsdf),v11,(*v1).bsdf.alpha,(*v0).albedos);
 v16=v15._1;v17=(*v1).weight;v18=go_kernel_Vec3_Scale(c,v15._0,(1.f/v16));v19=go_kernel_Vec3_Mul(c,v17,v18);v20=(*v1).spread;(*v1).weight=v19;(*v1).spread=at_fmaxf(v20,v12);
-{at_results11 t;t._0=v13;t._1=at_fminf(v16,1e+18f);return t;}}
-AT_FUNC bool go_path_bsdf_mostlyPasses(at_context*c,path_bsdf* v0){at_results13 v1;
+{at_results13 t;t._0=v13;t._1=at_fminf(v16,1e+18f);return t;}}
+AT_FUNC bool go_path_bsdf_mostlyPasses(at_context*c,path_bsdf* v0){at_results15 v1;
 v1=go_path_bsdf_split(c,v0,(*v0).out.Z);
 return (v1._2<0.5f);}
-AT_FUNC void go_path_shade(at_context*c,kernel_Thread v0,path_step v1,path_shading v2,path_lengths_slice v3,path_paths v4,scene_Hit_slice v5,path_paths v6,path_shadows v7,path_totals v8){path_step v9;path_shading v10;path_paths v11,v12;path_shadows v13;path_totals v14;path_vertex v15,v16;i64 v17,v29;u32 v18,v19,v20,v30,v32,v34,v40,v67,v73,v76,v82,v88,v94,v96,v98,v106;u32_slice v21;kernel_Vec3_slice v22,v33,v39,v93,v105;kernel_Vec3 v23,v35,v36,v38,v41,v42,v50,v52,v55,v56,v57,v58,v59,v61,v62,v63,v68,v69,v70,v71,v79,v85,v99;float_slice v24,v27,v46,v83,v100,v101,v102;float v25,v28,v44,v45,v47,v51,v53,v54,v75,v80,v81,v86,v89,v91,v92,v103,v104;scene_Hit v26;develop_Guide_slice v31,v66,v87;bool v37,v64,v65,v90;scene_Surface v43;scene_Appearance v48,v49;path_frame v60;path_sampler v72;at_results3 v74;scene_Ray v77,v95,v97;at_results14 v78;at_results11 v84;v9=v1;v10=v2;v11=v4;v12=v6;v13=v7;
+AT_FUNC void go_path_shade(at_context*c,kernel_Thread v0,path_step v1,path_shading v2,path_lengths_slice v3,path_paths v4,scene_Hit_slice v5,path_paths v6,path_shadows v7,path_totals v8){path_step v9;path_shading v10;path_paths v11,v12;path_shadows v13;path_totals v14;path_vertex v15,v16;i64 v17,v29;u32 v18,v19,v20,v30,v32,v34,v40,v67,v73,v76,v82,v88,v94,v96,v98,v106;u32_slice v21;kernel_Vec3_slice v22,v33,v39,v93,v105;kernel_Vec3 v23,v35,v36,v38,v41,v42,v50,v52,v55,v56,v57,v58,v59,v61,v62,v63,v68,v69,v70,v71,v79,v85,v99;float_slice v24,v27,v46,v83,v100,v101,v102;float v25,v28,v44,v45,v47,v51,v53,v54,v75,v80,v81,v86,v89,v91,v92,v103,v104;scene_Hit v26;develop_Guide_slice v31,v66,v87;bool v37,v64,v65,v90;scene_Surface v43;scene_Appearance v48,v49;path_frame v60;path_sampler v72;at_results3 v74;scene_Ray v77,v95,v97;at_results16 v78;at_results13 v84;v9=v1;v10=v2;v11=v4;v12=v6;v13=v7;
 v14=v8;v16=AT_ZERO(path_vertex);v16.ray=v9.like;v15=v16;
-v17=go_kernel_Thread_Index(c,v0);v18=(u32)v17;v19=v18;b1:;v20=v9.bounce;AT_INDEX(v20,v3.len,164)if(!(v19<v3.p[v20].paths)){goto b4;}
-v21=v11.rays.id;AT_INDEX(v19,v21.len,165)v22=v11.rays.weight;AT_INDEX(v19,v22.len,165)v23=v22.p[v19];v24=v11.spread;AT_INDEX(v19,v24.len,165)v25=v24.p[v19];v15.id=v21.p[v19];v15.weight=v23;v15.spread=v25;
+v17=go_kernel_Thread_Index(c,v0);v18=(u32)v17;v19=v18;b1:;v20=v9.bounce;AT_INDEX(v20,v3.len,169)if(!(v19<v3.p[v20].paths)){goto b4;}
+v21=v11.rays.id;AT_INDEX(v19,v21.len,170)v22=v11.rays.weight;AT_INDEX(v19,v22.len,170)v23=v22.p[v19];v24=v11.spread;AT_INDEX(v19,v24.len,170)v25=v24.p[v19];v15.id=v21.p[v19];v15.weight=v23;v15.spread=v25;
 go_path_rays_aim(c,(&v11.rays),(&v15.ray),v19);
-AT_INDEX(v19,v5.len,166)v27=v11.density;AT_INDEX(v19,v27.len,166)v28=v27.p[v19];v26=v5.p[v19];if((v9.bounce==1u)){goto b8;}goto b6;b3:;
+AT_INDEX(v19,v5.len,171)v27=v11.density;AT_INDEX(v19,v27.len,171)v28=v27.p[v19];v26=v5.p[v19];if((v9.bounce==1u)){goto b8;}goto b6;b3:;
 v29=go_kernel_Thread_Count(c,v0);v30=(v19+(u32)v29);v19=v30;goto b1;b4:;
 return ;b5:;
-v31=v14.guides;v32=v15.id;AT_INDEX(v32,v31.len,167)v33=v14.radiance;v34=v15.id;AT_INDEX(v34,v33.len,167)v31.p[v32].Glow=v33.p[v34];b6:;
+v31=v14.guides;v32=v15.id;AT_INDEX(v32,v31.len,172)v33=v14.radiance;v34=v15.id;AT_INDEX(v34,v33.len,172)v31.p[v32].Glow=v33.p[v34];b6:;
 v35=go_path_lights_along(c,(&v10.lights),(&v15.ray),v26.Distance,v28);v36=go_kernel_Vec3_Mul(c,v35,v15.weight);
 v37=go_scene_Hit_Ok(c,v26);if(v37){goto b10;}goto b9;b7:;if((v15.spread<=0.01f)){goto b5;}goto b6;b8:;if((v14.guides.len>0ll)){goto b7;}goto b6;b9:;
 go_path_totals_find(c,(&v14),v15.id,v36,v9.bounce);goto b3;b10:;if(!(v14.medium.len>0ll)){goto b12;}
-v38=v15.weight;v39=v14.medium;v40=v15.id;AT_INDEX(v40,v39.len,168)v41=go_path_absorb(c,v39.p[v40],v26.Distance);v42=go_kernel_Vec3_Mul(c,v38,v41);v15.weight=v42;b12:;
+v38=v15.weight;v39=v14.medium;v40=v15.id;AT_INDEX(v40,v39.len,173)v41=go_path_absorb(c,v39.p[v40],v26.Distance);v42=go_kernel_Vec3_Mul(c,v38,v41);v15.weight=v42;b12:;
 v43=go_scene_SurfaceAt(c,v9.view,v15.ray,v26);v15.surface=v43;
 v44=go_kernel_Vec3_Dot(c,v15.surface.Normal,v15.ray.Direction);v45=(-v44);
-v46=v11.width;AT_INDEX(v19,v46.len,169)v47=(v46.p[v19]+(v26.Distance*(v10.beam+(0.02f*v15.spread))));
+v46=v11.width;AT_INDEX(v19,v46.len,174)v47=(v46.p[v19]+(v26.Distance*(v10.beam+(0.02f*v15.spread))));
 v49=go_scene_AppearanceAt(c,v9.view,v15.ray,v26,v15.surface,v47);v48=v49;
 v50=v48.Finish.Emission;v51=go_path_strength(c,v50);if(!(v51>0.f)){v52=v36;goto b14;}if((v9.bounce>0u)){goto b17;}v56=v50;goto b16;b14:;
 go_path_totals_find(c,(&v14),v15.id,v52,v9.bounce);if((v9.bounce==v10.bounces)){goto b3;}goto b18;b15:;
@@ -1472,28 +1505,28 @@ v62=go_kernel_Vec3_Neg(c,v15.ray.Direction);v63=go_path_frame_toLocal(c,(&v15.ax
 v61.Z=at_fmaxf(v61.Z,1e-05f);
 go_path_bsdf_set(c,(&v15.bsdf),(&v48),v15.surface.Front,v61,v10.albedos);if(!(v14.guides.len>0ll)){v65=false;goto b20;}
 v64=(v15.spread<=0.01f);v65=v64;b20:;if(!v65){goto b22;}
-v66=v14.guides;v67=v15.id;AT_INDEX(v67,v66.len,170)
+v66=v14.guides;v67=v15.id;AT_INDEX(v67,v66.len,175)
 v68=v15.weight;v69=go_path_bsdf_albedo(c,(&v15.bsdf),v10.albedos);v70=go_kernel_Vec3_Mul(c,v68,v69);v71=v15.axes.z;v66.p[v67].Albedo=v70;v66.p[v67].Normal=v71;
 v66.p[v67].Depth=(v66.p[v67].Depth+v26.Distance);b22:;
 v72=go_path_wave_sampler(c,(&v9.wave),v15.id);v73=(v9.bounce*4u);
 v74=go_path_sampler_pair(c,v72,(v73+2u));
-v75=v74._1;v76=(v9.bounce+1u);AT_INDEX(v76,v3.len,171)
+v75=v74._1;v76=(v9.bounce+1u);AT_INDEX(v76,v3.len,176)
 v78=go_path_shading_illuminate(c,(&v10),(&v9),(&v15),v74._0,v72);v77=v78._0;v79=v78._1;v80=v78._2;v81=go_path_strength(c,v79);if(!(v81>0.f)){goto b24;}
 v82=go_path_claim(c,(&v3.p[v76].shadows));
 go_path_rays_put(c,(&v13.rays),v82,v15.id,(&v77),v79);
-v83=v13.reach;AT_INDEX(v82,v83.len,172)v83.p[v82]=v80;b24:;
+v83=v13.reach;AT_INDEX(v82,v83.len,177)v83.p[v82]=v80;b24:;
 v84=go_path_shading_scatter(c,(&v10),(&v15),v72,v73);
 v85=v84._0;v86=v84._1;if(!(v15.bsdf.coated>0.5f)){goto b26;}
 v15.spread=at_fmaxf(v15.spread,0.02f);b26:;if(v65){goto b31;}goto b28;b27:;
-v87=v14.guides;v88=v15.id;AT_INDEX(v88,v87.len,173)v87.p[v88].Weight=0.f;b28:;
+v87=v14.guides;v88=v15.id;AT_INDEX(v88,v87.len,178)v87.p[v88].Weight=0.f;b28:;
 v89=at_fminf(((at_fmaxf(v15.weight.X,at_fmaxf(v15.weight.Y,v15.weight.Z))*(1.f+(v15.bsdf.glass*((v48.Finish.IOR*v48.Finish.IOR)-1.f))))*1.1111112f),1.f);if((v9.bounce==0u)){goto b34;}v92=v89;goto b33;b29:;
 v90=go_path_bsdf_mostlyPasses(c,(&v15.bsdf));if(v90){goto b27;}goto b28;b30:;v91=go_kernel_Vec3_Dot(c,v85,v15.surface.Normal);if((v91>0.f)){goto b29;}goto b28;b31:;if((v15.spread<=0.01f)){goto b30;}goto b28;b32:;v92=1.f;b33:;if((v86>0.f)){goto b36;}goto b3;b34:;if((v89>0.f)){goto b32;}v92=v89;goto b33;b35:;if((v14.medium.len>0ll)){goto b40;}goto b38;b36:;if((v75<v92)){goto b35;}goto b3;b37:;
-v93=v14.medium;v94=v15.id;AT_INDEX(v94,v93.len,174)v93.p[v94]=AT_ZERO(kernel_Vec3);if(v15.surface.Front){goto b41;}b38:;
+v93=v14.medium;v94=v15.id;AT_INDEX(v94,v93.len,179)v93.p[v94]=AT_ZERO(kernel_Vec3);if(v15.surface.Front){goto b41;}b38:;
 v96=go_path_claim(c,(&v3.p[v76].paths));v97=go_scene_Bounce(c,v15.ray,v15.surface,v85);v95=v97;
 v98=v15.id;v99=go_kernel_Vec3_Scale(c,v15.weight,(1.f/v92));go_path_rays_put(c,(&v12.rays),v96,v98,(&v95),v99);
-v100=v12.density;v101=v12.width;v102=v12.spread;v103=v15.spread;AT_INDEX(v96,v100.len,175)v100.p[v96]=v86;AT_INDEX(v96,v101.len,175)v101.p[v96]=v47;AT_INDEX(v96,v102.len,175)v102.p[v96]=v103;goto b3;b39:;
+v100=v12.density;v101=v12.width;v102=v12.spread;v103=v15.spread;AT_INDEX(v96,v100.len,180)v100.p[v96]=v86;AT_INDEX(v96,v101.len,180)v101.p[v96]=v47;AT_INDEX(v96,v102.len,180)v102.p[v96]=v103;goto b3;b39:;
 v104=go_kernel_Vec3_Dot(c,v85,v15.surface.Normal);if((v104<0.f)){goto b37;}goto b38;b40:;if(v48.Finish.Thin){goto b38;}goto b39;b41:;
-v105=v14.medium;v106=v15.id;AT_INDEX(v106,v105.len,176)v105.p[v106]=v48.Finish.Absorption;goto b38;}
+v105=v14.medium;v106=v15.id;AT_INDEX(v106,v105.len,181)v105.p[v106]=v48.Finish.Absorption;goto b38;}
 typedef struct { at_header h; struct { sensor_Viewpoint p; path_optics o; path_wave w; path_paths out; path_totals sums; path_lengths_slice queued; } args; } at_params_emit;
 AT_KERNEL(atrium_emit,at_params_emit,(128),go_path_emit(c,t,p->args.p,p->args.o,p->args.w,p->args.out,p->args.sums,p->args.queued))
 typedef struct { at_header h; struct { path_step s; path_lengths_slice queued; path_rays in; scene_Hit_slice hits; path_shadows shadow; path_totals sums; } args; } at_params_trace;
