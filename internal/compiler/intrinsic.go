@@ -186,7 +186,7 @@ func (f *cFunction) stack(method string, operands []ssa.Value, result string) {
 		f.print("%s%s.items[--%[2]s.n];", result, s)
 	case "Step":
 		// The top is read whether or not it is wanted, so that a GPU need neither branch nor wait for it.
-		f.print("{bool push=%s,pop=%s;pop&=!push;%s *end=%s.items+(u32)%[4]s.n,top=end[-1];", f.value(operands[3]), f.value(operands[4]), f.types.name(operands[1].Type()), s)
+		f.print("{bool push=%s,pop=%s;pop&=!push;%s *end=%s.items+(u32)%[4]s.n;%[3]s top=end[-1];", f.value(operands[3]), f.value(operands[4]), f.types.name(operands[1].Type()), s)
 		f.print("if(push)*end=%s;%s.n=AT_UP_DOWN(%[2]s.n,push,pop);", f.value(operands[2]), s)
 		f.require(fmt.Sprintf("(u32)%s.n<=%d", s, kernel.StackDepth), "panic: kernel.Stack: a step past the top or the bottom of the stack")
 		f.print("%sAT_SELECT(pop,top,%s);}", result, f.value(operands[1]))

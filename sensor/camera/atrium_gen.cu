@@ -531,7 +531,7 @@ AT_FUNC at_results5 go_bvh_nearestFirst(at_context*c,u32 v0,u32 v1,i32 v2,i32 v3
 AT_FUNC u32 go_bvh_branch(at_context*c,kernel_Stack* v0,u32 v1,u32 v2,i32 v3,i32 v4,bool v5,bool v6){at_results5 v7;u64 v8,v9,v13;bool v10,v11,v12;
 v7=go_bvh_nearestFirst(c,v1,v2,v3,v4,v5,v6);
 v8=(((u64)(u32)at_max_i32(v3,v4)<<32ull)|(u64)v7._1);
-v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;u64 *end=(*v0).items+(u32)(*v0).n,top=end[-1];if(push)*end=v8;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,14,0,0)v13=AT_SELECT(pop,top,v9);}return (u32)v13;}
+v9=(u64)v7._0;if(!v5){v10=false;goto b2;}v10=v6;b2:;if(v5){v12=false;goto b4;}v11=(!v6);v12=v11;b4:;{bool push=v10,pop=v12;pop&=!push;u64 *end=(*v0).items+(u32)(*v0).n;u64 top=end[-1];if(push)*end=v8;(*v0).n=AT_UP_DOWN((*v0).n,push,pop);AT_CHECK((u32)(*v0).n<=64,14,0,0)v13=AT_SELECT(pop,top,v9);}return (u32)v13;}
 AT_FUNC u32 go_bvh_slab_descend(at_context*c,bvh_slab* v0,bvh_nodeOrTriangle_slice v1,u32 v2,kernel_Stack* v3,i32 v4,i32 v5,bool v6,float v7){bvh_nodeOrTriangle v8,v9;bvh_float4 v10,v11,v12,v13,v14;camera_Point v15,v16,v19,v21,v22,v23,v24,v26;u32 v17,v28;float v18,v20;at_results4 v25,v27;v17=v2;goto b3;b1:;
 AT_CHECK((u64)v1.p%16==0,16,0,0)AT_REACH(v1.p+v17,17)v9=AT_LOAD(v1.p+(u32)v17);v8=v9;
 v13=v8.e[1ll];v14=v8.e[2ll];v10=v8.e[0ll];v11=v13;v12=v14;

@@ -431,6 +431,7 @@ typedef struct u8_x9 u8_x9;
 typedef struct i16_x1 i16_x1;
 typedef struct at_struct32 at_struct32;
 typedef struct kernel_Stack2 kernel_Stack2;
+typedef struct kernel_Stack3 kernel_Stack3;
 typedef struct at_struct33 at_struct33;
 typedef struct at_struct34 at_struct34;
 typedef struct at_struct35 at_struct35;
@@ -673,6 +674,7 @@ struct i16_x1 { i16 e[1]; };
 struct i16_slice_x2 { i16_slice e[2]; };
 struct at_struct32 { float scale; i16_slice_x2 rows; bool on; };
 struct kernel_Stack2 { conformance_point *items; i32 n; };
+struct kernel_Stack3 { u64* *items; i32 n; };
 struct at_struct33 { u32 Code; void** V0; };
 struct at_struct34 { u32 Code; u64* V0; };
 struct at_struct35 { u32 Code; u64* V0; void** V1; };
@@ -1060,7 +1062,7 @@ AT_CHECK(v7.n<64,108,0,0)v7.items[v7.n++]=v21;v22=(i64)((u64)v21+1ll);if((v22<v2
 v23=(i32)v2;AT_ALIGNED(u32,0x80000000ll,v4,v23,109,110)v24=AT_LOAD(v4.p+(u32)v23);AT_INDEX(0ll,v3.len,109)v3.p[0ll]=v24.e[0ll];goto b3;b27:;if((v10==11ll)){goto b26;}goto b29;b28:;
 v25=go_conformance_element(c,v3,v2,printed);AT_INDEX(0ll,v3.len,111)v3.p[0ll]=v25;goto b3;b29:;if((v10==12ll)){goto b28;}goto b31;b30:;if((0ll<65ll)){v27=0ll;goto b34;}goto b3;b31:;if((v10==13ll)){goto b30;}goto b33;b32:;
 v26=(u32)v2;if((v26<(u32)v3.len)){goto b37;}goto b3;b33:;if((v10==14ll)){goto b32;}goto b36;b34:;
-v28=(v2>0ll);{bool push=v28,pop=true;pop&=!push;i64 *end=v7.items+(u32)v7.n,top=end[-1];if(push)*end=v27;v7.n=AT_UP_DOWN(v7.n,push,pop);AT_CHECK((u32)v7.n<=64,112,0,0)v29=AT_SELECT(pop,top,0ll);}AT_INDEX(0ll,v3.len,113)v3.p[0ll]=(i32)v29;v30=(i64)((u64)v27+1ll);if((v30<65ll)){v27=v30;goto b34;}goto b3;b35:;
+v28=(v2>0ll);{bool push=v28,pop=true;pop&=!push;i64 *end=v7.items+(u32)v7.n;i64 top=end[-1];if(push)*end=v27;v7.n=AT_UP_DOWN(v7.n,push,pop);AT_CHECK((u32)v7.n<=64,112,0,0)v29=AT_SELECT(pop,top,0ll);}AT_INDEX(0ll,v3.len,113)v3.p[0ll]=(i32)v29;v30=(i64)((u64)v27+1ll);if((v30<65ll)){v27=v30;goto b34;}goto b3;b35:;
 v31=(u32)v2;if((v31<(u32)v4.len)){goto b38;}goto b39;b36:;if((v10==15ll)){goto b35;}goto b3;b37:;
 AT_ALIGNED(u32,0xffffffffll,v4,v26,114,115)v32=AT_LOAD(v4.p+(u32)v26);AT_INDEX(0ll,v3.len,114)v3.p[0ll]=v32.e[0ll];goto b3;b38:;
 AT_CHECK((u64)v4.p%16==0,117,0,0)v33=AT_LOAD(v4.p+(u32)v31);AT_INDEX(0ll,v3.len,116)v3.p[0ll]=v33.e[0ll];goto b3;b39:;
@@ -1774,50 +1776,55 @@ AT_FUNC void go_conformance_pushDigits(at_context*c,kernel_Stack2* v0,u64 v1,u64
 v2=AT_ZERO(conformance_point);v2.x=(i32)v6;v3=(*v0).n;v2.y=(i32)v3;v4=v2;AT_CHECK((*v0).n<64,214,0,0)(*v0).items[(*v0).n++]=v4;
 v5=(v6>>1ull);v6=v5;goto b3;b2:;
 return ;b3:;if((!(v6==0ull))){goto b1;}goto b2;}
-AT_FUNC void go_conformance_stacks(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){i64 v3,v6,v22,v23;kernel_Stack2 v4;conformance_point v4_items[66],v12,v13,v14,v15,v16,v19;u64 v5,v17,v18,v20;bool v7,v8,v9,v10,v11,v21;if(!(0ll<2ll)){goto b2;}v3=0ll;b1:;
-v4.items=v4_items+1;v4.n=0;v4.n=0;
-go_conformance_pushDigits(c,(&v4),v2,printed);
-v4.n=0;
-go_conformance_pushDigits(c,(&v4),v1,printed);v5=v2;goto b3;b2:;
-return ;b3:;if(!(!(v5==0ull))){goto b11;}if(!(!((v5&1ull)==0ull))){v8=false;goto b6;}
-v6=v4.n;v7=(v6<64ll);v8=v7;b6:;if(!(!((v5&2ull)==0ull))){v11=false;goto b8;}v9=v4.n==0;v10=(!v9);v11=v10;b8:;
-v12=AT_ZERO(conformance_point);v12.x=(i32)v5;v12.y=1;v13=v12;v14=AT_ZERO(conformance_point);v14.x=2;v14.y=(i32)v5;v15=v14;{bool push=v8,pop=v11;pop&=!push;conformance_point *end=v4.items+(u32)v4.n,top=end[-1];if(push)*end=v15;v4.n=AT_UP_DOWN(v4.n,push,pop);AT_CHECK((u32)v4.n<=64,215,0,0)v16=AT_SELECT(pop,top,v13);}v17=go_conformance_point_measure(c,v16,printed);go_conformance_digest_add(c,v0,v17,printed);
-v18=(v5>>2ull);v5=v18;goto b3;b9:;
-AT_CHECK(v4.n!=0,216,0,0)v19=v4.items[--v4.n];v20=go_conformance_point_measure(c,v19,printed);go_conformance_digest_add(c,v0,v20,printed);goto b11;b10:;
-v21=v4.n==0;go_conformance_digest_flag(c,v0,v21,printed);v22=(i64)((u64)v3+1ll);if((v22<2ll)){v3=v22;goto b1;}goto b2;b11:;
-v23=v4.n;if((v23>3ll)){goto b9;}goto b10;}
+AT_FUNC void go_conformance_stacks(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){u64 v3,v4,v7,*v8_items[66],*v9,*v11,v12,v24,v25,v27;i64 v5,v13,v29,v30;kernel_Stack2 v6;conformance_point v6_items[66],v19,v20,v21,v22,v23,v26;kernel_Stack3 v8;bool v10,v14,v15,v16,v17,v18,v28;v3=v1;v4=v2;if(!(0ll<2ll)){goto b2;}v5=0ll;b1:;
+v6.items=v6_items+1;v6.n=0;v6.n=0;
+go_conformance_pushDigits(c,(&v6),v4,printed);
+v6.n=0;
+go_conformance_pushDigits(c,(&v6),v3,printed);
+v7=v4;v12=v7;goto b3;b2:;
+v8.items=v8_items+1;v8.n=0;
+{bool push=true,pop=false;pop&=!push;u64* *end=v8.items+(u32)v8.n;u64* top=end[-1];if(push)*end=(&v4);v8.n=AT_UP_DOWN(v8.n,push,pop);AT_CHECK((u32)v8.n<=64,215,0,0)v9=AT_SELECT(pop,top,(&v3));}AT_CHECK(v9,216,0,0)go_conformance_digest_add(c,v0,(*v9),printed);
+v10=(!((v3&1ull)==0ull));{bool push=false,pop=v10;pop&=!push;u64* *end=v8.items+(u32)v8.n;u64* top=end[-1];if(push)*end=(u64*)0;v8.n=AT_UP_DOWN(v8.n,push,pop);AT_CHECK((u32)v8.n<=64,217,0,0)v11=AT_SELECT(pop,top,(u64*)0);}if((!(v11==(u64*)0))){goto b12;}goto b13;b3:;if(!(!(v12==0ull))){goto b11;}if(!(!((v12&1ull)==0ull))){v15=false;goto b6;}
+v13=v6.n;v14=(v13<64ll);v15=v14;b6:;if(!(!((v12&2ull)==0ull))){v18=false;goto b8;}v16=v6.n==0;v17=(!v16);v18=v17;b8:;
+v19=AT_ZERO(conformance_point);v19.x=(i32)v12;v19.y=1;v20=v19;v21=AT_ZERO(conformance_point);v21.x=2;v21.y=(i32)v12;v22=v21;{bool push=v15,pop=v18;pop&=!push;conformance_point *end=v6.items+(u32)v6.n;conformance_point top=end[-1];if(push)*end=v22;v6.n=AT_UP_DOWN(v6.n,push,pop);AT_CHECK((u32)v6.n<=64,218,0,0)v23=AT_SELECT(pop,top,v20);}v24=go_conformance_point_measure(c,v23,printed);go_conformance_digest_add(c,v0,v24,printed);
+v25=(v12>>2ull);v12=v25;goto b3;b9:;
+AT_CHECK(v6.n!=0,219,0,0)v26=v6.items[--v6.n];v27=go_conformance_point_measure(c,v26,printed);go_conformance_digest_add(c,v0,v27,printed);goto b11;b10:;
+v28=v6.n==0;go_conformance_digest_flag(c,v0,v28,printed);v29=(i64)((u64)v5+1ll);if((v29<2ll)){v5=v29;goto b1;}goto b2;b11:;
+v30=v6.n;if((v30>3ll)){goto b9;}goto b10;b12:;
+AT_CHECK(v11,220,0,0)go_conformance_digest_add(c,v0,(*v11),printed);b13:;
+return ;}
 AT_FUNC void* go_conformance_twice(at_context*c,void* v0,void**lent0,at_struct33*lent1,u64*printed){
 (*lent0)=v0;(*lent1).V0=(&(*lent0));return (void*)&(*lent1);}
 AT_FUNC u64 go_conformance_functionValues_func(at_context*c,u64 v0,u64* v1,u64*printed){return ((v0*(*v1))+1ull);}
-AT_FUNC u64 go_conformance_functionValues_func2(at_context*c,u64 v0,u64* v1,void** v2,u64*printed){u64 v3,v5,v7,v8;void *v4,*v6;v3=((*v1)+1ull);(*v1)=v3;v4=(*v2);AT_CHECK(v4,217,0,0)v5=go_conformance_functionValues_func(c,v0,((at_struct34*)v4)->V0,printed);v6=(*v2);v7=(*v1);AT_CHECK(v6,217,0,0)v8=go_conformance_functionValues_func(c,v7,((at_struct34*)v6)->V0,printed);return (v5^v8);}
-AT_FUNC u64 go_conformance_twice_func(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,218,0,0)v4=go_conformance_functionValues_func2(c,v0,((at_struct35*)v3)->V0,((at_struct35*)v3)->V1,printed);AT_CHECK(v2,218,0,0)v5=go_conformance_functionValues_func2(c,v4,((at_struct35*)v2)->V0,((at_struct35*)v2)->V1,printed);return v5;}
-AT_FUNC u64 go_conformance_twice_func2(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,218,0,0)v4=go_conformance_twice_func(c,v0,((at_struct33*)v3)->V0,printed);AT_CHECK(v2,218,0,0)v5=go_conformance_twice_func(c,v4,((at_struct33*)v2)->V0,printed);return v5;}
+AT_FUNC u64 go_conformance_functionValues_func2(at_context*c,u64 v0,u64* v1,void** v2,u64*printed){u64 v3,v5,v7,v8;void *v4,*v6;v3=((*v1)+1ull);(*v1)=v3;v4=(*v2);AT_CHECK(v4,221,0,0)v5=go_conformance_functionValues_func(c,v0,((at_struct34*)v4)->V0,printed);v6=(*v2);v7=(*v1);AT_CHECK(v6,221,0,0)v8=go_conformance_functionValues_func(c,v7,((at_struct34*)v6)->V0,printed);return (v5^v8);}
+AT_FUNC u64 go_conformance_twice_func(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,222,0,0)v4=go_conformance_functionValues_func2(c,v0,((at_struct35*)v3)->V0,((at_struct35*)v3)->V1,printed);AT_CHECK(v2,222,0,0)v5=go_conformance_functionValues_func2(c,v4,((at_struct35*)v2)->V0,((at_struct35*)v2)->V1,printed);return v5;}
+AT_FUNC u64 go_conformance_twice_func2(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,222,0,0)v4=go_conformance_twice_func(c,v0,((at_struct33*)v3)->V0,printed);AT_CHECK(v2,222,0,0)v5=go_conformance_twice_func(c,v4,((at_struct33*)v2)->V0,printed);return v5;}
 AT_FUNC void* go_conformance_twice2(at_context*c,void* v0,void**lent0,at_struct33*lent1,u64*printed){
 (*lent0)=v0;(*lent1).Code=8;(*lent1).V0=(&(*lent0));return (void*)&(*lent1);}
 AT_FUNC void* go_conformance_twice3(at_context*c,void* v0,void**lent0,at_struct33*lent1,u64*printed){
 (*lent0)=v0;(*lent1).Code=9;(*lent1).V0=(&(*lent0));return (void*)&(*lent1);}
 AT_FUNC u64 go_conformance_successor(at_context*c,u64 v0,u64*printed){return (v0+1ull);}
-AT_FUNC u64 go_conformance_twice_func3(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,218,0,0)v4=go_conformance_successor(c,v0,printed);AT_CHECK(v2,218,0,0)v5=go_conformance_successor(c,v4,printed);return v5;}
-AT_FUNC u64 go_conformance_twice_func4(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,218,0,0)v4=go_conformance_functionValues_func(c,v0,((at_struct34*)v3)->V0,printed);AT_CHECK(v2,218,0,0)v5=go_conformance_functionValues_func(c,v4,((at_struct34*)v2)->V0,printed);return v5;}
+AT_FUNC u64 go_conformance_twice_func3(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,222,0,0)v4=go_conformance_successor(c,v0,printed);AT_CHECK(v2,222,0,0)v5=go_conformance_successor(c,v4,printed);return v5;}
+AT_FUNC u64 go_conformance_twice_func4(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,222,0,0)v4=go_conformance_functionValues_func(c,v0,((at_struct34*)v3)->V0,printed);AT_CHECK(v2,222,0,0)v5=go_conformance_functionValues_func(c,v4,((at_struct34*)v2)->V0,printed);return v5;}
 AT_FUNC void go_conformance_digest_add2(at_context*c,u64 v0,u64* v1,u64*printed){go_conformance_digest_add(c,v1,v0,printed);return ;}
 AT_FUNC void go_conformance_digest_flag2(at_context*c,u64* v0,bool v1,u64*printed){go_conformance_digest_flag(c,v0,v1,printed);return ;}
 AT_FUNC void go_conformance_functionValues_func3(at_context*c,u64* v0,u64* v1,u64*printed){u64 v2;v2=((*v0)+((*v1)&1ull));(*v0)=v2;return ;}
 AT_FUNC u64 go_conformance_functionValues_func4(at_context*c,u64 v0,u64* v1,u64*printed){return ((v0*3ull)+(*v1));}
-AT_FUNC u64 go_conformance_twice_func5(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,218,0,0)v4=go_conformance_functionValues_func4(c,v0,((at_struct34*)v3)->V0,printed);AT_CHECK(v2,218,0,0)v5=go_conformance_functionValues_func4(c,v4,((at_struct34*)v2)->V0,printed);return v5;}
+AT_FUNC u64 go_conformance_twice_func5(at_context*c,u64 v0,void** v1,u64*printed){void *v2,*v3;u64 v4,v5;v2=(*v1);v3=(*v1);AT_CHECK(v3,222,0,0)v4=go_conformance_functionValues_func4(c,v0,((at_struct34*)v3)->V0,printed);AT_CHECK(v2,222,0,0)v5=go_conformance_functionValues_func4(c,v4,((at_struct34*)v2)->V0,printed);return v5;}
 AT_FUNC void go_conformance_functionValues(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){u64 v3,v4,v10,v11,v16,v18,v19,v20,v21,v22,v25,v26;void *v5,*v8,*v9,*v14,*v15,*v17,*v24,*kept0,*kept2,*kept4,*kept6,*kept8;at_struct34 v6,v23;at_struct35 v7;void__x6 v12,v13;at_struct33 kept1,kept3,kept5,kept7,kept9;v3=v1;
 v4=v2;v6.Code=1;v6.V0=(&v3);v5=(void*)&v6;
-v7.V0=(&v4);v7.V1=(&v5);v8=go_conformance_twice(c,(void*)&v7,&kept0,&kept1,printed);v9=go_conformance_twice(c,v8,&kept2,&kept3,printed);v10=v4;AT_CHECK(v9,219,0,0)v11=go_conformance_twice_func2(c,v10,((at_struct33*)v9)->V0,printed);go_conformance_digest_add(c,v0,v11,printed);
+v7.V0=(&v4);v7.V1=(&v5);v8=go_conformance_twice(c,(void*)&v7,&kept0,&kept1,printed);v9=go_conformance_twice(c,v8,&kept2,&kept3,printed);v10=v4;AT_CHECK(v9,223,0,0)v11=go_conformance_twice_func2(c,v10,((at_struct33*)v9)->V0,printed);go_conformance_digest_add(c,v0,v11,printed);
 go_conformance_digest_add(c,v0,v4,printed);
 v13=AT_ZERO(void__x6);v13.e[0ll]=(void*)5;v13.e[1ll]=(void*)7;v13.e[2ll]=v5;v14=go_conformance_twice2(c,(void*)5,&kept4,&kept5,printed);v13.e[3ll]=v14;v15=go_conformance_twice3(c,v5,&kept6,&kept7,printed);v13.e[4ll]=v15;v13.e[5ll]=(void*)0;v12=v13;
-v16=(v3%6ull);AT_INDEX(v16,6,220)v17=AT_SELECT(v16==0,v12.e[0],AT_SELECT(v16==1,v12.e[1],AT_SELECT(v16==2,v12.e[2],AT_SELECT(v16==3,v12.e[3],AT_SELECT(v16==4,v12.e[4],v12.e[5])))));if(!(!(v17==(void*)0))){goto b2;}
-v18=v4;AT_CHECK(v17,221,0,0)if(v17==(void*)5)v19=go_conformance_successor(c,v18,printed);else if(v17==(void*)7)v19=(at_reverse64(v18)>>0);else if(*(u32*)v17==1)v19=go_conformance_functionValues_func(c,v18,((at_struct34*)v17)->V0,printed);else if(*(u32*)v17==8)v19=go_conformance_twice_func3(c,v18,((at_struct33*)v17)->V0,printed);else v19=go_conformance_twice_func4(c,v18,((at_struct33*)v17)->V0,printed);go_conformance_digest_add(c,v0,v19,printed);b2:;
+v16=(v3%6ull);AT_INDEX(v16,6,224)v17=AT_SELECT(v16==0,v12.e[0],AT_SELECT(v16==1,v12.e[1],AT_SELECT(v16==2,v12.e[2],AT_SELECT(v16==3,v12.e[3],AT_SELECT(v16==4,v12.e[4],v12.e[5])))));if(!(!(v17==(void*)0))){goto b2;}
+v18=v4;AT_CHECK(v17,225,0,0)if(v17==(void*)5)v19=go_conformance_successor(c,v18,printed);else if(v17==(void*)7)v19=(at_reverse64(v18)>>0);else if(*(u32*)v17==1)v19=go_conformance_functionValues_func(c,v18,((at_struct34*)v17)->V0,printed);else if(*(u32*)v17==8)v19=go_conformance_twice_func3(c,v18,((at_struct33*)v17)->V0,printed);else v19=go_conformance_twice_func4(c,v18,((at_struct33*)v17)->V0,printed);go_conformance_digest_add(c,v0,v19,printed);b2:;
 go_conformance_digest_add2(c,v3,v0,printed);
 go_conformance_digest_flag2(c,v0,(v3<v4),printed);
 v20=0ull;b3:;if(!(v20<5ull)){goto b5;}
 v21=v3;v22=v20;if((((v22<64?(v21>>v22):(u64)0)&1ull)==0ull)){goto b6;}goto b7;b5:;
 return ;b6:;
 go_conformance_functionValues_func3(c,(&v20),(&v4),printed);
-v23.V0=(&v20);v24=go_conformance_twice(c,(void*)&v23,&kept8,&kept9,printed);v25=v3;AT_CHECK(v24,222,0,0)v26=go_conformance_twice_func5(c,v25,((at_struct33*)v24)->V0,printed);go_conformance_digest_add(c,v0,v26,printed);b7:;
+v23.V0=(&v20);v24=go_conformance_twice(c,(void*)&v23,&kept8,&kept9,printed);v25=v3;AT_CHECK(v24,226,0,0)v26=go_conformance_twice_func5(c,v25,((at_struct33*)v24)->V0,printed);go_conformance_digest_add(c,v0,v26,printed);b7:;
 v20=v20;v20=(v20+1ull);goto b3;}
 AT_FUNC void* go_slices_Values(at_context*c,u64_slice v0,u64_slice*lent0,at_struct36*lent1,u64*printed){void *v1;
 (*lent0)=v0;(*lent1).V0=(&(*lent0));v1=(void*)&(*lent1);return v1;}
@@ -1829,167 +1836,167 @@ AT_FUNC bool go_conformance_iterators_func3(at_context*c,u64 v0,i64* v1,u64** v2
 (*v1)=(-1ll);
 go_conformance_digest_add(c,(*v2),v0,printed);
 (*v1)=0ll;return true;b2:;
-AT_FAIL(223,0,0)}
+AT_FAIL(227,0,0)}
 AT_FUNC bool go_conformance_filter_func_func(at_context*c,u64 v0,i64* v1,void** v2,void** v3,u64*printed){void *v4,*v6;bool v5,v7;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
-v4=(*v2);AT_CHECK(v4,224,0,0)v5=go_conformance_iterators_func2(c,v0,((at_struct34*)v4)->V0,printed);if(v5){goto b5;}goto b4;b2:;
-AT_FAIL(225,0,0)b3:;
+v4=(*v2);AT_CHECK(v4,228,0,0)v5=go_conformance_iterators_func2(c,v0,((at_struct34*)v4)->V0,printed);if(v5){goto b5;}goto b4;b2:;
+AT_FAIL(229,0,0)b3:;
 (*v1)=1ll;return false;b4:;
 (*v1)=0ll;return true;b5:;
-v6=(*v3);AT_CHECK(v6,224,0,0)v7=go_conformance_iterators_func3(c,v0,((at_struct38*)v6)->V0,((at_struct38*)v6)->V1,printed);if(v7){goto b4;}goto b3;}
+v6=(*v3);AT_CHECK(v6,228,0,0)v7=go_conformance_iterators_func3(c,v0,((at_struct38*)v6)->V0,((at_struct38*)v6)->V1,printed);if(v7){goto b4;}goto b3;}
 AT_FUNC bool go_conformance_filter_func_func2(at_context*c,u64 v0,i64* v1,void** v2,void** v3,u64*printed){void *v4,*v6;bool v5,v7;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
-v4=(*v2);AT_CHECK(v4,224,0,0)v5=go_conformance_iterators_func(c,v0,printed);if(v5){goto b5;}goto b4;b2:;
-AT_FAIL(225,0,0)b3:;
+v4=(*v2);AT_CHECK(v4,228,0,0)v5=go_conformance_iterators_func(c,v0,printed);if(v5){goto b5;}goto b4;b2:;
+AT_FAIL(229,0,0)b3:;
 (*v1)=1ll;return false;b4:;
 (*v1)=0ll;return true;b5:;
-v6=(*v3);AT_CHECK(v6,224,0,0)v7=go_conformance_filter_func_func(c,v0,((at_struct39*)v6)->V0,((at_struct39*)v6)->V1,((at_struct39*)v6)->V2,printed);if(v7){goto b4;}goto b3;}
+v6=(*v3);AT_CHECK(v6,228,0,0)v7=go_conformance_filter_func_func(c,v0,((at_struct39*)v6)->V0,((at_struct39*)v6)->V1,((at_struct39*)v6)->V2,printed);if(v7){goto b4;}goto b3;}
 AT_FUNC void go_slices_Values_func(at_context*c,void* v0,u64_slice* v1,u64*printed){u64_slice v2;i64 v3,v4,v5;u64 v6;bool v7;
 v2=(*v1);v3=v2.len;v4=(-1ll);b1:;
 v5=(i64)((u64)v4+1ll);if(!(v5<v3)){goto b3;}
-AT_INDEX(v5,v2.len,226)
-v6=v2.p[v5];AT_CHECK(v0,227,0,0)v7=go_conformance_filter_func_func2(c,v6,((at_struct39*)v0)->V0,((at_struct39*)v0)->V1,((at_struct39*)v0)->V2,printed);if(v7){v4=v5;goto b1;}goto b4;b3:;
+AT_INDEX(v5,v2.len,230)
+v6=v2.p[v5];AT_CHECK(v0,231,0,0)v7=go_conformance_filter_func_func2(c,v6,((at_struct39*)v0)->V0,((at_struct39*)v0)->V1,((at_struct39*)v0)->V2,printed);if(v7){v4=v5;goto b1;}goto b4;b3:;
 return ;b4:;
 return ;}
 AT_FUNC void go_conformance_filter_func(at_context*c,void* v0,void** v1,void** v2,u64*printed){void *v3,*v4;i64 v5,v7;at_struct39 v6;
-v3=v0;v4=(*v1);v5=AT_ZERO(i64);v6.V0=(&v5);v6.V1=v2;v6.V2=(&v3);AT_CHECK(v4,228,0,0)go_slices_Values_func(c,(void*)&v6,((at_struct36*)v4)->V0,printed);v7=v5;if((v7==(-1ll))){goto b2;}goto b3;b1:;
-return ;b2:;AT_FAIL(229,0,0)b3:;if(!(v7==0ll)){goto b5;}v5=(-2ll);goto b1;b5:;if(!(v7==1ll)){goto b1;}
+v3=v0;v4=(*v1);v5=AT_ZERO(i64);v6.V0=(&v5);v6.V1=v2;v6.V2=(&v3);AT_CHECK(v4,232,0,0)go_slices_Values_func(c,(void*)&v6,((at_struct36*)v4)->V0,printed);v7=v5;if((v7==(-1ll))){goto b2;}goto b3;b1:;
+return ;b2:;AT_FAIL(233,0,0)b3:;if(!(v7==0ll)){goto b5;}v5=(-2ll);goto b1;b5:;if(!(v7==1ll)){goto b1;}
 return ;}
 AT_FUNC void go_conformance_filter_func2(at_context*c,void* v0,void** v1,void** v2,u64*printed){void *v3,*v4;i64 v5,v7;at_struct39 v6;
-v3=v0;v4=(*v1);v5=AT_ZERO(i64);v6.V0=(&v5);v6.V1=v2;v6.V2=(&v3);AT_CHECK(v4,228,0,0)go_conformance_filter_func(c,(void*)&v6,((at_struct37*)v4)->V0,((at_struct37*)v4)->V1,printed);v7=v5;if((v7==(-1ll))){goto b2;}goto b3;b1:;
-return ;b2:;AT_FAIL(229,0,0)b3:;if(!(v7==0ll)){goto b5;}v5=(-2ll);goto b1;b5:;if(!(v7==1ll)){goto b1;}
+v3=v0;v4=(*v1);v5=AT_ZERO(i64);v6.V0=(&v5);v6.V1=v2;v6.V2=(&v3);AT_CHECK(v4,232,0,0)go_conformance_filter_func(c,(void*)&v6,((at_struct37*)v4)->V0,((at_struct37*)v4)->V1,printed);v7=v5;if((v7==(-1ll))){goto b2;}goto b3;b1:;
+return ;b2:;AT_FAIL(233,0,0)b3:;if(!(v7==0ll)){goto b5;}v5=(-2ll);goto b1;b5:;if(!(v7==1ll)){goto b1;}
 return ;}
 AT_FUNC void* go_slices_Backward(at_context*c,u64_slice v0,u64_slice*lent0,at_struct36*lent1,u64*printed){void *v1;
 (*lent0)=v0;(*lent1).V0=(&(*lent0));v1=(void*)&(*lent1);return v1;}
 AT_FUNC void* go_slices_Chunk(at_context*c,u64_slice v0,i64 v1,u64_slice*lent0,i64*lent1,at_struct40*lent2,u64*printed){void *v2;(*lent0)=v0;
 (*lent1)=v1;if(!((*lent1)<1ll)){goto b2;}
-AT_FAIL(230,0,0)b2:;
+AT_FAIL(234,0,0)b2:;
 (*lent2).V0=(&(*lent0));(*lent2).V1=(&(*lent1));v2=(void*)&(*lent2);return v2;}
 AT_FUNC bool go_conformance_iterators_func_func(at_context*c,u64_slice v0,i64* v1,u64** v2,u64* v3,u64*printed){i64 v4;u64 v5;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
-v4=(i64)((u64)v0.len-1ll);AT_INDEX(v4,v0.len,231)go_conformance_digest_add(c,(*v2),((*v3)+v0.p[v4]),printed);AT_INDEX(0ll,v0.len,231)v5=(v0.p[0ll]%7ull);if((v5==0ull)){goto b3;}goto b5;b2:;
-AT_FAIL(232,0,0)b3:;
+v4=(i64)((u64)v0.len-1ll);AT_INDEX(v4,v0.len,235)go_conformance_digest_add(c,(*v2),((*v3)+v0.p[v4]),printed);AT_INDEX(0ll,v0.len,235)v5=(v0.p[0ll]%7ull);if((v5==0ull)){goto b3;}goto b5;b2:;
+AT_FAIL(236,0,0)b3:;
 (*v1)=1ll;return false;b4:;
 (*v1)=2ll;return false;b5:;if((v5==1ull)){goto b4;}goto b7;b6:;
 (*v1)=3ll;return false;b7:;if((v5==2ull)){goto b6;}
 (*v1)=0ll;return true;}
 AT_FUNC void go_slices_Chunk_func(at_context*c,void* v0,u64_slice* v1,i64* v2,u64*printed){i64 v3,v6,v8,v9,v12;u64_slice v4,v5,v7,v10;bool v11;v3=0ll;b1:;if(!(v3<(*v1).len)){goto b3;}
-v4=(*v1);AT_BOUND(v3,v4.len,233)v5.p=v4.p+(i64)v3;v5.len=v4.len-(i64)v3;v5.cap=v4.cap-(i64)v3;v6=at_min_i64((*v2),v5.len);
-v7=(*v1);v8=(i64)((u64)v3+v6);v9=(i64)((u64)v3+v6);AT_BOUND(v9,v7.cap,234)AT_BOUND(v8,(i64)v9,235)AT_BOUND(v3,(i64)v8,236)v10.p=v7.p+(i64)v3;v10.len=(i64)v8-(i64)v3;v10.cap=(i64)v9-(i64)v3;AT_CHECK(v0,237,0,0)v11=go_conformance_iterators_func_func(c,v10,((at_struct41*)v0)->V0,((at_struct41*)v0)->V1,((at_struct41*)v0)->V2,printed);if(v11){goto b5;}goto b4;b3:;
+v4=(*v1);AT_BOUND(v3,v4.len,237)v5.p=v4.p+(i64)v3;v5.len=v4.len-(i64)v3;v5.cap=v4.cap-(i64)v3;v6=at_min_i64((*v2),v5.len);
+v7=(*v1);v8=(i64)((u64)v3+v6);v9=(i64)((u64)v3+v6);AT_BOUND(v9,v7.cap,238)AT_BOUND(v8,(i64)v9,239)AT_BOUND(v3,(i64)v8,240)v10.p=v7.p+(i64)v3;v10.len=(i64)v8-(i64)v3;v10.cap=(i64)v9-(i64)v3;AT_CHECK(v0,241,0,0)v11=go_conformance_iterators_func_func(c,v10,((at_struct41*)v0)->V0,((at_struct41*)v0)->V1,((at_struct41*)v0)->V2,printed);if(v11){goto b5;}goto b4;b3:;
 return ;b4:;
 return ;b5:;
 v12=(i64)((u64)v3+(*v2));v3=v12;goto b1;}
 AT_FUNC bool go_conformance_iterators_func4(at_context*c,i64 v0,u64 v1,i64* v2,u64_slice* v3,u64** v4,u64*printed){u64 v5;u64_slice v6,v7,kept0;void *v8;i64 v9,v11,kept1;at_struct41 v10;at_struct40 kept2;if(((*v2)==0ll)){goto b2;}goto b3;b1:;
 (*v2)=0ll;return true;b2:;(*v2)=(-1ll);
 v5=v1;
-v6=(*v3);AT_BOUND(v0,v6.len,238)v7.p=v6.p+(i64)v0;v7.len=v6.len-(i64)v0;v7.cap=v6.cap-(i64)v0;v8=go_slices_Chunk(c,v7,2ll,&kept0,&kept1,&kept2,printed);v9=AT_ZERO(i64);v10.V0=(&v9);v10.V1=v4;v10.V2=(&v5);AT_CHECK(v8,239,0,0)go_slices_Chunk_func(c,(void*)&v10,((at_struct40*)v8)->V0,((at_struct40*)v8)->V1,printed);v11=v9;if((v11==(-1ll))){goto b5;}goto b6;b3:;
-AT_FAIL(240,0,0)b4:;
+v6=(*v3);AT_BOUND(v0,v6.len,242)v7.p=v6.p+(i64)v0;v7.len=v6.len-(i64)v0;v7.cap=v6.cap-(i64)v0;v8=go_slices_Chunk(c,v7,2ll,&kept0,&kept1,&kept2,printed);v9=AT_ZERO(i64);v10.V0=(&v9);v10.V1=v4;v10.V2=(&v5);AT_CHECK(v8,243,0,0)go_slices_Chunk_func(c,(void*)&v10,((at_struct40*)v8)->V0,((at_struct40*)v8)->V1,printed);v11=v9;if((v11==(-1ll))){goto b5;}goto b6;b3:;
+AT_FAIL(244,0,0)b4:;
 go_conformance_digest_add(c,(*v4),(u64)v0,printed);goto b1;b5:;
-AT_FAIL(241,0,0)b6:;if(!(v11==0ll)){goto b8;}v9=(-2ll);goto b4;b8:;if((v11==1ll)){goto b1;}if(!(v11==2ll)){goto b11;}
+AT_FAIL(245,0,0)b6:;if(!(v11==0ll)){goto b8;}v9=(-2ll);goto b4;b8:;if((v11==1ll)){goto b1;}if(!(v11==2ll)){goto b11;}
 (*v2)=2ll;return false;b11:;if(!(v11==3ll)){goto b4;}
 (*v2)=3ll;return false;}
 AT_FUNC void go_slices_Backward_func(at_context*c,void* v0,u64_slice* v1,u64*printed){i64 v2,v3,v7;u64_slice v4;u64 v5;bool v6;
 v2=(i64)((u64)(*v1).len-1ll);v3=v2;b1:;if(!(v3>=0ll)){goto b3;}
-v4=(*v1);AT_INDEX(v3,v4.len,242)v5=v4.p[v3];AT_CHECK(v0,243,0,0)v6=go_conformance_iterators_func4(c,v3,v5,((at_struct42*)v0)->V0,((at_struct42*)v0)->V1,((at_struct42*)v0)->V2,printed);if(v6){goto b5;}goto b4;b3:;
+v4=(*v1);AT_INDEX(v3,v4.len,246)v5=v4.p[v3];AT_CHECK(v0,247,0,0)v6=go_conformance_iterators_func4(c,v3,v5,((at_struct42*)v0)->V0,((at_struct42*)v0)->V1,((at_struct42*)v0)->V2,printed);if(v6){goto b5;}goto b4;b3:;
 return ;b4:;
 return ;b5:;
 v7=(i64)((u64)v3-1ll);v3=v7;goto b1;}
 AT_FUNC void go_conformance_iterators(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){u64 *v3,v4;u64_slice v5,v7,kept0,kept8;u64_x6 v6;void *v8,*v9,*v11,*v15,*kept2,*kept3,*kept5,*kept6;at_struct34 v10;i64 v12,v14,v16,v18;at_struct38 v13;at_struct42 v17;at_struct36 kept1,kept9;at_struct37 kept4,kept7;v3=v0;
 v4=v2;v6=AT_ZERO(u64_x6);v6.e[0ll]=v1;v6.e[1ll]=v4;v6.e[2ll]=(v1^v4);v6.e[3ll]=(v1+v4);v6.e[4ll]=(v1>>3ull);v6.e[5ll]=6ull;v7.p=(u64*)v6.e;v7.len=6;v7.cap=6;v5=v7;
 v8=go_slices_Values(c,v5,&kept0,&kept1,printed);v9=go_conformance_filter(c,v8,(void*)1,&kept2,&kept3,&kept4,printed);
-v10.V0=(&v4);v11=go_conformance_filter(c,v9,(void*)&v10,&kept5,&kept6,&kept7,printed);v12=AT_ZERO(i64);v13.V0=(&v12);v13.V1=(&v3);AT_CHECK(v11,244,0,0)go_conformance_filter_func2(c,(void*)&v13,((at_struct37*)v11)->V0,((at_struct37*)v11)->V1,printed);v14=v12;if((v14==(-1ll))){goto b2;}goto b3;b1:;
-v15=go_slices_Backward(c,v5,&kept8,&kept9,printed);v16=AT_ZERO(i64);v17.V0=(&v16);v17.V1=(&v5);v17.V2=(&v3);AT_CHECK(v15,245,0,0)go_slices_Backward_func(c,(void*)&v17,((at_struct36*)v15)->V0,printed);v18=v16;if((v18==(-1ll))){goto b6;}goto b7;b2:;
-AT_FAIL(246,0,0)b3:;if(!(v14==0ll)){goto b1;}v12=(-2ll);goto b1;b5:;
+v10.V0=(&v4);v11=go_conformance_filter(c,v9,(void*)&v10,&kept5,&kept6,&kept7,printed);v12=AT_ZERO(i64);v13.V0=(&v12);v13.V1=(&v3);AT_CHECK(v11,248,0,0)go_conformance_filter_func2(c,(void*)&v13,((at_struct37*)v11)->V0,((at_struct37*)v11)->V1,printed);v14=v12;if((v14==(-1ll))){goto b2;}goto b3;b1:;
+v15=go_slices_Backward(c,v5,&kept8,&kept9,printed);v16=AT_ZERO(i64);v17.V0=(&v16);v17.V1=(&v5);v17.V2=(&v3);AT_CHECK(v15,249,0,0)go_slices_Backward_func(c,(void*)&v17,((at_struct36*)v15)->V0,printed);v18=v16;if((v18==(-1ll))){goto b6;}goto b7;b2:;
+AT_FAIL(250,0,0)b3:;if(!(v14==0ll)){goto b1;}v12=(-2ll);goto b1;b5:;
 go_conformance_digest_add(c,v3,9ull,printed);return ;b6:;
-AT_FAIL(246,0,0)b7:;if(!(v18==0ll)){goto b9;}v16=(-2ll);goto b5;b9:;if((v18==2ll)){goto b5;}if(!(v18==3ll)){goto b5;}
+AT_FAIL(250,0,0)b7:;if(!(v18==0ll)){goto b9;}v16=(-2ll);goto b5;b9:;if((v18==2ll)){goto b5;}if(!(v18==3ll)){goto b5;}
 return ;}
 AT_FUNC void* go_conformance_newSolid(at_context*c,u64 v0,u64 v1,conformance_rectangle*lent0,at_struct43*lent1,u64*printed){(*lent0)=AT_ZERO(conformance_rectangle);(*lent0).w=v0;(*lent0).h=v1;(*lent1).Code=10;(*lent1).V0=(&(*lent0));return (void*)&(*lent1);}
-AT_FUNC void go_conformance_rectangle_grow(at_context*c,conformance_rectangle* v0,u64 v1,u64*printed){AT_CHECK(v0,247,0,0)(*v0).w=((*v0).w+v1);return ;}
+AT_FUNC void go_conformance_rectangle_grow(at_context*c,conformance_rectangle* v0,u64 v1,u64*printed){AT_CHECK(v0,251,0,0)(*v0).w=((*v0).w+v1);return ;}
 AT_FUNC u64 go_conformance_square_area(at_context*c,u32 v0,u64*printed){return ((u64)v0*(u64)v0);}
 AT_FUNC u64 go_conformance_dot_area(at_context*c,at_struct v0,u64*printed){return 1ull;}
 AT_FUNC u64 go_conformance_rectangle_area(at_context*c,conformance_rectangle v0,u64*printed){conformance_rectangle v1;v1=v0;return (v1.w*v1.h);}
-AT_FUNC u64 go_conformance_figure_area(at_context*c,conformance_framed v0,u64*printed){conformance_framed v1;void *v2;u64 v3;v1=v0;v2=v1.figure;AT_CHECK(v2,248,0,0)v3=go_conformance_square_area(c,((at_struct44*)v2)->V0,printed);return v3;}
-AT_FUNC u64 go_conformance_rectangle_area2(at_context*c,conformance_rectangle* v0,u64*printed){conformance_rectangle *v1;u64 v2;AT_CHECK(v0,249,0,0)v1=v0;AT_CHECK(v1,249,0,0)v2=go_conformance_rectangle_area(c,(*v1),printed);return v2;}
+AT_FUNC u64 go_conformance_figure_area(at_context*c,conformance_framed v0,u64*printed){conformance_framed v1;void *v2;u64 v3;v1=v0;v2=v1.figure;AT_CHECK(v2,252,0,0)v3=go_conformance_square_area(c,((at_struct44*)v2)->V0,printed);return v3;}
+AT_FUNC u64 go_conformance_rectangle_area2(at_context*c,conformance_rectangle* v0,u64*printed){conformance_rectangle *v1;u64 v2;AT_CHECK(v0,253,0,0)v1=v0;AT_CHECK(v1,253,0,0)v2=go_conformance_rectangle_area(c,(*v1),printed);return v2;}
 AT_FUNC void go_conformance_interfaces(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){void *v3,*v12,*v19;void__x62 v4,v5;u32 v6,v14;at_struct44 v7,v15;at_struct45 v8;conformance_rectangle v9,v10,kept0;at_struct46 v11;conformance_framed v13,v16;at_struct47 v17;u64 v18,v20;at_struct43 kept1;
 v3=go_conformance_newSolid(c,v1,v2,&kept0,&kept1,printed);
 v5=AT_ZERO(void__x62);v6=(u32)v1;v7.Code=4;v7.V0=v6;v5.e[0ll]=(void*)&v7;v8.Code=5;v5.e[1ll]=(void*)&v8;v9=AT_ZERO(conformance_rectangle);v9.w=v2;v9.h=3ull;v10=v9;v11.Code=6;v11.V0=v10;v5.e[2ll]=(void*)&v11;v12=v3;v5.e[3ll]=v12;v13=AT_ZERO(conformance_framed);v14=(u32)v2;v15.V0=v14;v13.figure=(void*)&v15;v16=v13;v17.Code=7;v17.V0=v16;v5.e[4ll]=(void*)&v17;v5.e[5ll]=(void*)0;v4=v5;
-AT_CHECK(v3,250,0,0)go_conformance_rectangle_grow(c,((at_struct43*)v3)->V0,v2,printed);
-v18=(v2%6ull);AT_INDEX(v18,6,251)v19=AT_SELECT(v18==0,v4.e[0],AT_SELECT(v18==1,v4.e[1],AT_SELECT(v18==2,v4.e[2],AT_SELECT(v18==3,v4.e[3],AT_SELECT(v18==4,v4.e[4],v4.e[5])))));if(!(!(v19==(void*)0))){goto b2;}
-AT_CHECK(v19,252,0,0)if(*(u32*)v19==4)v20=go_conformance_square_area(c,((at_struct44*)v19)->V0,printed);else if(*(u32*)v19==5)v20=go_conformance_dot_area(c,AT_ZERO(at_struct),printed);else if(*(u32*)v19==6)v20=go_conformance_rectangle_area(c,((at_struct46*)v19)->V0,printed);else if(*(u32*)v19==7)v20=go_conformance_figure_area(c,((at_struct47*)v19)->V0,printed);else v20=go_conformance_rectangle_area2(c,((at_struct43*)v19)->V0,printed);go_conformance_digest_add(c,v0,v20,printed);b2:;
+AT_CHECK(v3,254,0,0)go_conformance_rectangle_grow(c,((at_struct43*)v3)->V0,v2,printed);
+v18=(v2%6ull);AT_INDEX(v18,6,255)v19=AT_SELECT(v18==0,v4.e[0],AT_SELECT(v18==1,v4.e[1],AT_SELECT(v18==2,v4.e[2],AT_SELECT(v18==3,v4.e[3],AT_SELECT(v18==4,v4.e[4],v4.e[5])))));if(!(!(v19==(void*)0))){goto b2;}
+AT_CHECK(v19,256,0,0)if(*(u32*)v19==4)v20=go_conformance_square_area(c,((at_struct44*)v19)->V0,printed);else if(*(u32*)v19==5)v20=go_conformance_dot_area(c,AT_ZERO(at_struct),printed);else if(*(u32*)v19==6)v20=go_conformance_rectangle_area(c,((at_struct46*)v19)->V0,printed);else if(*(u32*)v19==7)v20=go_conformance_figure_area(c,((at_struct47*)v19)->V0,printed);else v20=go_conformance_rectangle_area2(c,((at_struct43*)v19)->V0,printed);go_conformance_digest_add(c,v0,v20,printed);b2:;
 return ;}
 AT_FUNC bool go_conformance_lists_func(at_context*c,u8 v0,u64*printed){return ((v0%5)==1);}
 AT_FUNC i64 go_slices_IndexFunc(at_context*c,u8_slice v0,void* v1,u64*printed){i64 v2,v3,v4;u8 v5;bool v6;v2=v0.len;v3=(-1ll);b1:;v4=(i64)((u64)v3+1ll);if(!(v4<v2)){goto b3;}
-AT_INDEX(v4,v0.len,253)v5=v0.p[v4];AT_CHECK(v1,254,0,0)v6=go_conformance_lists_func(c,v5,printed);if(v6){goto b4;}v3=v4;goto b1;b3:;
+AT_INDEX(v4,v0.len,257)v5=v0.p[v4];AT_CHECK(v1,258,0,0)v6=go_conformance_lists_func(c,v5,printed);if(v6){goto b4;}v3=v4;goto b1;b3:;
 return (-1ll);b4:;
 return v4;}
 AT_FUNC u8_slice go_slices_DeleteFunc(at_context*c,u8_slice v0,void* v1,u64*printed){i64 v2,v3,v4,v5,v10,v11,v12;u8 v6;bool v7;u8_slice v8,v9;
 v2=go_slices_IndexFunc(c,v0,v1,printed);if(!(v2==(-1ll))){goto b2;}
 return v0;b2:;
 v3=(i64)((u64)v2+1ll);v4=v2;v5=v3;b3:;if(!(v5<v0.len)){goto b5;}
-AT_INDEX(v5,v0.len,255)v6=v0.p[v5];AT_CHECK(v1,256,0,0)v7=go_conformance_lists_func(c,v6,printed);if(v7){v11=v4;goto b7;}goto b6;b5:;
-AT_BOUND(v4,v0.len,257)v8.p=v0.p+(i64)v4;v8.len=v0.len-(i64)v4;v8.cap=v0.cap-(i64)v4;{i64 n=v8.len;if(n){for(i64 i=0;i<n;i++)v8.p[i]=AT_ZERO(u8);}n;}
-AT_BOUND(v4,v0.cap,258)v9.p=v0.p;v9.len=(i64)v4;v9.cap=v0.cap;return v9;b6:;
-AT_INDEX(v4,v0.len,259)v0.p[v4]=v6;
+AT_INDEX(v5,v0.len,259)v6=v0.p[v5];AT_CHECK(v1,260,0,0)v7=go_conformance_lists_func(c,v6,printed);if(v7){v11=v4;goto b7;}goto b6;b5:;
+AT_BOUND(v4,v0.len,261)v8.p=v0.p+(i64)v4;v8.len=v0.len-(i64)v4;v8.cap=v0.cap-(i64)v4;{i64 n=v8.len;if(n){for(i64 i=0;i<n;i++)v8.p[i]=AT_ZERO(u8);}n;}
+AT_BOUND(v4,v0.cap,262)v9.p=v0.p;v9.len=(i64)v4;v9.cap=v0.cap;return v9;b6:;
+AT_INDEX(v4,v0.len,263)v0.p[v4]=v6;
 v10=(i64)((u64)v4+1ll);v11=v10;b7:;
 v12=(i64)((u64)v5+1ll);v4=v11;v5=v12;goto b3;}
 AT_FUNC bool go_conformance_lists_func2(at_context*c,u8 v0,u64* v1,u64*printed){return (v0>(u8)(*v1));}
 AT_FUNC i64 go_slices_IndexFunc2(at_context*c,u8_slice v0,void* v1,u64*printed){i64 v2,v3,v4;u8 v5;bool v6;v2=v0.len;v3=(-1ll);b1:;v4=(i64)((u64)v3+1ll);if(!(v4<v2)){goto b3;}
-AT_INDEX(v4,v0.len,253)v5=v0.p[v4];AT_CHECK(v1,254,0,0)v6=go_conformance_lists_func2(c,v5,((at_struct34*)v1)->V0,printed);if(v6){goto b4;}v3=v4;goto b1;b3:;
+AT_INDEX(v4,v0.len,257)v5=v0.p[v4];AT_CHECK(v1,258,0,0)v6=go_conformance_lists_func2(c,v5,((at_struct34*)v1)->V0,printed);if(v6){goto b4;}v3=v4;goto b1;b3:;
 return (-1ll);b4:;
 return v4;}
 AT_FUNC u8_slice go_slices_Compact(at_context*c,u8_slice v0,u64*printed){i64 v1,v2,v4,v5,v6,v7,v10,v11,v12;u8_slice v3,v8,v9;if(!(v0.len<2ll)){goto b2;}
 return v0;b2:;v1=1ll;b3:;if(!(v1<v0.len)){goto b5;}
-AT_INDEX(v1,v0.len,260)v2=(i64)((u64)v1-1ll);AT_INDEX(v2,v0.len,260)if((v0.p[v1]==v0.p[v2])){goto b6;}goto b7;b5:;
+AT_INDEX(v1,v0.len,264)v2=(i64)((u64)v1-1ll);AT_INDEX(v2,v0.len,264)if((v0.p[v1]==v0.p[v2])){goto b6;}goto b7;b5:;
 return v0;b6:;
-AT_BOUND(v1,v0.len,261)v3.p=v0.p+(i64)v1;v3.len=v0.len-(i64)v1;v3.cap=v0.cap-(i64)v1;v5=v1;v6=1ll;goto b8;b7:;
+AT_BOUND(v1,v0.len,265)v3.p=v0.p+(i64)v1;v3.len=v0.len-(i64)v1;v3.cap=v0.cap-(i64)v1;v5=v1;v6=1ll;goto b8;b7:;
 v4=(i64)((u64)v1+1ll);v1=v4;goto b3;b8:;if(!(v6<v3.len)){goto b10;}
-AT_INDEX(v6,v3.len,262)v7=(i64)((u64)v6-1ll);AT_INDEX(v7,v3.len,262)if((!(v3.p[v6]==v3.p[v7]))){goto b11;}v11=v5;goto b12;b10:;
-AT_BOUND(v5,v0.len,263)v8.p=v0.p+(i64)v5;v8.len=v0.len-(i64)v5;v8.cap=v0.cap-(i64)v5;{i64 n=v8.len;if(n){for(i64 i=0;i<n;i++)v8.p[i]=AT_ZERO(u8);}n;}
-AT_BOUND(v5,v0.cap,264)v9.p=v0.p;v9.len=(i64)v5;v9.cap=v0.cap;return v9;b11:;
-AT_INDEX(v6,v3.len,265)AT_INDEX(v5,v0.len,265)v0.p[v5]=v3.p[v6];
+AT_INDEX(v6,v3.len,266)v7=(i64)((u64)v6-1ll);AT_INDEX(v7,v3.len,266)if((!(v3.p[v6]==v3.p[v7]))){goto b11;}v11=v5;goto b12;b10:;
+AT_BOUND(v5,v0.len,267)v8.p=v0.p+(i64)v5;v8.len=v0.len-(i64)v5;v8.cap=v0.cap-(i64)v5;{i64 n=v8.len;if(n){for(i64 i=0;i<n;i++)v8.p[i]=AT_ZERO(u8);}n;}
+AT_BOUND(v5,v0.cap,268)v9.p=v0.p;v9.len=(i64)v5;v9.cap=v0.cap;return v9;b11:;
+AT_INDEX(v6,v3.len,269)AT_INDEX(v5,v0.len,269)v0.p[v5]=v3.p[v6];
 v10=(i64)((u64)v5+1ll);v11=v10;b12:;
 v12=(i64)((u64)v6+1ll);v5=v11;v6=v12;goto b8;}
 AT_FUNC void go_conformance_lists(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){u64 v3,v8,v12,v13;u8_x40 v4;u8_slice v5,v7,v10,v11,v15,v16,v18,v19,v20,v23;i64 v6,v17,v22,v24,v25,v26;u8_x1 v9;u8_x2 v14;at_struct34 v21;
-v3=v2;v4=AT_ZERO(u8_x40);AT_BOUND(0ll,40,266)v5.p=(u8*)v4.e;v5.len=(i64)0ll;v5.cap=40;v6=AT_ZERO(i64);v7=v5;v8=v1;b1:;if((!(v8==0ull))){goto b4;}goto b3;b2:;
-v9=AT_ZERO(u8_x1);v9.e[0ll]=(u8)v8;v10.p=(u8*)v9.e;v10.len=1;v10.cap=1;{u8_slice s=v7,end=s;s.len+=end.len=v10.len;AT_BOUND(s.len,s.cap,267)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v10.len);if(n){if((u64)end.p<(u64)v10.p)for(i64 i=0;i<n;i++)end.p[i]=v10.p[i];else for(i64 i=n;i--;)end.p[i]=v10.p[i];}n;}v11=s;}
+v3=v2;v4=AT_ZERO(u8_x40);AT_BOUND(0ll,40,270)v5.p=(u8*)v4.e;v5.len=(i64)0ll;v5.cap=40;v6=AT_ZERO(i64);v7=v5;v8=v1;b1:;if((!(v8==0ull))){goto b4;}goto b3;b2:;
+v9=AT_ZERO(u8_x1);v9.e[0ll]=(u8)v8;v10.p=(u8*)v9.e;v10.len=1;v10.cap=1;{u8_slice s=v7,end=s;s.len+=end.len=v10.len;AT_BOUND(s.len,s.cap,271)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v10.len);if(n){if((u64)end.p<(u64)v10.p)for(i64 i=0;i<n;i++)end.p[i]=v10.p[i];else for(i64 i=n;i--;)end.p[i]=v10.p[i];}n;}v11=s;}
 v6=(i64)((u64)v6+1ll);
 v12=(v8>>2ull);v7=v11;v8=v12;goto b1;b3:;
-v13=v3;v14=AT_ZERO(u8_x2);v14.e[0ll]=7;v14.e[1ll]=(u8)v13;v15.p=(u8*)v14.e;v15.len=2;v15.cap=2;{u8_slice s=v7,end=s;s.len+=end.len=v15.len;AT_BOUND(s.len,s.cap,268)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v15.len);if(n){if((u64)end.p<(u64)v15.p)for(i64 i=0;i<n;i++)end.p[i]=v15.p[i];else for(i64 i=n;i--;)end.p[i]=v15.p[i];}n;}v16=s;}v17=at_min_i64(v7.len,3ll);AT_BOUND(v17,v7.cap,269)v18.p=v7.p;v18.len=(i64)v17;v18.cap=v7.cap;{u8_slice s=v16,end=s;s.len+=end.len=v18.len;AT_BOUND(s.len,s.cap,268)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v18.len);if(n){if((u64)end.p<(u64)v18.p)for(i64 i=0;i<n;i++)end.p[i]=v18.p[i];else for(i64 i=n;i--;)end.p[i]=v18.p[i];}n;}v19=s;}
+v13=v3;v14=AT_ZERO(u8_x2);v14.e[0ll]=7;v14.e[1ll]=(u8)v13;v15.p=(u8*)v14.e;v15.len=2;v15.cap=2;{u8_slice s=v7,end=s;s.len+=end.len=v15.len;AT_BOUND(s.len,s.cap,272)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v15.len);if(n){if((u64)end.p<(u64)v15.p)for(i64 i=0;i<n;i++)end.p[i]=v15.p[i];else for(i64 i=n;i--;)end.p[i]=v15.p[i];}n;}v16=s;}v17=at_min_i64(v7.len,3ll);AT_BOUND(v17,v7.cap,273)v18.p=v7.p;v18.len=(i64)v17;v18.cap=v7.cap;{u8_slice s=v16,end=s;s.len+=end.len=v18.len;AT_BOUND(s.len,s.cap,272)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v18.len);if(n){if((u64)end.p<(u64)v18.p)for(i64 i=0;i<n;i++)end.p[i]=v18.p[i];else for(i64 i=n;i--;)end.p[i]=v18.p[i];}n;}v19=s;}
 go_conformance_digest_add(c,v0,(u64)(i64)((u64)v6+v19.cap),printed);
 v20=go_slices_DeleteFunc(c,v19,(void*)1,printed);
 v21.V0=(&v3);v22=go_slices_IndexFunc2(c,v20,(void*)&v21,printed);go_conformance_digest_add(c,v0,(u64)v22,printed);
 v23=go_slices_Compact(c,v20,printed);v24=v23.len;v25=(-1ll);goto b5;b4:;if((v7.len<30ll)){goto b2;}goto b3;b5:;
 v26=(i64)((u64)v25+1ll);if(!(v26<v24)){goto b7;}
-AT_INDEX(v26,v23.len,270)
+AT_INDEX(v26,v23.len,274)
 go_conformance_digest_add(c,v0,(u64)v23.p[v26],printed);v25=v26;goto b5;b7:;
 return ;}
 AT_FUNC void go_binary_littleEndian_PutUint64(at_context*c,at_struct v0,u8_slice v1,u64 v2,u64*printed){
-AT_INDEX(7ll,v1.len,271)
-AT_INDEX(0ll,v1.len,272)v1.p[0ll]=(u8)v2;
-AT_INDEX(1ll,v1.len,273)v1.p[1ll]=(u8)(v2>>8ull);
-AT_INDEX(2ll,v1.len,274)v1.p[2ll]=(u8)(v2>>16ull);
-AT_INDEX(3ll,v1.len,275)v1.p[3ll]=(u8)(v2>>24ull);
-AT_INDEX(4ll,v1.len,276)v1.p[4ll]=(u8)(v2>>32ull);
-AT_INDEX(5ll,v1.len,277)v1.p[5ll]=(u8)(v2>>40ull);
-AT_INDEX(6ll,v1.len,278)v1.p[6ll]=(u8)(v2>>48ull);
-AT_INDEX(7ll,v1.len,279)v1.p[7ll]=(u8)(v2>>56ull);return ;}
+AT_INDEX(7ll,v1.len,275)
+AT_INDEX(0ll,v1.len,276)v1.p[0ll]=(u8)v2;
+AT_INDEX(1ll,v1.len,277)v1.p[1ll]=(u8)(v2>>8ull);
+AT_INDEX(2ll,v1.len,278)v1.p[2ll]=(u8)(v2>>16ull);
+AT_INDEX(3ll,v1.len,279)v1.p[3ll]=(u8)(v2>>24ull);
+AT_INDEX(4ll,v1.len,280)v1.p[4ll]=(u8)(v2>>32ull);
+AT_INDEX(5ll,v1.len,281)v1.p[5ll]=(u8)(v2>>40ull);
+AT_INDEX(6ll,v1.len,282)v1.p[6ll]=(u8)(v2>>48ull);
+AT_INDEX(7ll,v1.len,283)v1.p[7ll]=(u8)(v2>>56ull);return ;}
 AT_FUNC void go_binary_bigEndian_PutUint32(at_context*c,at_struct v0,u8_slice v1,u32 v2,u64*printed){
-AT_INDEX(3ll,v1.len,280)
-AT_INDEX(0ll,v1.len,281)v1.p[0ll]=(u8)(v2>>24ull);
-AT_INDEX(1ll,v1.len,282)v1.p[1ll]=(u8)(v2>>16ull);
-AT_INDEX(2ll,v1.len,283)v1.p[2ll]=(u8)(v2>>8ull);
-AT_INDEX(3ll,v1.len,284)v1.p[3ll]=(u8)v2;return ;}
+AT_INDEX(3ll,v1.len,284)
+AT_INDEX(0ll,v1.len,285)v1.p[0ll]=(u8)(v2>>24ull);
+AT_INDEX(1ll,v1.len,286)v1.p[1ll]=(u8)(v2>>16ull);
+AT_INDEX(2ll,v1.len,287)v1.p[2ll]=(u8)(v2>>8ull);
+AT_INDEX(3ll,v1.len,288)v1.p[3ll]=(u8)v2;return ;}
 AT_FUNC u64 go_binary_bigEndian_Uint64(at_context*c,at_struct v0,u8_slice v1,u64*printed){
-AT_INDEX(7ll,v1.len,285)
-AT_INDEX(7ll,v1.len,286)AT_INDEX(6ll,v1.len,286)AT_INDEX(5ll,v1.len,286)AT_INDEX(4ll,v1.len,286)
-AT_INDEX(3ll,v1.len,287)AT_INDEX(2ll,v1.len,287)AT_INDEX(1ll,v1.len,287)AT_INDEX(0ll,v1.len,287)
+AT_INDEX(7ll,v1.len,289)
+AT_INDEX(7ll,v1.len,290)AT_INDEX(6ll,v1.len,290)AT_INDEX(5ll,v1.len,290)AT_INDEX(4ll,v1.len,290)
+AT_INDEX(3ll,v1.len,291)AT_INDEX(2ll,v1.len,291)AT_INDEX(1ll,v1.len,291)AT_INDEX(0ll,v1.len,291)
 return ((((((((u64)v1.p[7ll]|((u64)v1.p[6ll]<<8ull))|((u64)v1.p[5ll]<<16ull))|((u64)v1.p[4ll]<<24ull))|((u64)v1.p[3ll]<<32ull))|((u64)v1.p[2ll]<<40ull))|((u64)v1.p[1ll]<<48ull))|((u64)v1.p[0ll]<<56ull));}
 AT_FUNC u16 go_binary_littleEndian_Uint16(at_context*c,at_struct v0,u8_slice v1,u64*printed){
-AT_INDEX(1ll,v1.len,288)
-AT_INDEX(0ll,v1.len,289)AT_INDEX(1ll,v1.len,289)return ((u16)v1.p[0ll]|(u16)((u32)(u16)v1.p[1ll]<<8ull));}
+AT_INDEX(1ll,v1.len,292)
+AT_INDEX(0ll,v1.len,293)AT_INDEX(1ll,v1.len,293)return ((u16)v1.p[0ll]|(u16)((u32)(u16)v1.p[1ll]<<8ull));}
 AT_FUNC at_results6 go_binary_Uvarint(at_context*c,u8_slice v0,u64*printed){i64 v1,v4,v5;u64 v2,v3,v7,v8,v9,v10;u8 v6;v1=v0.len;v2=0ull;v3=0ull;v4=(-1ll);b1:;
 v5=(i64)((u64)v4+1ll);if(!(v5<v1)){goto b3;}
-AT_INDEX(v5,v0.len,290)
+AT_INDEX(v5,v0.len,294)
 v6=v0.p[v5];if((v5==10ll)){goto b4;}goto b5;b3:;
 {at_results6 t;t._0=0ull;t._1=0ll;return t;}b4:;
 {at_results6 t;t._0=0ull;t._1=(i64)((u64)0-(i64)((u64)v5+1ll));return t;}b5:;if(!(v6<128)){goto b7;}if((v5==9ll)){goto b10;}goto b9;b7:;
@@ -1998,10 +2005,10 @@ v9=(v3+7ull);v2=v8;v3=v9;v4=v5;goto b1;b8:;
 {at_results6 t;t._0=0ull;t._1=(i64)((u64)0-(i64)((u64)v5+1ll));return t;}b9:;
 v10=(u64)v6;{at_results6 t;t._0=(v2|(v3<64?(v10<<v3):(u64)0));t._1=(i64)((u64)v5+1ll);return t;}b10:;if((v6>1)){goto b8;}goto b9;}
 AT_FUNC i64 go_binary_PutUvarint(at_context*c,u8_slice v0,u64 v1,u64*printed){u64 v2,v4;i64 v3,v5;v4=v1;v5=0ll;goto b3;b1:;
-AT_INDEX(v5,v0.len,291)v0.p[v5]=((u8)v4|128);
+AT_INDEX(v5,v0.len,295)v0.p[v5]=((u8)v4|128);
 v2=(v4>>7ull);
 v3=(i64)((u64)v5+1ll);v4=v2;v5=v3;goto b3;b2:;
-AT_INDEX(v5,v0.len,292)v0.p[v5]=(u8)v4;
+AT_INDEX(v5,v0.len,296)v0.p[v5]=(u8)v4;
 return (i64)((u64)v5+1ll);b3:;if((v4>=128ull)){goto b1;}goto b2;}
 AT_FUNC i64 go_binary_PutVarint(at_context*c,u8_slice v0,i64 v1,u64*printed){u64 v2,v3,v4;i64 v5;
 v2=((u64)v1<<1ull);if(!(v1<0ll)){v4=v2;goto b2;}
@@ -2010,24 +2017,24 @@ v5=go_binary_PutUvarint(c,v0,v4,printed);return v5;}
 AT_FUNC at_results7 go_utf8_decodeRuneSlow(at_context*c,u8_slice v0,u64*printed){i64 v1,v5;u8 v2,v3,v7,v8,v9,v10;i32 v4;utf8_acceptRange v6;
 v1=v0.len;if(!(v1<1ll)){goto b2;}
 {at_results7 t;t._0=65533;t._1=0ll;return t;}b2:;
-AT_INDEX(0ll,v0.len,293)v2=v0.p[0ll];
-AT_INDEX(v2,256,294)v3=go_utf8_first.e[v2];if(!(v3>=240)){goto b4;}
+AT_INDEX(0ll,v0.len,297)v2=v0.p[0ll];
+AT_INDEX(v2,256,298)v3=go_utf8_first.e[v2];if(!(v3>=240)){goto b4;}
 v4=((i32)((u32)(i32)v3<<31ull)>>31ull);
-AT_INDEX(0ll,v0.len,295){at_results7 t;t._0=(((i32)v0.p[0ll]&~v4)|(65533&v4));t._1=1ll;return t;}b4:;
+AT_INDEX(0ll,v0.len,299){at_results7 t;t._0=(((i32)v0.p[0ll]&~v4)|(65533&v4));t._1=1ll;return t;}b4:;
 v5=(i64)(v3&7);
-v7=(v3>>4ull);AT_INDEX(v7,16,296)v6=go_utf8_acceptRanges.e[v7];if(!(v1<v5)){goto b6;}
+v7=(v3>>4ull);AT_INDEX(v7,16,300)v6=go_utf8_acceptRanges.e[v7];if(!(v1<v5)){goto b6;}
 {at_results7 t;t._0=65533;t._1=1ll;return t;}b6:;
-AT_INDEX(1ll,v0.len,297)v8=v0.p[1ll];if(!(v8<v6.lo)){goto b9;}b7:;
+AT_INDEX(1ll,v0.len,301)v8=v0.p[1ll];if(!(v8<v6.lo)){goto b9;}b7:;
 {at_results7 t;t._0=65533;t._1=1ll;return t;}b8:;if((v5<=2ll)){goto b10;}goto b11;b9:;if((v6.hi<v8)){goto b7;}goto b8;b10:;
 {at_results7 t;t._0=((i32)((u32)(i32)(v2&31)<<6ull)|(i32)(v8&63));t._1=2ll;return t;}b11:;
-AT_INDEX(2ll,v0.len,298)v9=v0.p[2ll];if(!(v9<128)){goto b14;}b12:;
+AT_INDEX(2ll,v0.len,302)v9=v0.p[2ll];if(!(v9<128)){goto b14;}b12:;
 {at_results7 t;t._0=65533;t._1=1ll;return t;}b13:;if((v5<=3ll)){goto b15;}goto b16;b14:;if((191<v9)){goto b12;}goto b13;b15:;
 {at_results7 t;t._0=(((i32)((u32)(i32)(v2&15)<<12ull)|(i32)((u32)(i32)(v8&63)<<6ull))|(i32)(v9&63));t._1=3ll;return t;}b16:;
-AT_INDEX(3ll,v0.len,299)v10=v0.p[3ll];if(!(v10<128)){goto b19;}b17:;
+AT_INDEX(3ll,v0.len,303)v10=v0.p[3ll];if(!(v10<128)){goto b19;}b17:;
 {at_results7 t;t._0=65533;t._1=1ll;return t;}b18:;
 {at_results7 t;t._0=((((i32)((u32)(i32)(v2&7)<<18ull)|(i32)((u32)(i32)(v8&63)<<12ull))|(i32)((u32)(i32)(v9&63)<<6ull))|(i32)(v10&63));t._1=4ll;return t;}b19:;if((191<v10)){goto b17;}goto b18;}
 AT_FUNC at_results7 go_utf8_DecodeRune(at_context*c,u8_slice v0,u64*printed){i64 v1;u8 v2;at_results7 v3;v1=(i64)((u64)(-1ll)+1ll);if(!(v1<v0.len)){goto b2;}
-AT_INDEX(v1,v0.len,300)
+AT_INDEX(v1,v0.len,304)
 v2=v0.p[v1];if((v2<128)){goto b3;}b2:;
 v3=go_utf8_decodeRuneSlow(c,v0,printed);
 {at_results7 t;t._0=v3._0;t._1=v3._1;return t;}b3:;
@@ -2047,14 +2054,14 @@ v14=(i32)~(v10>>31ull);v13=v14;goto b5;}
 AT_FUNC bool go_conformance_library_func(at_context*c,i64 v0,u64* v1,u64*printed){return ((u64)(i64)((u64)v0*v0)>=((*v1)%999999ull));}
 AT_FUNC i64 go_sort_Search(at_context*c,i64 v0,void* v1,u64*printed){i64 v2,v4,v5,v6;bool v3;v4=0ll;v5=v0;goto b3;b1:;
 v2=(i64)((u64)(i64)((u64)v4+v5)>>1ull);
-AT_CHECK(v1,301,0,0)v3=go_conformance_library_func(c,v2,((at_struct34*)v1)->V0,printed);if(v3){goto b5;}goto b4;b2:;
+AT_CHECK(v1,305,0,0)v3=go_conformance_library_func(c,v2,((at_struct34*)v1)->V0,printed);if(v3){goto b5;}goto b4;b2:;
 return v4;b3:;if((v4<v5)){goto b1;}goto b2;b4:;
 v6=(i64)((u64)v2+1ll);v4=v6;goto b3;b5:;v5=v2;goto b3;}
 AT_FUNC void go_rand_PCG_Seed(at_context*c,rand_PCG* v0,u64 v1,u64 v2,u64*printed){
 (*v0).hi=v1;
 (*v0).lo=v2;return ;}
 AT_FUNC at_results go_rand_PCG_next(at_context*c,rand_PCG* v0,u64*printed){at_results v1,v4,v6;u64 v2,v3,v5,v7;
-AT_CHECK(v0,302,0,0)v1=go_bits_Mul64(c,(*v0).lo,4865540595714422341ull,printed);
+AT_CHECK(v0,306,0,0)v1=go_bits_Mul64(c,(*v0).lo,4865540595714422341ull,printed);
 v2=(*v0).hi;v3=(*v0).lo;
 v4=go_bits_Add64(c,v1._1,1442695040888963407ull,0ull,printed);
 v5=v4._0;v6=go_bits_Add64(c,(v1._0+((v2*4865540595714422341ull)+(v3*2549297995355413924ull))),6364136223846793005ull,v4._1,printed);
@@ -2070,40 +2077,40 @@ AT_FUNC rand_PCG* go_rand_NewPCG(at_context*c,u64 v0,u64 v1,rand_PCG*lent0,u64*p
 (*lent0)=AT_ZERO(rand_PCG);(*lent0).hi=v0;(*lent0).lo=v1;return (&(*lent0));}
 AT_FUNC rand_Rand* go_rand_New(at_context*c,void* v0,rand_Rand*lent0,u64*printed){
 (*lent0)=AT_ZERO(rand_Rand);(*lent0).src=v0;return (&(*lent0));}
-AT_FUNC u64 go_rand_Rand_Uint64(at_context*c,rand_Rand* v0,u64*printed){void *v1;u64 v2;AT_CHECK(v0,303,0,0)v1=(*v0).src;AT_CHECK(v1,303,0,0)v2=go_rand_PCG_Uint64(c,((at_struct48*)v1)->V0,printed);return v2;}
+AT_FUNC u64 go_rand_Rand_Uint64(at_context*c,rand_Rand* v0,u64*printed){void *v1;u64 v2;AT_CHECK(v0,307,0,0)v1=(*v0).src;AT_CHECK(v1,307,0,0)v2=go_rand_PCG_Uint64(c,((at_struct48*)v1)->V0,printed);return v2;}
 AT_FUNC double go_rand_Rand_Float64(at_context*c,rand_Rand* v0,u64*printed){u64 v1;
 v1=go_rand_Rand_Uint64(c,v0,printed);return ((double)((v1<<11ull)>>11ull)/9.007199254740992e+15);}
 AT_FUNC u64 go_rand_Rand_uint64n(at_context*c,rand_Rand* v0,u64 v1,u64*printed){u64 v2,v3,v5,v6,v7,v8,v9,v10,v12,v13,v14,v15;at_results v4,v11;b2:;if(!((v1&(v1-1ull))==0ull)){goto b5;}
 v2=go_rand_Rand_Uint64(c,v0,printed);return (v2&(v1-1ull));b5:;
 v3=go_rand_Rand_Uint64(c,v0,printed);v4=go_bits_Mul64(c,v3,v1,printed);
 v5=v4._0;v6=v4._1;if(!(v6<v1)){v9=v5;goto b7;}
-v7=(0-v1);AT_CHECK(v1!=0,304,0,0)v8=(v7%v1);v14=v5;v15=v6;goto b9;b7:;
+v7=(0-v1);AT_CHECK(v1!=0,308,0,0)v8=(v7%v1);v14=v5;v15=v6;goto b9;b7:;
 return v9;b8:;
 v10=go_rand_Rand_Uint64(c,v0,printed);v11=go_bits_Mul64(c,v10,v1,printed);v12=v11._0;v13=v11._1;v14=v12;v15=v13;b9:;if((v15<v8)){goto b8;}v9=v14;goto b7;}
 AT_FUNC i64 go_rand_Rand_IntN(at_context*c,rand_Rand* v0,i64 v1,u64*printed){u64 v2;if(!(v1<=0ll)){goto b2;}
-AT_FAIL(305,0,0)b2:;
+AT_FAIL(309,0,0)b2:;
 v2=go_rand_Rand_uint64n(c,v0,(u64)v1,printed);return (i64)v2;}
-AT_FUNC void go_conformance_library_func2(at_context*c,i64 v0,i64 v1,u8_x16* v2,u64*printed){u8 v3;AT_INDEX(v1,16,306)AT_INDEX(v0,16,306)v3=(*v2).e[v0];AT_INDEX(v0,16,306)(*v2).e[v0]=(*v2).e[v1];AT_INDEX(v1,16,306)(*v2).e[v1]=v3;return ;}
+AT_FUNC void go_conformance_library_func2(at_context*c,i64 v0,i64 v1,u8_x16* v2,u64*printed){u8 v3;AT_INDEX(v1,16,310)AT_INDEX(v0,16,310)v3=(*v2).e[v0];AT_INDEX(v0,16,310)(*v2).e[v0]=(*v2).e[v1];AT_INDEX(v1,16,310)(*v2).e[v1]=v3;return ;}
 AT_FUNC void go_rand_Rand_Shuffle(at_context*c,rand_Rand* v0,i64 v1,void* v2,u64*printed){i64 v3,v4,v6,v7;u64 v5;if(!(v1<0ll)){goto b2;}
-AT_FAIL(307,0,0)b2:;
+AT_FAIL(311,0,0)b2:;
 v3=(i64)((u64)v1-1ll);v4=v3;b3:;if(!(v4>0ll)){goto b5;}
 v5=go_rand_Rand_uint64n(c,v0,(u64)(i64)((u64)v4+1ll),printed);v6=(i64)v5;
-AT_CHECK(v2,308,0,0)go_conformance_library_func2(c,v4,v6,((at_struct49*)v2)->V0,printed);
+AT_CHECK(v2,312,0,0)go_conformance_library_func2(c,v4,v6,((at_struct49*)v2)->V0,printed);
 v7=(i64)((u64)v4-1ll);v4=v7;goto b3;b5:;
 return ;}
 AT_FUNC u64 go_binary_littleEndian_Uint64(at_context*c,at_struct v0,u8_slice v1,u64*printed){
-AT_INDEX(7ll,v1.len,309)
-AT_INDEX(0ll,v1.len,310)AT_INDEX(1ll,v1.len,310)AT_INDEX(2ll,v1.len,310)AT_INDEX(3ll,v1.len,310)
-AT_INDEX(4ll,v1.len,311)AT_INDEX(5ll,v1.len,311)AT_INDEX(6ll,v1.len,311)AT_INDEX(7ll,v1.len,311)
+AT_INDEX(7ll,v1.len,313)
+AT_INDEX(0ll,v1.len,314)AT_INDEX(1ll,v1.len,314)AT_INDEX(2ll,v1.len,314)AT_INDEX(3ll,v1.len,314)
+AT_INDEX(4ll,v1.len,315)AT_INDEX(5ll,v1.len,315)AT_INDEX(6ll,v1.len,315)AT_INDEX(7ll,v1.len,315)
 return ((((((((u64)v1.p[0ll]|((u64)v1.p[1ll]<<8ull))|((u64)v1.p[2ll]<<16ull))|((u64)v1.p[3ll]<<24ull))|((u64)v1.p[4ll]<<32ull))|((u64)v1.p[5ll]<<40ull))|((u64)v1.p[6ll]<<48ull))|((u64)v1.p[7ll]<<56ull));}
 AT_FUNC void go_conformance_library(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){u64 v3,v7,v9,v22,v30;u8_x16 v4;u8_slice v5,v6,v8,v10,v12,v14,v16,v29;u16 v11;at_results6 v13;i64 v15,v20,v27;at_results7 v17;at_results8 v18;at_struct34 v19;rand_PCG v21,*v23,kept0;at_struct48 v24;rand_Rand *v25,kept1;double v26;at_struct49 v28;
 v3=v1;v4=AT_ZERO(u8_x16);
 v5.p=(u8*)v4.e;v5.len=16;v5.cap=16;go_binary_littleEndian_PutUint64(c,AT_ZERO(at_struct),v5,v3,printed);
-AT_BOUND(7ll,16,312)v6.p=(u8*)v4.e+(i64)7ll;v6.len=16-(i64)7ll;v6.cap=16-(i64)7ll;go_binary_bigEndian_PutUint32(c,AT_ZERO(at_struct),v6,(u32)v2,printed);
-v7=(v2%8ull);AT_BOUND(v7,16,313)v8.p=(u8*)v4.e+(i64)v7;v8.len=16-(i64)v7;v8.cap=16-(i64)v7;v9=go_binary_bigEndian_Uint64(c,AT_ZERO(at_struct),v8,printed);AT_BOUND(3ll,16,313)v10.p=(u8*)v4.e+(i64)3ll;v10.len=16-(i64)3ll;v10.cap=16-(i64)3ll;v11=go_binary_littleEndian_Uint16(c,AT_ZERO(at_struct),v10,printed);go_conformance_digest_add(c,v0,(v9+(u64)v11),printed);
+AT_BOUND(7ll,16,316)v6.p=(u8*)v4.e+(i64)7ll;v6.len=16-(i64)7ll;v6.cap=16-(i64)7ll;go_binary_bigEndian_PutUint32(c,AT_ZERO(at_struct),v6,(u32)v2,printed);
+v7=(v2%8ull);AT_BOUND(v7,16,317)v8.p=(u8*)v4.e+(i64)v7;v8.len=16-(i64)v7;v8.cap=16-(i64)v7;v9=go_binary_bigEndian_Uint64(c,AT_ZERO(at_struct),v8,printed);AT_BOUND(3ll,16,317)v10.p=(u8*)v4.e+(i64)3ll;v10.len=16-(i64)3ll;v10.cap=16-(i64)3ll;v11=go_binary_littleEndian_Uint16(c,AT_ZERO(at_struct),v10,printed);go_conformance_digest_add(c,v0,(v9+(u64)v11),printed);
 v12.p=(u8*)v4.e;v12.len=16;v12.cap=16;v13=go_binary_Uvarint(c,v12,printed);
 v14.p=(u8*)v4.e;v14.len=16;v14.cap=16;v15=go_binary_PutVarint(c,v14,(i64)v2,printed);go_conformance_digest_add(c,v0,((v13._0+(u64)v13._1)+(u64)v15),printed);
-AT_BOUND(1ll,16,314)v16.p=(u8*)v4.e+(i64)1ll;v16.len=16-(i64)1ll;v16.cap=16-(i64)1ll;v17=go_utf8_DecodeRune(c,v16,printed);
+AT_BOUND(1ll,16,318)v16.p=(u8*)v4.e+(i64)1ll;v16.len=16-(i64)1ll;v16.cap=16-(i64)1ll;v17=go_utf8_DecodeRune(c,v16,printed);
 go_conformance_digest_add(c,v0,((u64)v17._0+(u64)v17._1),printed);
 v18=go_color_RGBToYCbCr(c,(u8)v3,(u8)v2,(u8)(v3>>8ull),printed);
 go_conformance_digest_add(c,v0,((((u64)v18._0<<16ull)|((u64)v18._1<<8ull))|(u64)v18._2),printed);
@@ -2127,13 +2134,13 @@ return (-1ll);b8:;if(!(v0>v1)){goto b10;}
 return 1ll;b10:;
 return 0ll;}
 AT_FUNC void go_slices_insertAtGap(at_context*c,i16_slice v0,i64 v1,void* v2,u64*printed){i64 v3,v5,v6,v7,v8,v9,v11;i16 v4,v10;v3=v1;b1:;if(!(v3<v0.len)){goto b3;}
-AT_INDEX(v3,v0.len,315)v4=v0.p[v3];v8=v3;goto b6;b3:;
+AT_INDEX(v3,v0.len,319)v4=v0.p[v3];v8=v3;goto b6;b3:;
 return ;b4:;
-v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,316)AT_INDEX(v8,v0.len,316)v0.p[v8]=v0.p[v5];
+v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,320)AT_INDEX(v8,v0.len,320)v0.p[v8]=v0.p[v5];
 v6=(i64)((u64)v8-v1);v8=v6;goto b6;b5:;
-AT_INDEX(v8,v0.len,317)v0.p[v8]=v4;
+AT_INDEX(v8,v0.len,321)v0.p[v8]=v4;
 v7=(i64)((u64)v3+1ll);v3=v7;goto b1;b6:;if(!(v8>=v1)){goto b5;}
-v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,318)v10=v0.p[v9];AT_CHECK(v2,319,0,0)v11=go_cmp_Compare2(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
+v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,322)v10=v0.p[v9];AT_CHECK(v2,323,0,0)v11=go_cmp_Compare2(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
 AT_FUNC void go_slices_SortFunc(at_context*c,i16_slice v0,void* v1,u64*printed){i64 v2,v3,v4,v5;v3=1ll;goto b2;b1:;
 v2=(i64)((u64)(i64)((u64)3ll*v3)+1ll);v3=v2;b2:;if(!(v0.len>12ll)){v5=v3;goto b6;}if((v3<(v0.len/3ll))){goto b1;}v5=v3;goto b6;b4:;
 go_slices_insertAtGap(c,v0,v5,v1,printed);
@@ -2153,13 +2160,13 @@ return 1ll;b10:;
 return 0ll;}
 AT_FUNC i64 go_conformance_sorts_func(at_context*c,u8_x2 v0,u8_x2 v1,u64*printed){u8_x2 v2,v3;i64 v4;v2=v0;v3=v1;v4=go_cmp_Compare3(c,v2.e[0ll],v3.e[0ll],printed);return v4;}
 AT_FUNC void go_slices_insertAtGap2(at_context*c,u8_x2_slice v0,i64 v1,void* v2,u64*printed){i64 v3,v5,v6,v7,v8,v9,v11;u8_x2 v4,v10;v3=v1;b1:;if(!(v3<v0.len)){goto b3;}
-AT_INDEX(v3,v0.len,315)v4=v0.p[v3];v8=v3;goto b6;b3:;
+AT_INDEX(v3,v0.len,319)v4=v0.p[v3];v8=v3;goto b6;b3:;
 return ;b4:;
-v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,316)AT_INDEX(v8,v0.len,316)v0.p[v8]=v0.p[v5];
+v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,320)AT_INDEX(v8,v0.len,320)v0.p[v8]=v0.p[v5];
 v6=(i64)((u64)v8-v1);v8=v6;goto b6;b5:;
-AT_INDEX(v8,v0.len,317)v0.p[v8]=v4;
+AT_INDEX(v8,v0.len,321)v0.p[v8]=v4;
 v7=(i64)((u64)v3+1ll);v3=v7;goto b1;b6:;if(!(v8>=v1)){goto b5;}
-v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,318)v10=v0.p[v9];AT_CHECK(v2,319,0,0)v11=go_conformance_sorts_func(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
+v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,322)v10=v0.p[v9];AT_CHECK(v2,323,0,0)v11=go_conformance_sorts_func(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
 AT_FUNC void go_slices_SortFunc2(at_context*c,u8_x2_slice v0,void* v1,u64*printed){i64 v2,v3,v4,v5;v3=1ll;goto b2;b1:;
 v2=(i64)((u64)(i64)((u64)3ll*v3)+1ll);v3=v2;b2:;if(!(v0.len>12ll)){v5=v3;goto b6;}if((v3<(v0.len/3ll))){goto b1;}v5=v3;goto b6;b4:;
 go_slices_insertAtGap2(c,v0,v5,v1,printed);
@@ -2178,13 +2185,13 @@ return (-1ll);b8:;if(!(v0>v1)){goto b10;}
 return 1ll;b10:;
 return 0ll;}
 AT_FUNC void go_slices_insertAtGap3(at_context*c,double_slice v0,i64 v1,void* v2,u64*printed){i64 v3,v5,v6,v7,v8,v9,v11;double v4,v10;v3=v1;b1:;if(!(v3<v0.len)){goto b3;}
-AT_INDEX(v3,v0.len,315)v4=v0.p[v3];v8=v3;goto b6;b3:;
+AT_INDEX(v3,v0.len,319)v4=v0.p[v3];v8=v3;goto b6;b3:;
 return ;b4:;
-v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,316)AT_INDEX(v8,v0.len,316)v0.p[v8]=v0.p[v5];
+v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,320)AT_INDEX(v8,v0.len,320)v0.p[v8]=v0.p[v5];
 v6=(i64)((u64)v8-v1);v8=v6;goto b6;b5:;
-AT_INDEX(v8,v0.len,317)v0.p[v8]=v4;
+AT_INDEX(v8,v0.len,321)v0.p[v8]=v4;
 v7=(i64)((u64)v3+1ll);v3=v7;goto b1;b6:;if(!(v8>=v1)){goto b5;}
-v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,318)v10=v0.p[v9];AT_CHECK(v2,319,0,0)v11=go_cmp_Compare4(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
+v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,322)v10=v0.p[v9];AT_CHECK(v2,323,0,0)v11=go_cmp_Compare4(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
 AT_FUNC void go_slices_SortFunc3(at_context*c,double_slice v0,void* v1,u64*printed){i64 v2,v3,v4,v5;v3=1ll;goto b2;b1:;
 v2=(i64)((u64)(i64)((u64)3ll*v3)+1ll);v3=v2;b2:;if(!(v0.len>12ll)){v5=v3;goto b6;}if((v3<(v0.len/3ll))){goto b1;}v5=v3;goto b6;b4:;
 go_slices_insertAtGap3(c,v0,v5,v1,printed);
@@ -2199,12 +2206,12 @@ return (!(v0==v0));}
 AT_FUNC at_results9 go_slices_BinarySearch(at_context*c,double_slice v0,double v1,u64*printed){i64 v2,v3,v5,v6,v7;bool v4,v8,v9,v10,v11,v12;
 v2=v0.len;v5=0ll;v6=v2;goto b3;b1:;
 v3=(i64)((u64)(i64)((u64)v5+v6)>>1ull);
-AT_INDEX(v3,v0.len,320)v4=go_cmp_Less(c,v0.p[v3],v1,printed);if(v4){goto b4;}goto b5;b2:;if((v5<v2)){goto b6;}v8=false;goto b7;b3:;if((v5<v6)){goto b1;}goto b2;b4:;
+AT_INDEX(v3,v0.len,324)v4=go_cmp_Less(c,v0.p[v3],v1,printed);if(v4){goto b4;}goto b5;b2:;if((v5<v2)){goto b6;}v8=false;goto b7;b3:;if((v5<v6)){goto b1;}goto b2;b4:;
 v7=(i64)((u64)v3+1ll);v5=v7;goto b3;b5:;v6=v3;goto b3;b6:;
-AT_INDEX(v5,v0.len,321)if((v0.p[v5]==v1)){v10=true;goto b9;}goto b8;b7:;{at_results9 t;t._0=v5;t._1=v8;return t;}b8:;AT_INDEX(v5,v0.len,321)v9=go_slices_isNaN(c,v0.p[v5],printed);if(v9){goto b10;}v12=false;goto b11;b9:;v8=v10;goto b7;b10:;v11=go_slices_isNaN(c,v1,printed);v12=v11;b11:;v10=v12;goto b9;}
+AT_INDEX(v5,v0.len,325)if((v0.p[v5]==v1)){v10=true;goto b9;}goto b8;b7:;{at_results9 t;t._0=v5;t._1=v8;return t;}b8:;AT_INDEX(v5,v0.len,325)v9=go_slices_isNaN(c,v0.p[v5],printed);if(v9){goto b10;}v12=false;goto b11;b9:;v8=v10;goto b7;b10:;v11=go_slices_isNaN(c,v1,printed);v12=v11;b11:;v10=v12;goto b9;}
 AT_FUNC bool go_slices_IsSorted(at_context*c,double_slice v0,u64*printed){i64 v1,v2,v3,v5;bool v4;
 v1=(i64)((u64)v0.len-1ll);v2=v1;b1:;if(!(v2>0ll)){goto b3;}
-AT_INDEX(v2,v0.len,322)v3=(i64)((u64)v2-1ll);AT_INDEX(v3,v0.len,322)v4=go_cmp_Less(c,v0.p[v2],v0.p[v3],printed);if(v4){goto b4;}goto b5;b3:;
+AT_INDEX(v2,v0.len,326)v3=(i64)((u64)v2-1ll);AT_INDEX(v3,v0.len,326)v4=go_cmp_Less(c,v0.p[v2],v0.p[v3],printed);if(v4){goto b4;}goto b5;b3:;
 return true;b4:;
 return false;b5:;
 v5=(i64)((u64)v2-1ll);v2=v5;goto b1;}
@@ -2213,14 +2220,14 @@ v3=AT_ZERO(i16_x50);
 v4=AT_ZERO(u8_x2_x30);
 v6=go_kernel_NewRand(c,v1,v2,0ull,printed);v5=v6;v7=(-1ll);b1:;
 v8=(i64)((u64)v7+1ll);if(!(v8<50ll)){goto b3;}
-v9=(v8%30ll);v10=go_kernel_Rand_Uint32(c,(&v5),printed);v11=(i16)v10;v12=(v1%16ull);v13=AT_ZERO(u8_x2);v14=go_kernel_Rand_Uint32(c,(&v5),printed);v13.e[0ll]=(u8)(v14%5u);v13.e[1ll]=(u8)v8;v15=v13;AT_INDEX(v8,50,323)v3.e[v8]=(v12<16?(v11>>v12):(v11>>15));AT_INDEX(v9,30,323)v4.e[v9]=v15;v7=v8;goto b1;b3:;
-v16=(v2%51ull);AT_BOUND(v16,50,324)v17.p=(i16*)v3.e;v17.len=(i64)v16;v17.cap=50;go_slices_Sort(c,v17,printed);
-v18=(v1%13ull);AT_BOUND(v18,30,325)v19.p=(u8_x2*)v4.e;v19.len=(i64)v18;v19.cap=30;go_slices_SortFunc2(c,v19,(void*)1,printed);
-v20=(v2%9ull);AT_BOUND(v20,30,326)v21.p=(u8_x2*)v4.e+(i64)v20;v21.len=30-(i64)v20;v21.cap=30-(i64)v20;go_slices_SortStableFunc(c,v21,(void*)1,printed);
+v9=(v8%30ll);v10=go_kernel_Rand_Uint32(c,(&v5),printed);v11=(i16)v10;v12=(v1%16ull);v13=AT_ZERO(u8_x2);v14=go_kernel_Rand_Uint32(c,(&v5),printed);v13.e[0ll]=(u8)(v14%5u);v13.e[1ll]=(u8)v8;v15=v13;AT_INDEX(v8,50,327)v3.e[v8]=(v12<16?(v11>>v12):(v11>>15));AT_INDEX(v9,30,327)v4.e[v9]=v15;v7=v8;goto b1;b3:;
+v16=(v2%51ull);AT_BOUND(v16,50,328)v17.p=(i16*)v3.e;v17.len=(i64)v16;v17.cap=50;go_slices_Sort(c,v17,printed);
+v18=(v1%13ull);AT_BOUND(v18,30,329)v19.p=(u8_x2*)v4.e;v19.len=(i64)v18;v19.cap=30;go_slices_SortFunc2(c,v19,(void*)1,printed);
+v20=(v2%9ull);AT_BOUND(v20,30,330)v21.p=(u8_x2*)v4.e+(i64)v20;v21.len=30-(i64)v20;v21.cap=30-(i64)v20;go_slices_SortStableFunc(c,v21,(void*)1,printed);
 v22=v3;v23=(-1ll);b4:;
 v24=(i64)((u64)v23+1ll);if(!(v24<50ll)){goto b6;}
-AT_INDEX(v24,50,327)
-v25=(v24%30ll);AT_INDEX(v25,30,328)go_conformance_digest_add(c,v0,(((u64)v22.e[v24]<<8ull)+(u64)v4.e[v25].e[1ll]),printed);v23=v24;goto b4;b6:;
+AT_INDEX(v24,50,331)
+v25=(v24%30ll);AT_INDEX(v25,30,332)go_conformance_digest_add(c,v0,(((u64)v22.e[v24]<<8ull)+(u64)v4.e[v25].e[1ll]),printed);v23=v24;goto b4;b6:;
 v26=AT_ZERO(double_x4);v27=go_conformance_double(c,v1,printed);v26.e[0ll]=v27;v26.e[1ll]=0.;v28=go_conformance_double(c,v2,printed);v26.e[2ll]=v28;v26.e[3ll]=(-1.);v29.p=(double*)v26.e;v29.len=4;v29.cap=4;
 go_sort_Float64s(c,v29,printed);
 v30=go_conformance_double(c,v2,printed);v31=go_slices_BinarySearch(c,v29,v30,printed);
@@ -2229,21 +2236,21 @@ v32=go_slices_IsSorted(c,v29,printed);v33=v32;b8:;go_conformance_digest_flag(c,v
 AT_FUNC void go_conformance_digest_complex(at_context*c,u64* v0,at_c128 v1,u64*printed){double_x2 v2,v3;i64 v4,v5;double v6;
 v2=AT_ZERO(double_x2);v2.e[0ll]=v1.re;v2.e[1ll]=v1.im;v3=v2;v4=(-1ll);b1:;
 v5=(i64)((u64)v4+1ll);if(!(v5<2ll)){goto b3;}
-AT_INDEX(v5,2,329)v6=AT_SELECT(v5==0,v3.e[0],v3.e[1]);
+AT_INDEX(v5,2,333)v6=AT_SELECT(v5==0,v3.e[0],v3.e[1]);
 go_conformance_digest_flag(c,v0,(!(v6==v6)),printed);if((v6==v6)){goto b4;}v4=v5;goto b1;b3:;
 return ;b4:;
 go_conformance_digest_add(c,v0,at_bits(v6),printed);v4=v5;goto b1;}
 AT_FUNC void go_conformance_complexes(at_context*c,u64* v0,at_c64 v1,at_c64 v2,u64*printed){at_c64_x9 v3,v5;at_c64 v4;i64 v6,v7;at_c64_x1 v8,v9,v10;
 v3=AT_ZERO(at_c64_x9);v3.e[0ll]=at_c64_add(v1,v2);v3.e[1ll]=at_c64_sub(v1,v2);v3.e[2ll]=at_c64_neg(v1);v3.e[3ll]=at_c64_sub(at_c64_add(v1,at_c64_of(0.1f,0.f)),at_c64_of(0.f,3.f));v3.e[4ll]=v2;v3.e[5ll]=at_c64_mul(v1,v2);v3.e[6ll]=at_c64_div(v1,v2);v4=at_c64_mul(v1,at_c64_of(0.f,0.f));v3.e[7ll]=at_c64_div(v2,v4);v3.e[8ll]=at_c64_div(at_c64_of(0.f,2.f),v1);v5=v3;v6=(-1ll);b1:;
 v7=(i64)((u64)v6+1ll);if(!(v7<9ll)){goto b3;}
-AT_INDEX(v7,9,330)
+AT_INDEX(v7,9,334)
 go_conformance_digest_complex(c,v0,at_c128_convert(v5.e[v7]),printed);v6=v7;goto b1;b3:;
 go_conformance_digest_flag(c,v0,at_c64_equal(v1,v2),printed);
 v8=AT_ZERO(at_c64_x1);v8.e[0ll]=v1;v9=v8;v10=AT_ZERO(at_c64_x1);v10.e[0ll]=at_c64_neg(v2);go_conformance_digest_flag(c,v0,(!at_equal_at_c64_x1(v9,v10)),printed);return ;}
 AT_FUNC void go_conformance_complexes2(at_context*c,u64* v0,at_c128 v1,at_c128 v2,u64*printed){at_c128_x9 v3,v5;at_c128 v4;i64 v6,v7;at_c128_x1 v8,v9,v10;
 v3=AT_ZERO(at_c128_x9);v3.e[0ll]=at_c128_add(v1,v2);v3.e[1ll]=at_c128_sub(v1,v2);v3.e[2ll]=at_c128_neg(v1);v3.e[3ll]=at_c128_sub(at_c128_add(v1,at_c128_of(0.1,0.)),at_c128_of(0.,3.));v3.e[4ll]=at_c128_convert(at_c64_convert(v2));v3.e[5ll]=at_c128_mul(v1,v2);v3.e[6ll]=at_c128_div(v1,v2);v4=at_c128_mul(v1,at_c128_of(0.,0.));v3.e[7ll]=at_c128_div(v2,v4);v3.e[8ll]=at_c128_div(at_c128_of(0.,2.),v1);v5=v3;v6=(-1ll);b1:;
 v7=(i64)((u64)v6+1ll);if(!(v7<9ll)){goto b3;}
-AT_INDEX(v7,9,330)
+AT_INDEX(v7,9,334)
 go_conformance_digest_complex(c,v0,v5.e[v7],printed);v6=v7;goto b1;b3:;
 go_conformance_digest_flag(c,v0,at_c128_equal(v1,v2),printed);
 v8=AT_ZERO(at_c128_x1);v8.e[0ll]=v1;v9=v8;v10=AT_ZERO(at_c128_x1);v10.e[0ll]=at_c128_neg(v2);go_conformance_digest_flag(c,v0,(!at_equal_at_c128_x1(v9,v10)),printed);return ;}
@@ -2283,9 +2290,9 @@ v1=at_bits(v0);
 v2=(i64)((u64)(i64)((u64)(i64)((v1>>52ull)&2047ull)-1023ll)-52ll);
 v3=((v1&~9218868437227405312ull)|4503599627370496ull);
 v4=((u64)(i64)((u64)v2+61ll)/64ull);v5=((u64)(i64)((u64)v2+61ll)%64ull);
-AT_INDEX(v4,20,331)v6=go_math_mPi4.e[v4];v7=(v4+1ull);AT_INDEX(v7,20,331)v8=go_math_mPi4.e[v7];v9=(64ull-v5);
-v10=(v4+1ull);AT_INDEX(v10,20,332)v11=go_math_mPi4.e[v10];v12=(v4+2ull);AT_INDEX(v12,20,332)v13=go_math_mPi4.e[v12];v14=(64ull-v5);
-v15=(v4+2ull);AT_INDEX(v15,20,333)v16=go_math_mPi4.e[v15];v17=(v4+3ull);AT_INDEX(v17,20,333)v18=go_math_mPi4.e[v17];v19=(64ull-v5);
+AT_INDEX(v4,20,335)v6=go_math_mPi4.e[v4];v7=(v4+1ull);AT_INDEX(v7,20,335)v8=go_math_mPi4.e[v7];v9=(64ull-v5);
+v10=(v4+1ull);AT_INDEX(v10,20,336)v11=go_math_mPi4.e[v10];v12=(v4+2ull);AT_INDEX(v12,20,336)v13=go_math_mPi4.e[v12];v14=(64ull-v5);
+v15=(v4+2ull);AT_INDEX(v15,20,337)v16=go_math_mPi4.e[v15];v17=(v4+3ull);AT_INDEX(v17,20,337)v18=go_math_mPi4.e[v17];v19=(64ull-v5);
 v20=go_bits_Mul64(c,((v5<64?(v16<<v5):(u64)0)|(v19<64?(v18>>v19):(u64)0)),v3,printed);
 v21=go_bits_Mul64(c,((v5<64?(v11<<v5):(u64)0)|(v14<64?(v13>>v14):(u64)0)),v3,printed);
 v22=go_bits_Add64(c,v21._1,v20._0,0ull,printed);
@@ -2346,7 +2353,7 @@ AT_FUNC double go_math_Hypot(at_context*c,double v0,double v1,u64*printed){doubl
 v2=go_math_hypot(c,v0,v1,printed);return v2;}
 AT_FUNC double go_cmplx_Abs(at_context*c,at_c128 v0,u64*printed){double v1;v1=go_math_Hypot(c,v0.re,v0.im,printed);return v1;}
 AT_FUNC void go_conformance_complexLibrary(at_context*c,u64* v0,at_c128 v1,at_c128 v2,u64*printed){at_c128 v3,v8;u64 v4;bool v5,v6,v7;double v9;
-v3=go_cmplx_Conj(c,v1,printed);v4=(at_bits(v1.re)%4ull);AT_INDEX(v4,4,334)go_conformance_digest_complex(c,v0,at_c128_add(v3,at_c128_convert(go_conformance_roots.e[v4])),printed);
+v3=go_cmplx_Conj(c,v1,printed);v4=(at_bits(v1.re)%4ull);AT_INDEX(v4,4,338)go_conformance_digest_complex(c,v0,at_c128_add(v3,at_c128_convert(go_conformance_roots.e[v4])),printed);
 v5=go_cmplx_IsInf(c,v2,printed);if(v5){v7=true;goto b2;}v6=go_cmplx_IsNaN(c,v1,printed);v7=v6;b2:;go_conformance_digest_flag(c,v0,v7,printed);
 v8=go_cmplx_Exp(c,at_c128_of(0.,3.141592653589793),printed);v9=go_cmplx_Abs(c,at_c128_add(v8,at_c128_of(1.,0.)),printed);go_conformance_digest_flag(c,v0,(v9<1e-12),printed);return ;}
 AT_FUNC float go_kernel_Float16_Float32(at_context*c,u16 v0,u64*printed){u32 v1;float v2,v3,v4,v5,v6;
@@ -2374,15 +2381,15 @@ return (v1|(u16)((((v4+4096u)-1u)+((v4>>13ull)&1u))>>13ull));}
 AT_FUNC void go_conformance_halves(at_context*c,u64* v0,u64 v1,u64 v2,u64*printed){float_x4 v3,v7;float v4,v5,v6,v11;i64 v8,v9;u16 v10;
 v3=AT_ZERO(float_x4);v4=go_conformance_single(c,v1,printed);v3.e[0ll]=v4;v5=go_conformance_single(c,v2,printed);v3.e[1ll]=(v5*9.536743e-07f);v3.e[2ll]=((float)(i32)v1/32768.f);v6=go_kernel_Float16_Float32(c,(u16)v2,printed);v3.e[3ll]=v6;v7=v3;v8=(-1ll);b1:;
 v9=(i64)((u64)v8+1ll);if(!(v9<4ll)){goto b3;}
-AT_INDEX(v9,4,335)
+AT_INDEX(v9,4,339)
 v10=go_kernel_ToFloat16(c,AT_SELECT(v9==0,v7.e[0],AT_SELECT(v9==1,v7.e[1],AT_SELECT(v9==2,v7.e[2],v7.e[3]))),printed);
 go_conformance_digest_add(c,v0,(u64)v10,printed);
 v11=go_kernel_Float16_Float32(c,v10,printed);go_conformance_digest_complex(c,v0,at_c128_of((double)v11,0.),printed);v8=v9;goto b1;b3:;
 return ;}
 AT_FUNC void go_conformance_features(at_context*c,kernel_Thread v0,i64 v1,conformance_operands_slice v2,u64_slice2 v3,u64*printed){i64 v4,v6,v9;u64 v5,v7,v8;float v10,v11,v16,v17,v19,v20;double v12,v13,v14,v15,v22,v23,v24,v25,v26,v27;at_c64 v18,v21;
-v4=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v4,v2.len,336)v5=v2.p[v4].a;v6=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v6,v2.len,336)v7=v2.p[v6].b;
+v4=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v4,v2.len,340)v5=v2.p[v4].a;v6=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v6,v2.len,340)v7=v2.p[v6].b;
 v8=AT_ZERO(u64);if((v1==0ll)){goto b2;}goto b4;b1:;
-v9=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v9,v3.len,337)v3.p[v9]=v8;return ;b2:;
+v9=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v9,v3.len,341)v3.p[v9]=v8;return ;b2:;
 go_conformance_integers(c,(&v8),(i8)v5,(i8)v7,printed);goto b1;b3:;
 go_conformance_integers2(c,(&v8),(i16)v5,(i16)v7,printed);goto b1;b4:;if((v1==1ll)){goto b3;}goto b6;b5:;
 go_conformance_integers3(c,(&v8),(i32)v5,(i32)v7,printed);goto b1;b6:;if((v1==2ll)){goto b5;}goto b8;b7:;
@@ -2419,15 +2426,15 @@ v26=go_conformance_double(c,v5,printed);v27=go_conformance_double(c,v7,printed);
 go_conformance_halves(c,(&v8),v5,v7,printed);goto b1;b62:;if((v1==30ll)){goto b61;}goto b1;}
 AT_FUNC void go_conformance_layout(at_context*c,kernel_Thread v0,i8 v1,conformance_awkward v2,at_struct v3,u16_x3 v4,conformance_awkward_slice v5,bool v6,u64*printed){conformance_awkward v7;u16_x3 v8;i64 v9,v10,v11,v12,v13,v14;v7=v2;
 v8=v4;v7.small=(i8)((u32)v7.small+v1);
-v9=go_kernel_Thread_Index(c,v0,printed);v10=(v9%3ll);v11=go_kernel_Thread_Index(c,v0,printed);v12=(v11%3ll);AT_INDEX(v12,3,338)AT_INDEX(v10,3,338){i16 t=(i16)AT_SELECT(v12==0,v8.e[0],AT_SELECT(v12==1,v8.e[1],v8.e[2]));v7.half.e[0]=AT_SELECT(v10==0,t,v7.half.e[0]);v7.half.e[1]=AT_SELECT(v10==1,t,v7.half.e[1]);v7.half.e[2]=AT_SELECT(v10==2,t,v7.half.e[2]);}
+v9=go_kernel_Thread_Index(c,v0,printed);v10=(v9%3ll);v11=go_kernel_Thread_Index(c,v0,printed);v12=(v11%3ll);AT_INDEX(v12,3,342)AT_INDEX(v10,3,342){i16 t=(i16)AT_SELECT(v12==0,v8.e[0],AT_SELECT(v12==1,v8.e[1],v8.e[2]));v7.half.e[0]=AT_SELECT(v10==0,t,v7.half.e[0]);v7.half.e[1]=AT_SELECT(v10==1,t,v7.half.e[1]);v7.half.e[2]=AT_SELECT(v10==2,t,v7.half.e[2]);}
 v7.flag=v6;
 v7.class_.char_=(u16)((u32)v7.class_.char_+1);
 v13=go_kernel_Thread_Count(c,v0,printed);v7.last=(i32)v13;
-v14=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v14,v5.len,339)v5.p[v14]=v7;return ;}
+v14=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v14,v5.len,343)v5.p[v14]=v7;return ;}
 AT_FUNC i64 go_atomic_Int64_Add(at_context*c,atomic_Int64* v0,i64 v1,u64*printed){i64 v2;at_fence();v2=at_add((u64*)(&(*v0).v),(u64)v1)+(u64)v1;at_fence();return v2;}
 AT_FUNC void go_conformance_atomics(at_context*c,kernel_Thread v0,conformance_counters* v1,u32_slice v2,i32_slice v3,u64*printed){i64 v4,v8,v9,v18,v20;i32 v5,v6,v7,v14,v15,v16,v19;u64 v10;float v11;double v12;u32 v13,v21;bool v17;
 v4=go_kernel_Thread_Index(c,v0,printed);
-AT_CHECK(v1,340,0,0)v5=(i32)(i64)((u64)0-v4);at_add((u32*)(&(*v1).sum),(u32)v5);
+AT_CHECK(v1,344,0,0)v5=(i32)(i64)((u64)0-v4);at_add((u32*)(&(*v1).sum),(u32)v5);
 v6=(i32)(i64)((u64)100ll-v4);at_lower_i32((i32*)(&(*v1).least),(i32)v6);
 v7=(i32)(i64)((u64)v4-100ll);at_raise_i32((i32*)(&(*v1).most),(i32)v7);
 v8=(i64)((u64)(i64)v4<<32ull);at_add((u64*)(&(*v1).sum64),(u64)v8);
@@ -2436,41 +2443,41 @@ v10=((u64)v4<<54ull);at_raise_u64((u64*)(&(*v1).most64),(u64)v10);
 v11=((float)v4/4.f);at_add_float((float*)(&(*v1).single),(float)v11);
 v12=at_add_double((double*)(&(*v1).double_),(double)(-0.5));if(!(v12==0.)){goto b2;}
 at_add_float((float*)(&(*v1).single),(float)0.25f);b2:;
-v13=at_add((u32*)(&(*v1).ticket),(u32)1u);AT_INDEX(v13,v2.len,341)AT_INDEX(v13,v2.len,341)v2.p[v13]=(v2.p[v13]+1u);
-v14=(i32)(i64)((u64)v4+1ll);v15=at_swap((u32*)(&(*v1).swapped),(u32)v14);AT_INDEX(v4,v3.len,342)v3.p[v4]=v15;
+v13=at_add((u32*)(&(*v1).ticket),(u32)1u);AT_INDEX(v13,v2.len,345)AT_INDEX(v13,v2.len,345)v2.p[v13]=(v2.p[v13]+1u);
+v14=(i32)(i64)((u64)v4+1ll);v15=at_swap((u32*)(&(*v1).swapped),(u32)v14);AT_INDEX(v4,v3.len,346)v3.p[v4]=v15;
 v16=(i32)(i64)((u64)v4+1ll);v17=at_cas_u32((u32*)(&(*v1).won),(u32)0,(u32)v16);if(v17){goto b5;}goto b4;b3:;
 go_atomic_Int64_Add(c,(&(*v1).ordered),1099511627776ll,printed);b4:;
 v18=go_atomic_Int64_Add(c,(&(*v1).ordered),1ll,printed);if((v18>0ll)){goto b6;}goto b7;b5:;
 v19=at_get((u32*)(&(*v1).won));if((v19==(i32)(i64)((u64)v4+1ll))){goto b3;}goto b4;b6:;
-v20=(v4%31ll);AT_CHECK(v20>=0,343,0,0)v21=(v20<32?(1u<<v20):(u32)0);at_fence();at_or((u32*)(&(*v1).bits),(u32)v21);at_fence();b7:;
+v20=(v4%31ll);AT_CHECK(v20>=0,347,0,0)v21=(v20<32?(1u<<v20):(u32)0);at_fence();at_or((u32*)(&(*v1).bits),(u32)v21);at_fence();b7:;
 return ;}
 AT_FUNC double go_conformance_record_value(at_context*c,conformance_record v0,u64*printed){conformance_record v1;u32_slice v2;
-v1=v0;v2=v1.words;AT_INDEX(1ll,v2.len,344)AT_REACH(v2.p+1ll,345)return ((((double)v1.position.Z+(double)v1.small.e[1ll])+(double)AT_GLOBAL(v2.p)[1ll])+v1.weight);}
+v1=v0;v2=v1.words;AT_INDEX(1ll,v2.len,348)AT_REACH(v2.p+1ll,349)return ((((double)v1.position.Z+(double)v1.small.e[1ll])+(double)AT_GLOBAL(v2.p)[1ll])+v1.weight);}
 AT_FUNC void go_conformance_loads(at_context*c,kernel_Thread v0,conformance_record_slice v1,double_slice v2,u64*printed){i64 v3;conformance_record v4,v7,v10;double v5,v8,v11;i32 v6;u8 v9;
 v3=go_kernel_Thread_Index(c,v0,printed);
-AT_ALIGNED(u64,0x7fffffffffffffffll,v1,v3,346,347)v4=AT_LOAD(v1.p+(u64)v3);v5=go_conformance_record_value(c,v4,printed);v6=(i32)(v3/2ll);AT_ALIGNED(u32,0x80000000ll,v1,v6,346,347)v7=AT_LOAD(v1.p+(u32)v6);v8=go_conformance_record_value(c,v7,printed);v9=(u8)v3;AT_ALIGNED(u32,0xffffffffll,v1,v9,346,347)v10=AT_LOAD(v1.p+(u32)v9);v11=go_conformance_record_value(c,v10,printed);AT_INDEX(v3,v2.len,346)v2.p[v3]=((v5+v8)+v11);return ;}
-AT_FUNC void go_conformance_scaled(at_context*c,kernel_Thread v0,i8_slice v1,i8 v2,u64*printed){i64 v3;v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,348)AT_INDEX(v3,v1.len,348)v1.p[v3]=(i8)((u32)v1.p[v3]*v2);return ;}
-AT_FUNC void go_conformance_scaled2(at_context*c,kernel_Thread v0,at_c64_slice v1,at_c64 v2,u64*printed){i64 v3;v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,348)AT_INDEX(v3,v1.len,348)v1.p[v3]=at_c64_mul(v1.p[v3],v2);return ;}
-AT_FUNC void go_conformance_swapped_func(at_context*c,kernel_Thread v0,kernel_Vec3_x2* v1,kernel_Vec3_slice* v2,u64*printed){i64 v3,v5;kernel_Vec3_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,349)AT_INDEX(v3,2,349)AT_TOUCH((&(*v1).e[v3]),1*sizeof(kernel_Vec3),1,350)(*v1).e[v3]=v4.p[v5];return ;}
-AT_FUNC void go_conformance_swapped_func2(at_context*c,kernel_Thread v0,kernel_Vec3_slice* v1,u16_slice* v2,kernel_Vec3_x2* v3,kernel_Block* v4,u64*printed){kernel_Vec3_slice v5;i64 v6,v8,v9,v10,v12;u16_slice v7;kernel_Vec3 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,351)AT_TOUCH((&(*v3).e[v10]),1*sizeof(kernel_Vec3),0,352)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,351)v5.p[v6]=v11;AT_INDEX(v8,v7.len,351)v7.p[v8]=(u16)v12;return ;}
+AT_ALIGNED(u64,0x7fffffffffffffffll,v1,v3,350,351)v4=AT_LOAD(v1.p+(u64)v3);v5=go_conformance_record_value(c,v4,printed);v6=(i32)(v3/2ll);AT_ALIGNED(u32,0x80000000ll,v1,v6,350,351)v7=AT_LOAD(v1.p+(u32)v6);v8=go_conformance_record_value(c,v7,printed);v9=(u8)v3;AT_ALIGNED(u32,0xffffffffll,v1,v9,350,351)v10=AT_LOAD(v1.p+(u32)v9);v11=go_conformance_record_value(c,v10,printed);AT_INDEX(v3,v2.len,350)v2.p[v3]=((v5+v8)+v11);return ;}
+AT_FUNC void go_conformance_scaled(at_context*c,kernel_Thread v0,i8_slice v1,i8 v2,u64*printed){i64 v3;v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,352)AT_INDEX(v3,v1.len,352)v1.p[v3]=(i8)((u32)v1.p[v3]*v2);return ;}
+AT_FUNC void go_conformance_scaled2(at_context*c,kernel_Thread v0,at_c64_slice v1,at_c64 v2,u64*printed){i64 v3;v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,352)AT_INDEX(v3,v1.len,352)v1.p[v3]=at_c64_mul(v1.p[v3],v2);return ;}
+AT_FUNC void go_conformance_swapped_func(at_context*c,kernel_Thread v0,kernel_Vec3_x2* v1,kernel_Vec3_slice* v2,u64*printed){i64 v3,v5;kernel_Vec3_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,353)AT_INDEX(v3,2,353)AT_TOUCH((&(*v1).e[v3]),1*sizeof(kernel_Vec3),1,354)(*v1).e[v3]=v4.p[v5];return ;}
+AT_FUNC void go_conformance_swapped_func2(at_context*c,kernel_Thread v0,kernel_Vec3_slice* v1,u16_slice* v2,kernel_Vec3_x2* v3,kernel_Block* v4,u64*printed){kernel_Vec3_slice v5;i64 v6,v8,v9,v10,v12;u16_slice v7;kernel_Vec3 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,355)AT_TOUCH((&(*v3).e[v10]),1*sizeof(kernel_Vec3),0,356)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,355)v5.p[v6]=v11;AT_INDEX(v8,v7.len,355)v7.p[v8]=(u16)v12;return ;}
 AT_FUNC void go_conformance_swapped(at_context*c,kernel_Block v0,kernel_Vec3_slice v1,u16_slice v2,u64*printed){kernel_Block v3,v6,v8;kernel_Vec3_slice v4;u16_slice v5;at_struct50 v7;at_struct51 v9;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,32)
 v6=v3;v7.V0=(&AT_SHARED(kernel_Vec3_x2,0));v7.V1=(&v4);AT_STEP(6,29){kernel_Block b=v6;AT_EACH(b,go_conformance_swapped_func(c,t,((at_struct50*)(void*)&v7)->V0,((at_struct50*)(void*)&v7)->V1,printed);)}
 v8=v3;v9.V0=(&v4);v9.V1=(&v5);v9.V2=(&AT_SHARED(kernel_Vec3_x2,0));v9.V3=(&v3);AT_STEP(9,30){kernel_Block b=v8;AT_EACH(b,go_conformance_swapped_func2(c,t,((at_struct51*)(void*)&v9)->V0,((at_struct51*)(void*)&v9)->V1,((at_struct51*)(void*)&v9)->V2,((at_struct51*)(void*)&v9)->V3,printed);)}return ;}
-AT_FUNC void go_conformance_swapped_func3(at_context*c,kernel_Thread v0,kernel_Vec3_x2* v1,kernel_Vec3_slice* v2,u64*printed){i64 v3,v5;kernel_Vec3_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,349)AT_INDEX(v3,2,349)AT_TOUCH((&(*v1).e[v3]),1*sizeof(kernel_Vec3),1,350)(*v1).e[v3]=v4.p[v5];return ;}
-AT_FUNC void go_conformance_swapped_func4(at_context*c,kernel_Thread v0,kernel_Vec3_slice* v1,i64_slice* v2,kernel_Vec3_x2* v3,kernel_Block* v4,u64*printed){kernel_Vec3_slice v5;i64 v6,v8,v9,v10,v12;i64_slice v7;kernel_Vec3 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,351)AT_TOUCH((&(*v3).e[v10]),1*sizeof(kernel_Vec3),0,352)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,351)v5.p[v6]=v11;AT_INDEX(v8,v7.len,351)v7.p[v8]=v12;return ;}
+AT_FUNC void go_conformance_swapped_func3(at_context*c,kernel_Thread v0,kernel_Vec3_x2* v1,kernel_Vec3_slice* v2,u64*printed){i64 v3,v5;kernel_Vec3_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,353)AT_INDEX(v3,2,353)AT_TOUCH((&(*v1).e[v3]),1*sizeof(kernel_Vec3),1,354)(*v1).e[v3]=v4.p[v5];return ;}
+AT_FUNC void go_conformance_swapped_func4(at_context*c,kernel_Thread v0,kernel_Vec3_slice* v1,i64_slice* v2,kernel_Vec3_x2* v3,kernel_Block* v4,u64*printed){kernel_Vec3_slice v5;i64 v6,v8,v9,v10,v12;i64_slice v7;kernel_Vec3 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,355)AT_TOUCH((&(*v3).e[v10]),1*sizeof(kernel_Vec3),0,356)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,355)v5.p[v6]=v11;AT_INDEX(v8,v7.len,355)v7.p[v8]=v12;return ;}
 AT_FUNC void go_conformance_swapped2(at_context*c,kernel_Block v0,kernel_Vec3_slice v1,i64_slice v2,u64*printed){kernel_Block v3,v6,v8;kernel_Vec3_slice v4;i64_slice v5;at_struct50 v7;at_struct52 v9;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,32)
 v6=v3;v7.V0=(&AT_SHARED(kernel_Vec3_x2,0));v7.V1=(&v4);AT_STEP(6,29){kernel_Block b=v6;AT_EACH(b,go_conformance_swapped_func3(c,t,((at_struct50*)(void*)&v7)->V0,((at_struct50*)(void*)&v7)->V1,printed);)}
 v8=v3;v9.V0=(&v4);v9.V1=(&v5);v9.V2=(&AT_SHARED(kernel_Vec3_x2,0));v9.V3=(&v3);AT_STEP(9,30){kernel_Block b=v8;AT_EACH(b,go_conformance_swapped_func4(c,t,((at_struct52*)(void*)&v9)->V0,((at_struct52*)(void*)&v9)->V1,((at_struct52*)(void*)&v9)->V2,((at_struct52*)(void*)&v9)->V3,printed);)}return ;}
-AT_FUNC void go_conformance_swapped_func5(at_context*c,kernel_Thread v0,conformance_affine_x2_x2* v1,conformance_affine_x2_slice* v2,u64*printed){i64 v3,v5;conformance_affine_x2_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,349)AT_INDEX(v3,2,349)AT_TOUCH((&(*v1).e[v3]),1*sizeof(conformance_affine_x2),1,350)(*v1).e[v3]=v4.p[v5];return ;}
-AT_FUNC void go_conformance_swapped_func6(at_context*c,kernel_Thread v0,conformance_affine_x2_slice* v1,u16_slice* v2,conformance_affine_x2_x2* v3,kernel_Block* v4,u64*printed){conformance_affine_x2_slice v5;i64 v6,v8,v9,v10,v12;u16_slice v7;conformance_affine_x2 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,351)AT_TOUCH((&(*v3).e[v10]),1*sizeof(conformance_affine_x2),0,352)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,351)v5.p[v6]=v11;AT_INDEX(v8,v7.len,351)v7.p[v8]=(u16)v12;return ;}
+AT_FUNC void go_conformance_swapped_func5(at_context*c,kernel_Thread v0,conformance_affine_x2_x2* v1,conformance_affine_x2_slice* v2,u64*printed){i64 v3,v5;conformance_affine_x2_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,353)AT_INDEX(v3,2,353)AT_TOUCH((&(*v1).e[v3]),1*sizeof(conformance_affine_x2),1,354)(*v1).e[v3]=v4.p[v5];return ;}
+AT_FUNC void go_conformance_swapped_func6(at_context*c,kernel_Thread v0,conformance_affine_x2_slice* v1,u16_slice* v2,conformance_affine_x2_x2* v3,kernel_Block* v4,u64*printed){conformance_affine_x2_slice v5;i64 v6,v8,v9,v10,v12;u16_slice v7;conformance_affine_x2 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,355)AT_TOUCH((&(*v3).e[v10]),1*sizeof(conformance_affine_x2),0,356)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,355)v5.p[v6]=v11;AT_INDEX(v8,v7.len,355)v7.p[v8]=(u16)v12;return ;}
 AT_FUNC void go_conformance_swapped3(at_context*c,kernel_Block v0,conformance_affine_x2_slice v1,u16_slice v2,u64*printed){kernel_Block v3,v6,v8;conformance_affine_x2_slice v4;u16_slice v5;at_struct53 v7;at_struct54 v9;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,48)
 v6=v3;v7.V0=(&AT_SHARED(conformance_affine_x2_x2,0));v7.V1=(&v4);AT_STEP(6,29){kernel_Block b=v6;AT_EACH(b,go_conformance_swapped_func5(c,t,((at_struct53*)(void*)&v7)->V0,((at_struct53*)(void*)&v7)->V1,printed);)}
 v8=v3;v9.V0=(&v4);v9.V1=(&v5);v9.V2=(&AT_SHARED(conformance_affine_x2_x2,0));v9.V3=(&v3);AT_STEP(9,30){kernel_Block b=v8;AT_EACH(b,go_conformance_swapped_func6(c,t,((at_struct54*)(void*)&v9)->V0,((at_struct54*)(void*)&v9)->V1,((at_struct54*)(void*)&v9)->V2,((at_struct54*)(void*)&v9)->V3,printed);)}return ;}
-AT_FUNC void go_conformance_swapped_func7(at_context*c,kernel_Thread v0,conformance_affine_x2_x2* v1,conformance_affine_x2_slice* v2,u64*printed){i64 v3,v5;conformance_affine_x2_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,349)AT_INDEX(v3,2,349)AT_TOUCH((&(*v1).e[v3]),1*sizeof(conformance_affine_x2),1,350)(*v1).e[v3]=v4.p[v5];return ;}
-AT_FUNC void go_conformance_swapped_func8(at_context*c,kernel_Thread v0,conformance_affine_x2_slice* v1,i64_slice* v2,conformance_affine_x2_x2* v3,kernel_Block* v4,u64*printed){conformance_affine_x2_slice v5;i64 v6,v8,v9,v10,v12;i64_slice v7;conformance_affine_x2 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,351)AT_TOUCH((&(*v3).e[v10]),1*sizeof(conformance_affine_x2),0,352)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,351)v5.p[v6]=v11;AT_INDEX(v8,v7.len,351)v7.p[v8]=v12;return ;}
+AT_FUNC void go_conformance_swapped_func7(at_context*c,kernel_Thread v0,conformance_affine_x2_x2* v1,conformance_affine_x2_slice* v2,u64*printed){i64 v3,v5;conformance_affine_x2_slice v4;v3=go_kernel_Thread_X(c,v0,printed);v4=(*v2);v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v4.len,353)AT_INDEX(v3,2,353)AT_TOUCH((&(*v1).e[v3]),1*sizeof(conformance_affine_x2),1,354)(*v1).e[v3]=v4.p[v5];return ;}
+AT_FUNC void go_conformance_swapped_func8(at_context*c,kernel_Thread v0,conformance_affine_x2_slice* v1,i64_slice* v2,conformance_affine_x2_x2* v3,kernel_Block* v4,u64*printed){conformance_affine_x2_slice v5;i64 v6,v8,v9,v10,v12;i64_slice v7;conformance_affine_x2 v11;v5=(*v1);v6=go_kernel_Thread_Index(c,v0,printed);v7=(*v2);v8=go_kernel_Thread_Index(c,v0,printed);v9=go_kernel_Thread_X(c,v0,printed);v10=(i64)((u64)1ll-v9);AT_INDEX(v10,2,355)AT_TOUCH((&(*v3).e[v10]),1*sizeof(conformance_affine_x2),0,356)v11=(*v3).e[v10];v12=go_kernel_Block_Size(c,(*v4),printed);AT_INDEX(v6,v5.len,355)v5.p[v6]=v11;AT_INDEX(v8,v7.len,355)v7.p[v8]=v12;return ;}
 AT_FUNC void go_conformance_swapped4(at_context*c,kernel_Block v0,conformance_affine_x2_slice v1,i64_slice v2,u64*printed){kernel_Block v3,v6,v8;conformance_affine_x2_slice v4;i64_slice v5;at_struct53 v7;at_struct55 v9;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,48)
 v6=v3;v7.V0=(&AT_SHARED(conformance_affine_x2_x2,0));v7.V1=(&v4);AT_STEP(6,29){kernel_Block b=v6;AT_EACH(b,go_conformance_swapped_func7(c,t,((at_struct53*)(void*)&v7)->V0,((at_struct53*)(void*)&v7)->V1,printed);)}
@@ -2636,16 +2643,16 @@ return v19;}
 AT_FUNC double go_math_Mod(at_context*c,double v0,double v1,u64*printed){double v2;
 v2=go_math_mod(c,v0,v1,printed);return v2;}
 AT_FUNC void go_conformance_transcendentals(at_context*c,kernel_Thread v0,double_slice v1,double_x10_slice v2,u64*printed){i64 v3,v5;double v4,v7,v8,v9,v10,v11,v12,v13,v14,v15;double_x10 v6;
-v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,353)v4=v1.p[v3];
+v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,357)v4=v1.p[v3];
 v5=go_kernel_Thread_Index(c,v0,printed);v6=AT_ZERO(double_x10);
 v7=go_math_Sin(c,v4,printed);v6.e[0ll]=v7;v8=go_math_Cos(c,v4,printed);v6.e[1ll]=v8;v9=go_math_Atan2(c,v4,2.,printed);v6.e[2ll]=v9;v10=go_math_Exp(c,v4,printed);v6.e[3ll]=v10;v11=go_math_Log(c,v4,printed);v6.e[4ll]=v11;v6.e[5ll]=AT_MATH(pow)(1.5,v4);v12=go_math_Hypot(c,v4,3.,printed);v6.e[6ll]=v12;v13=go_math_Tanh(c,v4,printed);v6.e[7ll]=v13;v14=go_math_Erf(c,v4,printed);v6.e[8ll]=v14;v15=go_math_Mod(c,v4,0.7,printed);v6.e[9ll]=v15;
-AT_INDEX(v5,v2.len,354)v2.p[v5]=v6;return ;}
+AT_INDEX(v5,v2.len,358)v2.p[v5]=v6;return ;}
 AT_FUNC void* go_conformance_counter(at_context*c,u64 v0,u64*lent0,at_struct34*lent1,u64*printed){
 (*lent0)=v0;(*lent1).V0=(&(*lent0));return (void*)&(*lent1);}
 AT_FUNC float go_conformance_program0_func(at_context*c,float v0,float* v1,float* v2,u64*printed){float v3,v5;u16 v4;
 v3=((*v1)+v0);(*v1)=v3;
 v4=go_kernel_ToFloat16(c,((*v2)/(*v2)),printed);v5=go_kernel_Float16_Float32(c,v4,printed);return v5;}
-AT_FUNC float go_conformance_apply(at_context*c,void* v0,float v1,u64*printed){float v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program0_func(c,v1,((at_struct56*)v0)->V0,((at_struct56*)v0)->V1,printed);return v2;}
+AT_FUNC float go_conformance_apply(at_context*c,void* v0,float v1,u64*printed){float v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program0_func(c,v1,((at_struct56*)v0)->V0,((at_struct56*)v0)->V1,printed);return v2;}
 AT_FUNC i8 go_conformance_opaque(at_context*c,i8 v0,u64*printed){return v0;}
 AT_FUNC u32 go_conformance_opaque2(at_context*c,u32 v0,u64*printed){return v0;}
 AT_FUNC i64 go_conformance_opaque3(at_context*c,i64 v0,u64*printed){return v0;}
@@ -2658,20 +2665,20 @@ return 1ull;b2:;
 return at_bits(v0);}
 AT_FUNC u64 go_conformance_counter_func(at_context*c,u64 v0,u64* v1,u64*printed){u64 v2;v2=go_conformance_bump(c,v1,v0,printed);return v2;}
 AT_FUNC u16 go_slices_Max(at_context*c,u16_slice v0,u64*printed){u16 v1,v2,v4;i64 v3,v5;if(!(v0.len<1ll)){goto b2;}
-AT_FAIL(356,0,0)b2:;
-AT_INDEX(0ll,v0.len,357)v1=v0.p[0ll];v2=v1;v3=1ll;b3:;if(!(v3<v0.len)){goto b5;}
-AT_INDEX(v3,v0.len,358)v4=at_max_i32(v2,v0.p[v3]);
+AT_FAIL(360,0,0)b2:;
+AT_INDEX(0ll,v0.len,361)v1=v0.p[0ll];v2=v1;v3=1ll;b3:;if(!(v3<v0.len)){goto b5;}
+AT_INDEX(v3,v0.len,362)v4=at_max_i32(v2,v0.p[v3]);
 v5=(i64)((u64)v3+1ll);v2=v4;v3=v5;goto b3;b5:;
 return v2;}
 AT_FUNC double go_conformance_program0_func2(at_context*c,double v0,double* v1,double* v2,u64*printed){double v3;
 v3=((*v1)+v0);(*v1)=v3;
 return ((-(*v2))/(*v1));}
-AT_FUNC double go_conformance_apply2(at_context*c,void* v0,double v1,u64*printed){double v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program0_func2(c,v1,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1,printed);return v2;}
+AT_FUNC double go_conformance_apply2(at_context*c,void* v0,double v1,u64*printed){double v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program0_func2(c,v1,((at_struct57*)v0)->V0,((at_struct57*)v0)->V1,printed);return v2;}
 AT_FUNC u64 go_conformance_program0(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5,v65;i32_x3 v4;u64 v6,v35,v36,v45,v46,v47,v48,v49,v51,v52,v53,v54,v55,v57,v59,v60,v66,v69,kept0;void *v7;u16_x6 v8;u16_slice v9,v34;i8 v10,v11,v28,v30;i32 v12,v13;i64 v14,v15,v39,v40,v42,v67,v68;u8 v16,v17;u16 v18,v19,v44,v56,v61,v62;u32 v20,v21,v29,v31,v32,v33,v37,v38,v41,v43;float v22,v23,v27;double v24,v25,v64;at_struct56 v26;u64_x28 v50,v58;at_struct57 v63;at_struct34 kept1;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,359)v6=v1;
-v7=go_conformance_counter(c,v0,&kept0,&kept1,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,360)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
+AT_BOUND(2ll,11,363)v6=v1;
+v7=go_conformance_counter(c,v0,&kept0,&kept1,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,364)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
 v10=(i8)v0;v11=(i8)v1;
 v12=(i32)v0;v13=(i32)v1;
 v14=(i64)v0;v15=(i64)v1;
@@ -2683,14 +2690,14 @@ v2.inner=v5.inner;
 v26.V0=(&v23);v26.V1=(&v22);
 v27=go_conformance_apply(c,(void*)&v26,(v23/v22),printed);v22=v27;
 v2.inner.w=(v2.inner.w+(u64)((u8)v20/64));
-v28=go_conformance_opaque(c,52,printed);v29=((u32)(i8)((u32)v28-v10)%3u);AT_INDEX(v29,3,361)v30=(v2.inner.b|1);AT_CHECK(v30!=0,362,0,0)v31=((u32)(i8)(v30==-1?(i8)((u32)0-v10):v10/v30)%11u);AT_BOUND(v31,11,363)
-v32=((u32)(v14&v15)%3u);AT_INDEX(v32,3,364)v33=((u32)(v14&~v15)%11u);AT_BOUND(v33,11,365)v34.p=(u16*)v2.large.e+(i64)v33;v34.len=11-(i64)v33;v34.cap=11-(i64)v33;
-v35=(u64)v34.len;AT_CHECK(v35!=0,366,0,0)v36=(v0%v35);AT_INDEX(v36,v34.len,367)v37=(v21%11u);AT_INDEX(v37,11,367)if((!((u16)((u32)v34.p[v36]-v2.large.e[v37])==(u16)((u32)v18<<7ull)))){goto b5;}goto b4;b1:;
+v28=go_conformance_opaque(c,52,printed);v29=((u32)(i8)((u32)v28-v10)%3u);AT_INDEX(v29,3,365)v30=(v2.inner.b|1);AT_CHECK(v30!=0,366,0,0)v31=((u32)(i8)(v30==-1?(i8)((u32)0-v10):v10/v30)%11u);AT_BOUND(v31,11,367)
+v32=((u32)(v14&v15)%3u);AT_INDEX(v32,3,368)v33=((u32)(v14&~v15)%11u);AT_BOUND(v33,11,369)v34.p=(u16*)v2.large.e+(i64)v33;v34.len=11-(i64)v33;v34.cap=11-(i64)v33;
+v35=(u64)v34.len;AT_CHECK(v35!=0,370,0,0)v36=(v0%v35);AT_INDEX(v36,v34.len,371)v37=(v21%11u);AT_INDEX(v37,11,371)if((!((u16)((u32)v34.p[v36]-v2.large.e[v37])==(u16)((u32)v18<<7ull)))){goto b5;}goto b4;b1:;
 v22=(v22+(-((float)v14/(v23+v23))));
 v38=go_conformance_opaque2(c,124u,printed);v25=(v25+(-(-(double)v38)));v39=v14;b2:;
 v40=go_conformance_opaque3(c,116ll,printed);v41=((u32)(i64)((u64)v40+57ll)%4u);if((v41==0u)){goto b7;}goto b9;b3:;
 v42=(i64)((u64)v14+(i64)(u16)((u32)v19*53));v39=v42;goto b2;b4:;
-v43=(v21|1u);AT_CHECK(v43!=0,366,0,0)if((!((v21/v43)==at_min_u32(v20,v20)))){goto b3;}goto b1;b5:;if(((v25*v24)>(v24+v25))){goto b4;}goto b1;b6:;
+v43=(v21|1u);AT_CHECK(v43!=0,370,0,0)if((!((v21/v43)==at_min_u32(v20,v20)))){goto b3;}goto b1;b5:;if(((v25*v24)>(v24+v25))){goto b4;}goto b1;b6:;
 v45=v2.inner.w;v46=go_conformance_opaque4(c,77ull,printed);v47=go_conformance_bump(c,(&v6),((v45<<1ull)^v46),printed);v48=go_conformance_bump(c,(&v6),1ull,printed);v49=(0ull+(v47-(v48*3ull)));
 v50=AT_ZERO(u64_x28);
 v50.e[0ll]=(u64)v10;v50.e[1ll]=(u64)v11;
@@ -2701,14 +2708,14 @@ v50.e[8ll]=(u64)v44;v50.e[9ll]=(u64)v19;
 v50.e[10ll]=(u64)v20;v50.e[11ll]=(u64)v21;
 v50.e[12ll]=v0;v50.e[13ll]=v1;
 v51=go_conformance_floatBits(c,(double)v22,printed);v50.e[14ll]=v51;v52=go_conformance_floatBits(c,(double)v23,printed);v50.e[15ll]=v52;v53=go_conformance_floatBits(c,v24,printed);v50.e[16ll]=v53;v54=go_conformance_floatBits(c,v25,printed);v50.e[17ll]=v54;
-AT_CHECK(v7,368,0,0)v55=go_conformance_counter_func(c,1ull,((at_struct34*)v7)->V0,printed);v50.e[18ll]=v55;v50.e[19ll]=(u64)v9.len;v56=go_slices_Max(c,v9,printed);v50.e[20ll]=(u64)v56;v50.e[21ll]=v6;v50.e[22ll]=(u64)AT_SELECT(v32==0,v2.small.e[0],AT_SELECT(v32==1,v2.small.e[1],v2.small.e[2]));AT_INDEX(0ll,v34.len,369)v50.e[23ll]=(u64)v34.p[0ll];v50.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v57=(v1%11ull);AT_INDEX(v57,11,369)v50.e[25ll]=(u64)v2.large.e[v57];v50.e[26ll]=(u64)v5.inner.b;v50.e[27ll]=v2.inner.w;
+AT_CHECK(v7,372,0,0)v55=go_conformance_counter_func(c,1ull,((at_struct34*)v7)->V0,printed);v50.e[18ll]=v55;v50.e[19ll]=(u64)v9.len;v56=go_slices_Max(c,v9,printed);v50.e[20ll]=(u64)v56;v50.e[21ll]=v6;v50.e[22ll]=(u64)AT_SELECT(v32==0,v2.small.e[0],AT_SELECT(v32==1,v2.small.e[1],v2.small.e[2]));AT_INDEX(0ll,v34.len,373)v50.e[23ll]=(u64)v34.p[0ll];v50.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v57=(v1%11ull);AT_INDEX(v57,11,373)v50.e[25ll]=(u64)v2.large.e[v57];v50.e[26ll]=(u64)v5.inner.b;v50.e[27ll]=v2.inner.w;
 v58=v50;v66=v49;v67=(-1ll);goto b11;b7:;
-v59=(u64)v34.len;AT_CHECK(v59!=0,370,0,0)v60=(v0%v59);AT_INDEX(v60,v34.len,371)v61=(u16)((u32)v18-(u16)((u32)0-at_max_i32(at_min_i32(v34.p[v60],v19),v18)));v62=v61;b8:;
+v59=(u64)v34.len;AT_CHECK(v59!=0,374,0,0)v60=(v0%v59);AT_INDEX(v60,v34.len,375)v61=(u16)((u32)v18-(u16)((u32)0-at_max_i32(at_min_i32(v34.p[v60],v19),v18)));v62=v61;b8:;
 v63.V0=(&v25);v63.V1=(&v24);
 v64=go_conformance_apply2(c,(void*)&v63,(v24-v25),printed);v24=v64;
 v65=v2;v2=v5;v5=v65;v44=v62;goto b6;b9:;if((v41==1u)){v62=v18;goto b8;}if((v41==2u)){v62=v18;goto b8;}v44=v18;goto b6;b11:;
 v68=(i64)((u64)v67+1ll);if(!(v68<28ll)){goto b13;}
-AT_INDEX(v68,28,372)
+AT_INDEX(v68,28,376)
 v69=((v66*1099511628211ull)+v58.e[v68]);v66=v69;v67=v68;goto b11;b13:;
 return v66;}
 AT_FUNC void* go_conformance_counter2(at_context*c,u64 v0,at_struct34*lent0,u64*printed){u64 v1;
@@ -2717,12 +2724,12 @@ AT_FUNC double go_conformance_opaque5(at_context*c,double v0,u64*printed){return
 AT_FUNC u16 go_conformance_program1_func(at_context*c,u16 v0,u16* v1,u16* v2,u64*printed){u16 v3;
 v3=(u16)((u32)(*v1)+v0);(*v1)=v3;
 return ((*v2)^(*v2));}
-AT_FUNC u16 go_conformance_apply3(at_context*c,void* v0,u16 v1,u64*printed){u16 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program1_func(c,v1,((at_struct59*)v0)->V0,((at_struct59*)v0)->V1,printed);return v2;}
+AT_FUNC u16 go_conformance_apply3(at_context*c,void* v0,u16 v1,u64*printed){u16 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program1_func(c,v1,((at_struct59*)v0)->V0,((at_struct59*)v0)->V1,printed);return v2;}
 AT_FUNC u64 go_conformance_program1(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5,v17;i32_x3 v4;u64 v6,v18,v19,v20,v21,v22,v32,v33,v34,v35,v36,v38,v40,v43;u16_slice v7,v9;u16_x6 v8;i8 v10;i64 v11,v12,v23,v41,v42;u16 v13,v14,v26,v28,v29,v37;u32 v15,v27;double v16,v24;at_struct59 v25;float v30;u64_x28 v31,v39;at_struct34 kept0;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,373)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
-go_conformance_counter2(c,v0,&kept0,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,374)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
+AT_BOUND(2ll,11,377)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
+go_conformance_counter2(c,v0,&kept0,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,378)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
 v10=(i8)v0;
 v11=(i64)v0;v12=(i64)v1;
 v13=(u16)v0;v14=(u16)v1;
@@ -2745,10 +2752,10 @@ v31.e[8ll]=(u64)v13;v31.e[9ll]=(u64)v14;
 v31.e[10ll]=(u64)(u32)v0;v31.e[11ll]=(u64)v15;
 v31.e[12ll]=v0;v31.e[13ll]=v1;
 v32=go_conformance_floatBits(c,(double)at_frombitsf((u32)v0),printed);v31.e[14ll]=v32;v33=go_conformance_floatBits(c,(double)v30,printed);v31.e[15ll]=v33;v34=go_conformance_floatBits(c,v16,printed);v31.e[16ll]=v34;v35=go_conformance_floatBits(c,(at_frombits(v1)-((double)(i64)((u64)v23*v12)*at_min(v16,v24))),printed);v31.e[17ll]=v35;
-v36=go_conformance_opaque4(c,1ull,printed);v31.e[18ll]=v36;v31.e[19ll]=(u64)v9.len;v37=go_slices_Max(c,v9,printed);v31.e[20ll]=(u64)v37;v31.e[21ll]=v6;v31.e[22ll]=(u64)v2.small.e[2ll];AT_INDEX(0ll,v7.len,375)v31.e[23ll]=(u64)v7.p[0ll];v31.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v38=(v1%11ull);AT_INDEX(v38,11,375)v31.e[25ll]=(u64)v2.large.e[v38];v31.e[26ll]=(u64)v5.inner.b;v31.e[27ll]=v2.inner.w;
+v36=go_conformance_opaque4(c,1ull,printed);v31.e[18ll]=v36;v31.e[19ll]=(u64)v9.len;v37=go_slices_Max(c,v9,printed);v31.e[20ll]=(u64)v37;v31.e[21ll]=v6;v31.e[22ll]=(u64)v2.small.e[2ll];AT_INDEX(0ll,v7.len,379)v31.e[23ll]=(u64)v7.p[0ll];v31.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v38=(v1%11ull);AT_INDEX(v38,11,379)v31.e[25ll]=(u64)v2.large.e[v38];v31.e[26ll]=(u64)v5.inner.b;v31.e[27ll]=v2.inner.w;
 v39=v31;v40=v22;v41=(-1ll);b1:;
 v42=(i64)((u64)v41+1ll);if(!(v42<28ll)){goto b3;}
-AT_INDEX(v42,28,376)
+AT_INDEX(v42,28,380)
 v43=((v40*1099511628211ull)+v39.e[v42]);v40=v43;v41=v42;goto b1;b3:;
 return v40;}
 AT_FUNC void* go_conformance_counter3(at_context*c,u64 v0,u64*lent0,at_struct34*lent1,u64*printed){
@@ -2758,7 +2765,7 @@ AT_FUNC u8 go_conformance_opaque7(at_context*c,u8 v0,u64*printed){return v0;}
 AT_FUNC u8 go_conformance_program2_func(at_context*c,u8 v0,u8* v1,u8* v2,u64*printed){u8 v3,v4,v5,v6,v7;
 v3=(u8)((u32)(*v1)+v0);(*v1)=v3;
 v4=(*v1);v5=(*v2);v6=(*v2);v7=go_conformance_opaque7(c,109,printed);return at_max_i32((v4&~v5),(u8)((u32)v6*v7));}
-AT_FUNC u8 go_conformance_apply4(at_context*c,void* v0,u8 v1,u64*printed){u8 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program2_func(c,v1,((at_struct60*)v0)->V0,((at_struct60*)v0)->V1,printed);return v2;}
+AT_FUNC u8 go_conformance_apply4(at_context*c,void* v0,u8 v1,u64*printed){u8 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program2_func(c,v1,((at_struct60*)v0)->V0,((at_struct60*)v0)->V1,printed);return v2;}
 AT_FUNC bool go_cmp_isNaN5(at_context*c,u16 v0,u64*printed){
 return (!(v0==v0));}
 AT_FUNC i64 go_cmp_Compare5(at_context*c,u16 v0,u16 v1,u64*printed){bool v2,v3;
@@ -2771,13 +2778,13 @@ return (-1ll);b8:;if(!(v0>v1)){goto b10;}
 return 1ll;b10:;
 return 0ll;}
 AT_FUNC void go_slices_insertAtGap4(at_context*c,u16_slice v0,i64 v1,void* v2,u64*printed){i64 v3,v5,v6,v7,v8,v9,v11;u16 v4,v10;v3=v1;b1:;if(!(v3<v0.len)){goto b3;}
-AT_INDEX(v3,v0.len,315)v4=v0.p[v3];v8=v3;goto b6;b3:;
+AT_INDEX(v3,v0.len,319)v4=v0.p[v3];v8=v3;goto b6;b3:;
 return ;b4:;
-v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,316)AT_INDEX(v8,v0.len,316)v0.p[v8]=v0.p[v5];
+v5=(i64)((u64)v8-v1);AT_INDEX(v5,v0.len,320)AT_INDEX(v8,v0.len,320)v0.p[v8]=v0.p[v5];
 v6=(i64)((u64)v8-v1);v8=v6;goto b6;b5:;
-AT_INDEX(v8,v0.len,317)v0.p[v8]=v4;
+AT_INDEX(v8,v0.len,321)v0.p[v8]=v4;
 v7=(i64)((u64)v3+1ll);v3=v7;goto b1;b6:;if(!(v8>=v1)){goto b5;}
-v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,318)v10=v0.p[v9];AT_CHECK(v2,319,0,0)v11=go_cmp_Compare5(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
+v9=(i64)((u64)v8-v1);AT_INDEX(v9,v0.len,322)v10=v0.p[v9];AT_CHECK(v2,323,0,0)v11=go_cmp_Compare5(c,v4,v10,printed);if((v11<0ll)){goto b4;}goto b5;}
 AT_FUNC void go_slices_SortFunc4(at_context*c,u16_slice v0,void* v1,u64*printed){i64 v2,v3,v4,v5;v3=1ll;goto b2;b1:;
 v2=(i64)((u64)(i64)((u64)3ll*v3)+1ll);v3=v2;b2:;if(!(v0.len>12ll)){v5=v3;goto b6;}if((v3<(v0.len/3ll))){goto b1;}v5=v3;goto b6;b4:;
 go_slices_insertAtGap4(c,v0,v5,v1,printed);
@@ -2787,13 +2794,13 @@ AT_FUNC void go_slices_Sort3(at_context*c,u16_slice v0,u64*printed){go_slices_So
 AT_FUNC u64 go_conformance_program2_func2(at_context*c,u64 v0,u64* v1,conformance_state* v2,i64* v3,u64*printed){u64 v4;
 v4=((*v1)+v0);(*v1)=v4;
 return (at_min_u64((*v2).inner.w,(*v1))+(u64)(*v3));}
-AT_FUNC u64 go_conformance_apply5(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program2_func2(c,v1,((at_struct61*)v0)->V0,((at_struct61*)v0)->V1,((at_struct61*)v0)->V2,printed);return v2;}
+AT_FUNC u64 go_conformance_apply5(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program2_func2(c,v1,((at_struct61*)v0)->V0,((at_struct61*)v0)->V1,((at_struct61*)v0)->V2,printed);return v2;}
 AT_FUNC u16 go_conformance_opaque8(at_context*c,u16 v0,u64*printed){return v0;}
 AT_FUNC u64 go_conformance_program2(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5,v174,v181;i32_x3 v4;u64 v6,v23,v30,v44,v45,v46,v51,v61,v62,v63,v64,v66,v74,v75,v76,v77,v85,v86,v87,v91,v92,v93,v94,v95,v96,v98,v99,v105,v106,v115,v116,v122,v129,v130,v131,v132,v133,v135,v138,v143,v144,v145,v150,v161,v165,v170,v173,v183,v186,kept0;u16_slice v7,v10,v49,v52,v53,v67,v70,v71,v72,v88,v101,v118,v123,v139,v151,v157,v159,v160,v166;void *v8,*v31,*v89,*v124;u16_x6 v9;i8 v11,v12,v28,v125,v171,v175,v176,v177,v178,v179,v180;i32 v13,v14,v90,v109;i64 v15,v16,v33,v36,v37,v69,v82,v83,v156,v184,v185;u8 v17,v18,v34,v43,v56,v57,v58,v59,v108,v110,v111,v112,v120,v121,v154;u16 v19,v20,v35,v38,v73,v79,v102,v114,v134,v146,v148,v149;u32 v21,v22,v29,v47,v48,v50,v60,v65,v68,v78,v84,v97,v100,v107,v113,v117,v126,v127,v137,v140,v141,v142,v147,v152,v153,v155,v162,v163,v164,v167,v168,v169,v172,v182;float v24,v25,v32,v39,v40,v41,v42,v54,v80,v81,v103;double v26,v27,v119;at_struct60 v55;at_struct61 v104;u64_x28 v128,v136;u16_x2 v158;at_struct34 kept1;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,377)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
-v8=go_conformance_counter3(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,378)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
+AT_BOUND(2ll,11,381)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
+v8=go_conformance_counter3(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,382)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
 v11=(i8)v0;v12=(i8)v1;
 v13=(i32)v0;v14=(i32)v1;
 v16=(i64)v1;v15=(i64)v0;
@@ -2804,35 +2811,35 @@ v23=v1;
 v24=at_frombitsf((u32)v0);v25=((float)(i16)v1/8.f);v26=(double)(i32)v0;v27=at_frombits(v1);
 v28=go_conformance_opaque(c,23,printed);v29=((u32)(v12^v28)%4u);if((v29==0u)){goto b2;}goto b4;b1:;
 v33=v15;v34=v17;v35=(u16)((u32)v19-((u16)(v34<64?(i64)((u64)v33<<v34):(i64)0)>>7ull));
-v36=v15;v37=(v15|1ll);AT_CHECK(v37!=0,379,0,0)if(((i64)((u64)v15+v16)<=(i64)(v37==-1?(i64)((u64)0-v36):v36/v37))){goto b6;}goto b10;b2:;
+v36=v15;v37=(v15|1ll);AT_CHECK(v37!=0,383,0,0)if(((i64)((u64)v15+v16)<=(i64)(v37==-1?(i64)((u64)0-v36):v36/v37))){goto b6;}goto b10;b2:;
 v38=go_kernel_ToFloat16(c,v25,printed);v39=go_kernel_Float16_Float32(c,v38,printed);v40=go_conformance_opaque6(c,75.f,printed);v41=((v39+(v24+v40))-((float)v23-v25));v42=v41;b3:;
-v43=(v17%3);AT_INDEX(v43,3,380)v44=go_conformance_bump(c,(&v6),(u64)(i32)((u32)v2.small.e[2ll]*AT_SELECT(v43==0,v2.small.e[0],AT_SELECT(v43==1,v2.small.e[1],v2.small.e[2]))),printed);v45=go_conformance_bump(c,(&v6),1ull,printed);v46=(0ull+(v44-(v45*3ull)));v30=v46;v31=v8;v32=v42;goto b1;b4:;if((v29==1u)){v42=v24;goto b3;}if((v29==2u)){v42=v24;goto b3;}v30=0ull;v31=v8;v32=v24;goto b1;b6:;
-v47=((u32)(v16^v16)%3u);AT_INDEX(v47,3,381)v48=((u32)at_min_i64(v16,v16)%11u);AT_BOUND(v48,11,382)v49.p=(u16*)v2.large.e+(i64)v48;v49.len=11-(i64)v48;v49.cap=11-(i64)v48;
+v43=(v17%3);AT_INDEX(v43,3,384)v44=go_conformance_bump(c,(&v6),(u64)(i32)((u32)v2.small.e[2ll]*AT_SELECT(v43==0,v2.small.e[0],AT_SELECT(v43==1,v2.small.e[1],v2.small.e[2]))),printed);v45=go_conformance_bump(c,(&v6),1ull,printed);v46=(0ull+(v44-(v45*3ull)));v30=v46;v31=v8;v32=v42;goto b1;b4:;if((v29==1u)){v42=v24;goto b3;}if((v29==2u)){v42=v24;goto b3;}v30=0ull;v31=v8;v32=v24;goto b1;b6:;
+v47=((u32)(v16^v16)%3u);AT_INDEX(v47,3,385)v48=((u32)at_min_i64(v16,v16)%11u);AT_BOUND(v48,11,386)v49.p=(u16*)v2.large.e+(i64)v48;v49.len=11-(i64)v48;v49.cap=11-(i64)v48;
 v50=((u32)(i8)((u32)0-v12)%5u);if((0u<v50)){v66=v30;v67=v10;v68=0u;goto b12;}v51=v30;v52=v49;v53=v10;v54=v25;b7:;
 v55.V0=(&v18);v55.V1=(&v17);v56=v17;v57=go_conformance_opaque7(c,48,printed);
 v58=go_conformance_apply4(c,(void*)&v55,(v56|v57),printed);v17=v58;
 v59=v17;v60=((u32)(v59<8?(i8)((u32)v11<<v59):(i8)0)%4u);if((v60==0u)){goto b20;}goto b22;b8:;
-v61=(u64)v7.len;AT_CHECK(v61!=0,383,0,0)v62=(v0%v61);AT_INDEX(v62,v7.len,384)v63=(u64)v7.len;AT_CHECK(v63!=0,383,0,0)v64=(v0%v63);AT_INDEX(v64,v7.len,384)v65=((u32)(u16)((u32)v7.p[v62]-v7.p[v64])%4u);if((v65==0u)){goto b15;}goto b17;b9:;if((!((u32)v2.inner.w==at_min_u32(v21,v21)))){goto b11;}goto b6;b10:;if(((i64)((u64)v16-v16)<=(v15>>1ull))){goto b9;}goto b6;b11:;if((!((v2.inner.w^v23)==(v23^v0)))){goto b6;}goto b8;b12:;
-v69=at_min_i64(v67.len,4ll);AT_BOUND(v69,v67.cap,385)v70.p=v67.p;v70.len=(i64)v69;v70.cap=v67.cap;AT_BOUND(5ll,11,386)AT_BOUND(3ll,(i64)5ll,387)v71.p=(u16*)v2.large.e+(i64)3ll;v71.len=(i64)5ll-(i64)3ll;v71.cap=11-(i64)3ll;{u16_slice s=v70,end=s;s.len+=end.len=v71.len;AT_BOUND(s.len,s.cap,388)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v71.len);if(n){if((u64)end.p<(u64)v71.p)for(i64 i=0;i<n;i++)end.p[i]=v71.p[i];else for(i64 i=n;i--;)end.p[i]=v71.p[i];}n;}v72=s;}
+v61=(u64)v7.len;AT_CHECK(v61!=0,387,0,0)v62=(v0%v61);AT_INDEX(v62,v7.len,388)v63=(u64)v7.len;AT_CHECK(v63!=0,387,0,0)v64=(v0%v63);AT_INDEX(v64,v7.len,388)v65=((u32)(u16)((u32)v7.p[v62]-v7.p[v64])%4u);if((v65==0u)){goto b15;}goto b17;b9:;if((!((u32)v2.inner.w==at_min_u32(v21,v21)))){goto b11;}goto b6;b10:;if(((i64)((u64)v16-v16)<=(v15>>1ull))){goto b9;}goto b6;b11:;if((!((v2.inner.w^v23)==(v23^v0)))){goto b6;}goto b8;b12:;
+v69=at_min_i64(v67.len,4ll);AT_BOUND(v69,v67.cap,389)v70.p=v67.p;v70.len=(i64)v69;v70.cap=v67.cap;AT_BOUND(5ll,11,390)AT_BOUND(3ll,(i64)5ll,391)v71.p=(u16*)v2.large.e+(i64)3ll;v71.len=(i64)5ll-(i64)3ll;v71.cap=11-(i64)3ll;{u16_slice s=v70,end=s;s.len+=end.len=v71.len;AT_BOUND(s.len,s.cap,392)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v71.len);if(n){if((u64)end.p<(u64)v71.p)for(i64 i=0;i<n;i++)end.p[i]=v71.p[i];else for(i64 i=n;i--;)end.p[i]=v71.p[i];}n;}v72=s;}
 go_slices_Sort3(c,v72,printed);
-AT_INDEX(1ll,v72.len,389)v73=v72.p[1ll];
-v74=(v2.inner.w&v2.inner.w);AT_CHECK(v31,390,0,0)v75=go_conformance_counter_func(c,v74,((at_struct34*)v31)->V0,printed);v76=(((v66+(u64)v68)+(u64)v73)+v75);
-v77=(v0|1ull);AT_CHECK(v77!=0,391,0,0)if((!((v0%v77)==(v0+104ull)))){goto b14;}b13:;
+AT_INDEX(1ll,v72.len,393)v73=v72.p[1ll];
+v74=(v2.inner.w&v2.inner.w);AT_CHECK(v31,394,0,0)v75=go_conformance_counter_func(c,v74,((at_struct34*)v31)->V0,printed);v76=(((v66+(u64)v68)+(u64)v73)+v75);
+v77=(v0|1ull);AT_CHECK(v77!=0,395,0,0)if((!((v0%v77)==(v0+104ull)))){goto b14;}b13:;
 v78=(v68+1u);if((v78<v50)){v66=v76;v67=v72;v68=v78;goto b12;}v51=v76;v52=v49;v53=v72;v54=v25;goto b7;b14:;if((!((v22-v22)==(v22<<1ull)))){goto b13;}v51=v76;v52=v49;v53=v72;v54=v25;goto b7;b15:;
 v79=go_kernel_ToFloat16(c,v32,printed);v80=go_kernel_Float16_Float32(c,v79,printed);v81=((v80-at_maxf(v25,v25))/v32);v51=v30;v52=v7;v53=v10;v54=v81;goto b7;b16:;
-v82=(i64)(u8)((u32)0-v17);v83=((v16^v15)|1ll);AT_CHECK(v83!=0,392,0,0)v15=(i64)((u64)v15+(i64)(v83==-1?0:v82%v83));
-v84=(v22%70u);v85=(v84<64?(v0<<v84):(u64)0);AT_CHECK(v31,393,0,0)v86=go_conformance_counter_func(c,v85,((at_struct34*)v31)->V0,printed);v87=(v30+v86);v51=v87;v52=v7;v53=v10;v54=v25;goto b7;b17:;if((v65==1u)){goto b16;}if((v65==2u)){goto b16;}v51=v30;v52=v7;v53=v10;v54=v25;goto b7;b19:;
-v92=(v23*v91);v93=(v2.inner.w|1ull);AT_CHECK(v93!=0,394,0,0)v94=go_conformance_bump(c,(&v6),(v92%v93),printed);v95=go_conformance_bump(c,(&v6),1ull,printed);v96=(v51+(v94-(v95*3ull)));
-v97=((u32)(v11^v11)%3u);AT_INDEX(v97,3,395)v98=(u64)v88.len;AT_CHECK(v98!=0,396,0,0)v99=(v91%v98);AT_INDEX(v99,v88.len,395)v100=((u32)(u16)((u32)0-v88.p[v99])%11u);AT_BOUND(v100,11,397)v101.p=(u16*)v2.large.e+(i64)v100;v101.len=11-(i64)v100;v101.cap=11-(i64)v100;
+v82=(i64)(u8)((u32)0-v17);v83=((v16^v15)|1ll);AT_CHECK(v83!=0,396,0,0)v15=(i64)((u64)v15+(i64)(v83==-1?0:v82%v83));
+v84=(v22%70u);v85=(v84<64?(v0<<v84):(u64)0);AT_CHECK(v31,397,0,0)v86=go_conformance_counter_func(c,v85,((at_struct34*)v31)->V0,printed);v87=(v30+v86);v51=v87;v52=v7;v53=v10;v54=v25;goto b7;b17:;if((v65==1u)){goto b16;}if((v65==2u)){goto b16;}v51=v30;v52=v7;v53=v10;v54=v25;goto b7;b19:;
+v92=(v23*v91);v93=(v2.inner.w|1ull);AT_CHECK(v93!=0,398,0,0)v94=go_conformance_bump(c,(&v6),(v92%v93),printed);v95=go_conformance_bump(c,(&v6),1ull,printed);v96=(v51+(v94-(v95*3ull)));
+v97=((u32)(v11^v11)%3u);AT_INDEX(v97,3,399)v98=(u64)v88.len;AT_CHECK(v98!=0,400,0,0)v99=(v91%v98);AT_INDEX(v99,v88.len,399)v100=((u32)(u16)((u32)0-v88.p[v99])%11u);AT_BOUND(v100,11,401)v101.p=(u16*)v2.large.e+(i64)v100;v101.len=11-(i64)v100;v101.cap=11-(i64)v100;
 v102=go_kernel_ToFloat16(c,v54,printed);v103=go_kernel_Float16_Float32(c,v102,printed);if(((v54*v32)<=v103)){goto b28;}goto b30;b20:;
 v104.V0=(&v23);v104.V1=(&v2);v104.V2=(&v15);
 v105=go_conformance_apply5(c,(void*)&v104,(v23*v0),printed);v88=v52;v89=v31;v90=v14;v91=v105;goto b19;b21:;
 v106=v23;v107=(v22%70u);if(((u64)v15<(v107<64?(v106<<v107):(u64)0))){goto b24;}goto b26;b22:;if((v60==1u)){goto b21;}if((v60==2u)){goto b21;}v88=v52;v89=v31;v90=v14;v91=v0;goto b19;b24:;
-v108=(v17%3);AT_INDEX(v108,3,398)v109=at_min_i32((i32)((u32)0-(i32)((u32)AT_SELECT(v108==0,v2.small.e[0],AT_SELECT(v108==1,v2.small.e[1],v2.small.e[2]))-v13)),(i32)v0);
-v110=at_max_i32(v17,v18);v111=go_conformance_opaque7(c,117,printed);v112=(at_min_i32(v111,v18)|1);AT_CHECK(v112!=0,399,0,0)v18=(u8)((u32)v18-(u8)((u32)0-(v110%v112)));v88=v52;v89=v8;v90=v109;v91=v0;goto b19;b25:;
-v113=((u32)(v2.inner.b^v11)%3u);AT_INDEX(v113,3,400)v114=go_conformance_opaque8(c,51,printed);v115=(u64)v52.len;AT_CHECK(v115!=0,401,0,0)v116=(v0%v115);AT_INDEX(v116,v52.len,400)v117=((u32)(u16)((u32)v114*v52.p[v116])%11u);AT_BOUND(v117,11,402)v118.p=(u16*)v2.large.e+(i64)v117;v118.len=11-(i64)v117;v118.cap=11-(i64)v117;v88=v118;v89=v8;v90=v14;v91=v0;goto b19;b26:;
+v108=(v17%3);AT_INDEX(v108,3,402)v109=at_min_i32((i32)((u32)0-(i32)((u32)AT_SELECT(v108==0,v2.small.e[0],AT_SELECT(v108==1,v2.small.e[1],v2.small.e[2]))-v13)),(i32)v0);
+v110=at_max_i32(v17,v18);v111=go_conformance_opaque7(c,117,printed);v112=(at_min_i32(v111,v18)|1);AT_CHECK(v112!=0,403,0,0)v18=(u8)((u32)v18-(u8)((u32)0-(v110%v112)));v88=v52;v89=v8;v90=v109;v91=v0;goto b19;b25:;
+v113=((u32)(v2.inner.b^v11)%3u);AT_INDEX(v113,3,404)v114=go_conformance_opaque8(c,51,printed);v115=(u64)v52.len;AT_CHECK(v115!=0,405,0,0)v116=(v0%v115);AT_INDEX(v116,v52.len,404)v117=((u32)(u16)((u32)v114*v52.p[v116])%11u);AT_BOUND(v117,11,406)v118.p=(u16*)v2.large.e+(i64)v117;v118.len=11-(i64)v117;v118.cap=11-(i64)v117;v88=v118;v89=v8;v90=v14;v91=v0;goto b19;b26:;
 v119=go_conformance_opaque5(c,36.,printed);if(((v119/v26)<(double)v23)){goto b25;}if(((v22*v21)<v22)){goto b24;}goto b25;b28:;
-v120=(v17%3);AT_INDEX(v120,3,403)v121=(v17%3);AT_INDEX(v121,3,403)if(((AT_SELECT(v120==0,v2.small.e[0],AT_SELECT(v120==1,v2.small.e[1],v2.small.e[2]))&~AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2])))<=(AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2]))&~AT_SELECT(v121==0,v2.small.e[0],AT_SELECT(v121==1,v2.small.e[1],v2.small.e[2]))))){goto b31;}goto b35;b29:;
+v120=(v17%3);AT_INDEX(v120,3,407)v121=(v17%3);AT_INDEX(v121,3,407)if(((AT_SELECT(v120==0,v2.small.e[0],AT_SELECT(v120==1,v2.small.e[1],v2.small.e[2]))&~AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2])))<=(AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2]))&~AT_SELECT(v121==0,v2.small.e[0],AT_SELECT(v121==1,v2.small.e[1],v2.small.e[2]))))){goto b31;}goto b35;b29:;
 v128=AT_ZERO(u64_x28);
 v128.e[0ll]=(u64)v125;v128.e[1ll]=(u64)v12;
 v128.e[2ll]=(u64)v13;v128.e[3ll]=(u64)v90;
@@ -2842,23 +2849,23 @@ v128.e[8ll]=(u64)v35;v128.e[9ll]=(u64)v20;
 v128.e[10ll]=(u64)v126;v128.e[11ll]=(u64)v127;
 v128.e[12ll]=v91;v128.e[13ll]=v23;
 v129=go_conformance_floatBits(c,(double)v32,printed);v128.e[14ll]=v129;v130=go_conformance_floatBits(c,(double)v54,printed);v128.e[15ll]=v130;v131=go_conformance_floatBits(c,v26,printed);v128.e[16ll]=v131;v132=go_conformance_floatBits(c,v27,printed);v128.e[17ll]=v132;
-AT_CHECK(v124,404,0,0)if(v124==(void*)23)v133=go_conformance_opaque4(c,1ull,printed);else v133=go_conformance_counter_func(c,1ull,((at_struct34*)v124)->V0,printed);v128.e[18ll]=v133;v128.e[19ll]=(u64)v123.len;v134=go_slices_Max(c,v123,printed);v128.e[20ll]=(u64)v134;v128.e[21ll]=v6;v128.e[22ll]=(u64)AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2]));AT_INDEX(0ll,v101.len,405)v128.e[23ll]=(u64)v101.p[0ll];v128.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v135=(v1%11ull);AT_INDEX(v135,11,405)v128.e[25ll]=(u64)v2.large.e[v135];v128.e[26ll]=(u64)v5.inner.b;v128.e[27ll]=v2.inner.w;
+AT_CHECK(v124,408,0,0)if(v124==(void*)23)v133=go_conformance_opaque4(c,1ull,printed);else v133=go_conformance_counter_func(c,1ull,((at_struct34*)v124)->V0,printed);v128.e[18ll]=v133;v128.e[19ll]=(u64)v123.len;v134=go_slices_Max(c,v123,printed);v128.e[20ll]=(u64)v134;v128.e[21ll]=v6;v128.e[22ll]=(u64)AT_SELECT(v97==0,v2.small.e[0],AT_SELECT(v97==1,v2.small.e[1],v2.small.e[2]));AT_INDEX(0ll,v101.len,409)v128.e[23ll]=(u64)v101.p[0ll];v128.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v135=(v1%11ull);AT_INDEX(v135,11,409)v128.e[25ll]=(u64)v2.large.e[v135];v128.e[26ll]=(u64)v5.inner.b;v128.e[27ll]=v2.inner.w;
 v136=v128;v183=v122;v184=(-1ll);goto b39;b30:;v122=v96;v123=v53;v124=(void*)23;v125=v11;v126=v21;v127=v22;goto b29;b31:;
 v137=((u32)(v35&v35)%5u);if((0u<v137)){v150=v96;v151=v53;v152=v22;v153=0u;goto b36;}v165=v96;v166=v53;v167=v22;goto b37;b32:;
 v142=((u32)(u16)v15%5u);if((0u<v142)){v170=v138;v171=v11;v172=0u;goto b38;}v122=v138;v123=v139;v124=v89;v125=v11;v126=v140;v127=v141;goto b29;b33:;
 v143=go_conformance_bump(c,(&v6),((v23&~v2.inner.w)&(v23*v91)),printed);v144=go_conformance_bump(c,(&v6),1ull,printed);v145=(v96+(v143-(v144*3ull)));v138=v145;v139=v53;v140=v21;v141=v22;goto b32;b34:;
-v146=go_conformance_opaque8(c,50,printed);if(((u16)((u32)0-v146)>(v35%120))){goto b33;}goto b31;b35:;v147=(v22%11u);AT_INDEX(v147,11,403)v148=v2.large.e[v147];v149=go_conformance_opaque8(c,13,printed);if(((u16)v11<=(v148|v149))){goto b34;}goto b31;b36:;
-v154=(v17%3);v155=(v21|1u);AT_CHECK(v155!=0,406,0,0)AT_INDEX(v154,3,407){i32 t=at_max_i32((i32)(v152/v155),v13);v2.small.e[0]=AT_SELECT(v154==0,t,v2.small.e[0]);v2.small.e[1]=AT_SELECT(v154==1,t,v2.small.e[1]);v2.small.e[2]=AT_SELECT(v154==2,t,v2.small.e[2]);}
-v156=at_min_i64(v151.len,4ll);AT_BOUND(v156,v151.cap,408)v157.p=v151.p;v157.len=(i64)v156;v157.cap=v151.cap;v158=AT_ZERO(u16_x2);v158.e[0ll]=v35;v158.e[1ll]=v20;v159.p=(u16*)v158.e;v159.len=2;v159.cap=2;{u16_slice s=v157,end=s;s.len+=end.len=v159.len;AT_BOUND(s.len,s.cap,409)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v159.len);if(n){if((u64)end.p<(u64)v159.p)for(i64 i=0;i<n;i++)end.p[i]=v159.p[i];else for(i64 i=n;i--;)end.p[i]=v159.p[i];}n;}v160=s;}
-AT_INDEX(1ll,v160.len,410)v161=((v150+(u64)v153)+(u64)v160.p[1ll]);
+v146=go_conformance_opaque8(c,50,printed);if(((u16)((u32)0-v146)>(v35%120))){goto b33;}goto b31;b35:;v147=(v22%11u);AT_INDEX(v147,11,407)v148=v2.large.e[v147];v149=go_conformance_opaque8(c,13,printed);if(((u16)v11<=(v148|v149))){goto b34;}goto b31;b36:;
+v154=(v17%3);v155=(v21|1u);AT_CHECK(v155!=0,410,0,0)AT_INDEX(v154,3,411){i32 t=at_max_i32((i32)(v152/v155),v13);v2.small.e[0]=AT_SELECT(v154==0,t,v2.small.e[0]);v2.small.e[1]=AT_SELECT(v154==1,t,v2.small.e[1]);v2.small.e[2]=AT_SELECT(v154==2,t,v2.small.e[2]);}
+v156=at_min_i64(v151.len,4ll);AT_BOUND(v156,v151.cap,412)v157.p=v151.p;v157.len=(i64)v156;v157.cap=v151.cap;v158=AT_ZERO(u16_x2);v158.e[0ll]=v35;v158.e[1ll]=v20;v159.p=(u16*)v158.e;v159.len=2;v159.cap=2;{u16_slice s=v157,end=s;s.len+=end.len=v159.len;AT_BOUND(s.len,s.cap,413)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v159.len);if(n){if((u64)end.p<(u64)v159.p)for(i64 i=0;i<n;i++)end.p[i]=v159.p[i];else for(i64 i=n;i--;)end.p[i]=v159.p[i];}n;}v160=s;}
+AT_INDEX(1ll,v160.len,414)v161=((v150+(u64)v153)+(u64)v160.p[1ll]);
 v162=go_conformance_opaque2(c,83u,printed);v163=(v152-(u32)(u16)(u64)v162);v164=(v153+1u);if((v164<v137)){v150=v161;v151=v160;v152=v163;v153=v164;goto b36;}v165=v161;v166=v160;v167=v163;b37:;
 v168=go_conformance_opaque2(c,16u,printed);v169=((v168&v167)-(v21|v21));v138=v165;v139=v166;v140=v167;v141=v169;goto b32;b38:;
 v173=(v170+(u64)v172);
 v174=v2;v2=v5;v5=v174;
-v175=go_conformance_opaque(c,101,printed);v176=(i8)((u32)v171-v175);v177=(v12|1);AT_CHECK(v177!=0,411,0,0)v178=(i8)(v177==-1?0:v176%v177);v179=((i8)((u32)v171+v171)|1);AT_CHECK(v179!=0,411,0,0)v180=(i8)(v179==-1?(i8)((u32)0-v178):v178/v179);
+v175=go_conformance_opaque(c,101,printed);v176=(i8)((u32)v171-v175);v177=(v12|1);AT_CHECK(v177!=0,415,0,0)v178=(i8)(v177==-1?0:v176%v177);v179=((i8)((u32)v171+v171)|1);AT_CHECK(v179!=0,415,0,0)v180=(i8)(v179==-1?(i8)((u32)0-v178):v178/v179);
 v181=v2;v2=v5;v5=v181;v182=(v172+1u);if((v182<v142)){v170=v173;v171=v180;v172=v182;goto b38;}v122=v173;v123=v139;v124=v89;v125=v180;v126=v140;v127=v141;goto b29;b39:;
 v185=(i64)((u64)v184+1ll);if(!(v185<28ll)){goto b41;}
-AT_INDEX(v185,28,412)
+AT_INDEX(v185,28,416)
 v186=((v183*1099511628211ull)+v136.e[v185]);v183=v186;v184=v185;goto b39;b41:;
 return v183;}
 AT_FUNC void* go_conformance_upTo(at_context*c,u32 v0,u32*lent0,at_struct62*lent1,u64*printed){void *v1;
@@ -2868,34 +2875,34 @@ AT_FUNC bool go_conformance_program3_func_func(at_context*c,u32 v0,i64* v1,u64* 
 (*v1)=(-1ll);
 v10=((*v2)+(u64)v0);(*v2)=v10;
 v11=(*v4);v12=go_conformance_opaque6(c,49.f,printed);v13=go_conformance_opaque6(c,49.f,printed);v14=((*v3)-(at_maxf(at_c64_add(at_c64_of(v11,v12),at_c64_of(v13,2.f)).im,(*v3))-(*v3)));(*v3)=v14;
-v15=((*v6)%3);v16=go_conformance_opaque4(c,116ull,printed);AT_INDEX(v15,3,413)AT_INDEX(v15,3,413){i32 t=(i32)((u32)AT_SELECT(v15==0,(*v5).small.e[0],AT_SELECT(v15==1,(*v5).small.e[1],(*v5).small.e[2]))+(i32)(u32)(v16<<1ull));(*v5).small.e[0]=AT_SELECT(v15==0,t,(*v5).small.e[0]);(*v5).small.e[1]=AT_SELECT(v15==1,t,(*v5).small.e[1]);(*v5).small.e[2]=AT_SELECT(v15==2,t,(*v5).small.e[2]);}
+v15=((*v6)%3);v16=go_conformance_opaque4(c,116ull,printed);AT_INDEX(v15,3,417)AT_INDEX(v15,3,417){i32 t=(i32)((u32)AT_SELECT(v15==0,(*v5).small.e[0],AT_SELECT(v15==1,(*v5).small.e[1],(*v5).small.e[2]))+(i32)(u32)(v16<<1ull));(*v5).small.e[0]=AT_SELECT(v15==0,t,(*v5).small.e[0]);(*v5).small.e[1]=AT_SELECT(v15==1,t,(*v5).small.e[1]);(*v5).small.e[2]=AT_SELECT(v15==2,t,(*v5).small.e[2]);}
 v17=(*v8);v18=(*v8);v19=go_conformance_opaque5(c,119.,printed);v20=((v18-v19)-(double)(*v9));(*v7)=v17;(*v8)=v20;
 (*v1)=0ll;return true;b2:;
-AT_FAIL(414,0,0)}
+AT_FAIL(418,0,0)}
 AT_FUNC void go_conformance_upTo_func(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_program3_func_func(c,v2,((at_struct63*)v0)->V0,((at_struct63*)v0)->V1,((at_struct63*)v0)->V2,((at_struct63*)v0)->V3,((at_struct63*)v0)->V4,((at_struct63*)v0)->V5,((at_struct63*)v0)->V6,((at_struct63*)v0)->V7,((at_struct63*)v0)->V8,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_program3_func_func(c,v2,((at_struct63*)v0)->V0,((at_struct63*)v0)->V1,((at_struct63*)v0)->V2,((at_struct63*)v0)->V3,((at_struct63*)v0)->V4,((at_struct63*)v0)->V5,((at_struct63*)v0)->V6,((at_struct63*)v0)->V7,((at_struct63*)v0)->V8,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC bool go_conformance_program3_func(at_context*c,u32 v0,i64* v1,u64* v2,u64* v3,u64* v4,double* v5,double* v6,i32** v7,i32* v8,i32* v9,i8* v10,float* v11,float* v12,conformance_state* v13,u8* v14,conformance_state* v15,u64*printed){u64 v16,v17,v18,v19;i32 *v20,v21,*v22,v23,v24,v25,v26;void *v27;i64 v28,v30;at_struct63 v29;conformance_state v31,v32;double v33,v34,v35,v36,v37,v38;u32 kept0;at_struct62 kept1;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v16=((*v2)+(u64)v0);(*v2)=v16;
 v17=go_conformance_bump(c,v3,((0-(*v4))&(*v4)),printed);v18=go_conformance_bump(c,v3,1ull,printed);v19=((*v2)+(v17-(v18*3ull)));(*v2)=v19;if((((*v5)-(*v6))>((*v5)/(*v5)))){goto b3;}goto b5;b2:;
-AT_FAIL(416,0,0)b3:;
-v20=(*v7);v21=go_conformance_opaque9(c,69,printed);v22=(*v7);AT_CHECK(v22,417,0,0)v23=(*v22);v24=(*v8);v25=go_conformance_opaque9(c,79,printed);v26=(i32)((u32)(i32)((u32)(v21&v23)+(v24&~112))*(i32)((u32)0-(v25&~(*v9))));AT_CHECK(v20,417,0,0)(*v20)=v26;
-v27=go_conformance_upTo(c,((u32)(i8)((u32)0-(*v10))%5u),&kept0,&kept1,printed);v28=AT_ZERO(i64);v29.V0=(&v28);v29.V1=v2;v29.V2=v11;v29.V3=v12;v29.V4=v13;v29.V5=v14;v29.V6=v5;v29.V7=v6;v29.V8=v4;AT_CHECK(v27,418,0,0)go_conformance_upTo_func(c,(void*)&v29,((at_struct62*)v27)->V0,printed);v30=v28;if((v30==(-1ll))){goto b6;}goto b7;b4:;
+AT_FAIL(420,0,0)b3:;
+v20=(*v7);v21=go_conformance_opaque9(c,69,printed);v22=(*v7);AT_CHECK(v22,421,0,0)v23=(*v22);v24=(*v8);v25=go_conformance_opaque9(c,79,printed);v26=(i32)((u32)(i32)((u32)(v21&v23)+(v24&~112))*(i32)((u32)0-(v25&~(*v9))));AT_CHECK(v20,421,0,0)(*v20)=v26;
+v27=go_conformance_upTo(c,((u32)(i8)((u32)0-(*v10))%5u),&kept0,&kept1,printed);v28=AT_ZERO(i64);v29.V0=(&v28);v29.V1=v2;v29.V2=v11;v29.V3=v12;v29.V4=v13;v29.V5=v14;v29.V6=v5;v29.V7=v6;v29.V8=v4;AT_CHECK(v27,422,0,0)go_conformance_upTo_func(c,(void*)&v29,((at_struct62*)v27)->V0,printed);v30=v28;if((v30==(-1ll))){goto b6;}goto b7;b4:;
 v31=(*v15);v32=(*v13);(*v13)=v31;(*v15)=v32;
 (*v1)=0ll;return true;b5:;
 v33=(*v6);v34=(*v6);v35=(*v5);v36=(*v5);v37=go_conformance_opaque5(c,8.,printed);v38=((*v6)-(at_c128_sub(at_c128_of(at_min(v33,v34),v35),at_c128_of(v36,2.)).im-v37));(*v6)=v38;goto b4;b6:;
-AT_FAIL(419,0,0)b7:;if(!(v30==0ll)){goto b4;}v28=(-2ll);goto b4;}
+AT_FAIL(423,0,0)b7:;if(!(v30==0ll)){goto b4;}v28=(-2ll);goto b4;}
 AT_FUNC void go_conformance_upTo_func2(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_program3_func(c,v2,((at_struct64*)v0)->V0,((at_struct64*)v0)->V1,((at_struct64*)v0)->V2,((at_struct64*)v0)->V3,((at_struct64*)v0)->V4,((at_struct64*)v0)->V5,((at_struct64*)v0)->V6,((at_struct64*)v0)->V7,((at_struct64*)v0)->V8,((at_struct64*)v0)->V9,((at_struct64*)v0)->V10,((at_struct64*)v0)->V11,((at_struct64*)v0)->V12,((at_struct64*)v0)->V13,((at_struct64*)v0)->V14,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_program3_func(c,v2,((at_struct64*)v0)->V0,((at_struct64*)v0)->V1,((at_struct64*)v0)->V2,((at_struct64*)v0)->V3,((at_struct64*)v0)->V4,((at_struct64*)v0)->V5,((at_struct64*)v0)->V6,((at_struct64*)v0)->V7,((at_struct64*)v0)->V8,((at_struct64*)v0)->V9,((at_struct64*)v0)->V10,((at_struct64*)v0)->V11,((at_struct64*)v0)->V12,((at_struct64*)v0)->V13,((at_struct64*)v0)->V14,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC u64 go_conformance_program3(at_context*c,u64 v0,u64 v1,u64*printed){u64 v2,v8,v24,v32,v40,v41,v44,v49,v50,v51,v52,v53,v54,v55,v56,v58,v59,v60,v78,v79,v83,v84,v85,v86,v87,v90,v105;conformance_state v3,v4,v6;i32_x3 v5;i32 *v7,v14,v15,*v89,v104;u16_slice v9,v11,v30,v46,v47,v48,v75,v76;u16_x6 v10;i8 v12,v13,v95,v96;i64 v16,v17,v37,v39,v45,v106,v107;u8 v18,v19,v57,v61,v98,v99,v103;u16 v20,v21,v33,v88,v100,v101;u32 v22,v23,v29,v31,v34,v35,v42,v43,v62,v63,v64,v65,v69,v70,v71,v72,v73,v74,v77,v80,v81,v97,v102,kept1;float v25,v26;double v27,v28,v66,v67,v68,v92,v93,v94;void *v36;at_struct64 v38;u64_x28 v82,v91;at_struct34 kept0;at_struct62 kept2;v2=AT_ZERO(u64);
 v4=AT_ZERO(conformance_state);v5=AT_ZERO(i32_x3);v5.e[0ll]=(i32)v0;v5.e[1ll]=(i32)v1;v4.small=v5;v3=v4;
 v6=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,420)v9.p=(u16*)v3.large.e+(i64)2ll;v9.len=11-(i64)2ll;v9.cap=11-(i64)2ll;v7=(&v3.small.e[2ll]);v8=v1;
-go_conformance_counter2(c,v0,&kept0,printed);v10=AT_ZERO(u16_x6);AT_BOUND(1ll,6,421)v11.p=(u16*)v10.e;v11.len=(i64)1ll;v11.cap=6;
+AT_BOUND(2ll,11,424)v9.p=(u16*)v3.large.e+(i64)2ll;v9.len=11-(i64)2ll;v9.cap=11-(i64)2ll;v7=(&v3.small.e[2ll]);v8=v1;
+go_conformance_counter2(c,v0,&kept0,printed);v10=AT_ZERO(u16_x6);AT_BOUND(1ll,6,425)v11.p=(u16*)v10.e;v11.len=(i64)1ll;v11.cap=6;
 v13=(i8)v1;v12=(i8)v0;
 v14=(i32)v0;v15=(i32)v1;
 v16=(i64)v0;v17=(i64)v1;
@@ -2905,24 +2912,24 @@ v22=(u32)v0;v23=(u32)v1;
 v24=v1;
 v25=at_frombitsf((u32)v0);v26=((float)(i16)v1/8.f);v27=(double)(i32)v0;v28=at_frombits(v1);
 v29=((u32)(v3.inner.b^v13)%4u);if((v29==0u)){goto b2;}goto b4;b1:;
-v33=go_conformance_opaque8(c,89,printed);v34=((u32)(u16)((u32)0-v33)%3u);AT_INDEX(v34,3,422)v35=((u32)(v21&~v20)%11u);AT_BOUND(v35,11,423)v7=(&v3.small.e[v34]);
-v36=go_conformance_upTo(c,((u32)(i8)((u32)v12+v13)%5u),&kept1,&kept2,printed);v37=AT_ZERO(i64);v38.V0=(&v37);v38.V1=(&v2);v38.V2=(&v8);v38.V3=(&v24);v38.V4=(&v27);v38.V5=(&v28);v38.V6=(&v7);v38.V7=(&v15);v38.V8=(&v14);v38.V9=(&v12);v38.V10=(&v26);v38.V11=(&v25);v38.V12=(&v3);v38.V13=(&v18);v38.V14=(&v6);AT_CHECK(v36,424,0,0)go_conformance_upTo_func2(c,(void*)&v38,((at_struct62*)v36)->V0,printed);v39=v37;if((v39==(-1ll))){goto b14;}goto b15;b2:;
-v40=(u64)v9.len;AT_CHECK(v40!=0,425,0,0)v41=(v0%v40);AT_INDEX(v41,v9.len,426)v42=(v23%11u);AT_INDEX(v42,11,426)if(((u16)((u32)v9.p[v41]*v20)<at_min_i32(v21,v3.large.e[v42]))){goto b5;}goto b6;b3:;
+v33=go_conformance_opaque8(c,89,printed);v34=((u32)(u16)((u32)0-v33)%3u);AT_INDEX(v34,3,426)v35=((u32)(v21&~v20)%11u);AT_BOUND(v35,11,427)v7=(&v3.small.e[v34]);
+v36=go_conformance_upTo(c,((u32)(i8)((u32)v12+v13)%5u),&kept1,&kept2,printed);v37=AT_ZERO(i64);v38.V0=(&v37);v38.V1=(&v2);v38.V2=(&v8);v38.V3=(&v24);v38.V4=(&v27);v38.V5=(&v28);v38.V6=(&v7);v38.V7=(&v15);v38.V8=(&v14);v38.V9=(&v12);v38.V10=(&v26);v38.V11=(&v25);v38.V12=(&v3);v38.V13=(&v18);v38.V14=(&v6);AT_CHECK(v36,428,0,0)go_conformance_upTo_func2(c,(void*)&v38,((at_struct62*)v36)->V0,printed);v39=v37;if((v39==(-1ll))){goto b14;}goto b15;b2:;
+v40=(u64)v9.len;AT_CHECK(v40!=0,429,0,0)v41=(v0%v40);AT_INDEX(v41,v9.len,430)v42=(v23%11u);AT_INDEX(v42,11,430)if(((u16)((u32)v9.p[v41]*v20)<at_min_i32(v21,v3.large.e[v42]))){goto b5;}goto b6;b3:;
 v27=(v27+(((v27-v28)/(v27*v27))+(v28-v27)));
-v45=at_min_i64(v11.len,4ll);AT_BOUND(v45,v11.cap,427)v46.p=v11.p;v46.len=(i64)v45;v46.cap=v11.cap;AT_BOUND(5ll,11,428)AT_BOUND(3ll,(i64)5ll,429)v47.p=(u16*)v3.large.e+(i64)3ll;v47.len=(i64)5ll-(i64)3ll;v47.cap=11-(i64)3ll;{u16_slice s=v46,end=s;s.len+=end.len=v47.len;AT_BOUND(s.len,s.cap,430)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v47.len);if(n){if((u64)end.p<(u64)v47.p)for(i64 i=0;i<n;i++)end.p[i]=v47.p[i];else for(i64 i=n;i--;)end.p[i]=v47.p[i];}n;}v48=s;}
-AT_INDEX(1ll,v48.len,431)v2=(v2+(u64)v48.p[1ll]);v30=v48;v31=v43;v32=v44;goto b1;b4:;if((v29==1u)){v43=v22;v44=v0;goto b3;}goto b12;b5:;
+v45=at_min_i64(v11.len,4ll);AT_BOUND(v45,v11.cap,431)v46.p=v11.p;v46.len=(i64)v45;v46.cap=v11.cap;AT_BOUND(5ll,11,432)AT_BOUND(3ll,(i64)5ll,433)v47.p=(u16*)v3.large.e+(i64)3ll;v47.len=(i64)5ll-(i64)3ll;v47.cap=11-(i64)3ll;{u16_slice s=v46,end=s;s.len+=end.len=v47.len;AT_BOUND(s.len,s.cap,434)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v47.len);if(n){if((u64)end.p<(u64)v47.p)for(i64 i=0;i<n;i++)end.p[i]=v47.p[i];else for(i64 i=n;i--;)end.p[i]=v47.p[i];}n;}v48=s;}
+AT_INDEX(1ll,v48.len,435)v2=(v2+(u64)v48.p[1ll]);v30=v48;v31=v43;v32=v44;goto b1;b4:;if((v29==1u)){v43=v22;v44=v0;goto b3;}goto b12;b5:;
 v49=go_conformance_bump(c,(&v8),(u64)(u8)((u32)v18+89),printed);v50=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v49-(v50*3ull)));
-v51=v3.inner.w;v52=go_conformance_opaque4(c,27ull,printed);v53=(v51*v52);v54=go_conformance_opaque4(c,55ull,printed);v55=(at_min_u64(v54,v24)|1ull);AT_CHECK(v55!=0,432,0,0)v27=(v27-(double)(v53%v55));v43=v22;v44=v0;goto b3;b6:;if(!((i64)((u64)v17+v17)<=(i64)((u64)v17<<7ull))){goto b10;}b7:;
+v51=v3.inner.w;v52=go_conformance_opaque4(c,27ull,printed);v53=(v51*v52);v54=go_conformance_opaque4(c,55ull,printed);v55=(at_min_u64(v54,v24)|1ull);AT_CHECK(v55!=0,436,0,0)v27=(v27-(double)(v53%v55));v43=v22;v44=v0;goto b3;b6:;if(!((i64)((u64)v17+v17)<=(i64)((u64)v17<<7ull))){goto b10;}b7:;
 v56=(0-v24);v57=v18;v58=(v0-((v57<64?(v56<<v57):(u64)0)>>1ull));
 v59=go_conformance_bump(c,(&v8),at_max_u64((v24&~v3.inner.w),v58),printed);v60=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v59-(v60*3ull)));v43=v22;v44=v58;goto b3;b8:;
-v61=v18;v62=go_conformance_opaque2(c,16u,printed);v63=((v61<32?(v22>>v61):(u32)0)|v62);v64=(v23|1u);AT_CHECK(v64!=0,433,0,0)v65=(v22+(v63/v64));v43=v65;v44=v0;goto b3;b9:;
+v61=v18;v62=go_conformance_opaque2(c,16u,printed);v63=((v61<32?(v22>>v61):(u32)0)|v62);v64=(v23|1u);AT_CHECK(v64!=0,437,0,0)v65=(v22+(v63/v64));v43=v65;v44=v0;goto b3;b9:;
 v66=v27;v67=go_conformance_opaque5(c,55.,printed);v68=go_conformance_opaque5(c,49.,printed);if(((v66/v67)<=(-v68))){goto b11;}goto b7;b10:;if(((u16)v14<=(u16)((u32)v20*70))){goto b9;}goto b7;b11:;if(((u64)v20>(v24*11ull))){goto b7;}goto b8;b12:;if((v29==2u)){v43=v22;v44=v0;goto b3;}v30=v11;v31=v22;v32=v0;goto b1;b13:;
 v69=(v23%70u);v70=((u32)(v69<16?(u16)((u32)v21<<v69):(u16)0)%5u);if((0u<v70)){v71=0u;goto b17;}goto b18;b14:;
-AT_FAIL(434,0,0)b15:;if(!(v39==0ll)){goto b13;}v37=(-2ll);goto b13;b17:;
+AT_FAIL(438,0,0)b15:;if(!(v39==0ll)){goto b13;}v37=(-2ll);goto b13;b17:;
 v2=(v2+(u64)v71);if((at_maxf(v25,v25)<(-v25))){goto b19;}goto b22;b18:;
-v72=(v23%11u);AT_INDEX(v72,11,435)v73=((u32)(v3.large.e[v72]&~v20)%3u);AT_INDEX(v73,3,435)v74=((u32)(v21%75)%11u);AT_BOUND(v74,11,436)v75.p=(u16*)v3.large.e+(i64)v74;v75.len=11-(i64)v74;v75.cap=11-(i64)v74;v7=(&v3.small.e[v73]);
-AT_BOUND(4ll,11,437)v76.p=(u16*)v3.large.e;v76.len=(i64)4ll;v76.cap=11;{i64 n=at_min_i64(v75.len,v76.len);if(n){if((u64)v75.p<(u64)v76.p)for(i64 i=0;i<n;i++)v75.p[i]=v76.p[i];else for(i64 i=n;i--;)v75.p[i]=v76.p[i];}n;}
-v77=(v23%11u);v78=(u64)v75.len;AT_CHECK(v78!=0,438,0,0)v79=(v32%v78);AT_INDEX(v79,v75.len,439)v80=(v23%11u);AT_INDEX(v80,11,439)v81=(v23%11u);AT_INDEX(v81,11,439)AT_INDEX(v77,11,439)AT_INDEX(v77,11,439)v3.large.e[v77]=(u16)((u32)v3.large.e[v77]-((u16)((u32)(v75.p[v79]&~v20)<<1ull)^(v3.large.e[v80]|v3.large.e[v81])));
+v72=(v23%11u);AT_INDEX(v72,11,439)v73=((u32)(v3.large.e[v72]&~v20)%3u);AT_INDEX(v73,3,439)v74=((u32)(v21%75)%11u);AT_BOUND(v74,11,440)v75.p=(u16*)v3.large.e+(i64)v74;v75.len=11-(i64)v74;v75.cap=11-(i64)v74;v7=(&v3.small.e[v73]);
+AT_BOUND(4ll,11,441)v76.p=(u16*)v3.large.e;v76.len=(i64)4ll;v76.cap=11;{i64 n=at_min_i64(v75.len,v76.len);if(n){if((u64)v75.p<(u64)v76.p)for(i64 i=0;i<n;i++)v75.p[i]=v76.p[i];else for(i64 i=n;i--;)v75.p[i]=v76.p[i];}n;}
+v77=(v23%11u);v78=(u64)v75.len;AT_CHECK(v78!=0,442,0,0)v79=(v32%v78);AT_INDEX(v79,v75.len,443)v80=(v23%11u);AT_INDEX(v80,11,443)v81=(v23%11u);AT_INDEX(v81,11,443)AT_INDEX(v77,11,443)AT_INDEX(v77,11,443)v3.large.e[v77]=(u16)((u32)v3.large.e[v77]-((u16)((u32)(v75.p[v79]&~v20)<<1ull)^(v3.large.e[v80]|v3.large.e[v81])));
 v82=AT_ZERO(u64_x28);
 v82.e[0ll]=(u64)v12;v82.e[1ll]=(u64)v13;
 v82.e[2ll]=(u64)v14;v82.e[3ll]=(u64)v15;
@@ -2932,42 +2939,42 @@ v82.e[8ll]=(u64)v20;v82.e[9ll]=(u64)v21;
 v82.e[10ll]=(u64)v31;v82.e[11ll]=(u64)v23;
 v82.e[12ll]=v32;v82.e[13ll]=v24;
 v83=go_conformance_floatBits(c,(double)v25,printed);v82.e[14ll]=v83;v84=go_conformance_floatBits(c,(double)v26,printed);v82.e[15ll]=v84;v85=go_conformance_floatBits(c,v27,printed);v82.e[16ll]=v85;v86=go_conformance_floatBits(c,v28,printed);v82.e[17ll]=v86;
-v87=go_conformance_opaque4(c,1ull,printed);v82.e[18ll]=v87;v82.e[19ll]=(u64)v30.len;v88=go_slices_Max(c,v30,printed);v82.e[20ll]=(u64)v88;v82.e[21ll]=v8;v89=v7;AT_CHECK(v89,440,0,0)v82.e[22ll]=(u64)(*v89);AT_INDEX(0ll,v75.len,441)v82.e[23ll]=(u64)v75.p[0ll];v82.e[24ll]=(u64)(v3.small.e[0ll]^v3.small.e[1ll]);v90=(v1%11ull);AT_INDEX(v90,11,441)v82.e[25ll]=(u64)v3.large.e[v90];v82.e[26ll]=(u64)v6.inner.b;v82.e[27ll]=v3.inner.w;
+v87=go_conformance_opaque4(c,1ull,printed);v82.e[18ll]=v87;v82.e[19ll]=(u64)v30.len;v88=go_slices_Max(c,v30,printed);v82.e[20ll]=(u64)v88;v82.e[21ll]=v8;v89=v7;AT_CHECK(v89,444,0,0)v82.e[22ll]=(u64)(*v89);AT_INDEX(0ll,v75.len,445)v82.e[23ll]=(u64)v75.p[0ll];v82.e[24ll]=(u64)(v3.small.e[0ll]^v3.small.e[1ll]);v90=(v1%11ull);AT_INDEX(v90,11,445)v82.e[25ll]=(u64)v3.large.e[v90];v82.e[26ll]=(u64)v6.inner.b;v82.e[27ll]=v3.inner.w;
 v91=v82;v106=(-1ll);goto b25;b19:;
 v28=(v28-(-((-v27)-at_min(v27,v27))));b20:;
 v92=v28;v93=v27;v94=go_conformance_opaque5(c,47.,printed);v28=(v28-(-((v92*v93)*(-v94))));
-v95=v3.inner.b;v96=(v13|1);AT_CHECK(v96!=0,442,0,0)v97=(v71+1u);if((v97<v70)){v71=v97;goto b17;}goto b18;b21:;
-v98=go_conformance_opaque7(c,42,printed);v99=(v19|1);AT_CHECK(v99!=0,443,0,0)if(((v98%v99)>(v19>>7ull))){goto b24;}goto b20;b22:;
-v100=go_conformance_opaque8(c,98,printed);v101=(v100|1);AT_CHECK(v101!=0,444,0,0)v102=(v23%11u);AT_INDEX(v102,11,445)if(((v21%v101)<(u16)((u32)v21+v3.large.e[v102]))){goto b21;}goto b19;b23:;
+v95=v3.inner.b;v96=(v13|1);AT_CHECK(v96!=0,446,0,0)v97=(v71+1u);if((v97<v70)){v71=v97;goto b17;}goto b18;b21:;
+v98=go_conformance_opaque7(c,42,printed);v99=(v19|1);AT_CHECK(v99!=0,447,0,0)if(((v98%v99)>(v19>>7ull))){goto b24;}goto b20;b22:;
+v100=go_conformance_opaque8(c,98,printed);v101=(v100|1);AT_CHECK(v101!=0,448,0,0)v102=(v23%11u);AT_INDEX(v102,11,449)if(((v21%v101)<(u16)((u32)v21+v3.large.e[v102]))){goto b21;}goto b19;b23:;
 v2=v2;return v2;b24:;
-v103=(v18%3);AT_INDEX(v103,3,446)v104=AT_SELECT(v103==0,v3.small.e[0],AT_SELECT(v103==1,v3.small.e[1],v3.small.e[2]));v105=go_conformance_opaque4(c,52ull,printed);if(((u64)v104<(v105^v3.inner.w))){goto b20;}goto b23;b25:;
+v103=(v18%3);AT_INDEX(v103,3,450)v104=AT_SELECT(v103==0,v3.small.e[0],AT_SELECT(v103==1,v3.small.e[1],v3.small.e[2]));v105=go_conformance_opaque4(c,52ull,printed);if(((u64)v104<(v105^v3.inner.w))){goto b20;}goto b23;b25:;
 v107=(i64)((u64)v106+1ll);if(!(v107<28ll)){goto b27;}
-AT_INDEX(v107,28,447)
+AT_INDEX(v107,28,451)
 v2=((v2*1099511628211ull)+v91.e[v107]);v106=v107;goto b25;b27:;
 v2=v2;return v2;}
 AT_FUNC i8 go_conformance_program4_func(at_context*c,i8 v0,i8* v1,i8* v2,u64*printed){i8 v3;
 v3=(i8)((u32)(*v1)+v0);(*v1)=v3;
 return (at_max_i32((*v1),(*v2))&~61);}
-AT_FUNC i8 go_conformance_apply6(at_context*c,void* v0,i8 v1,u64*printed){i8 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program4_func(c,v1,((at_struct65*)v0)->V0,((at_struct65*)v0)->V1,printed);return v2;}
+AT_FUNC i8 go_conformance_apply6(at_context*c,void* v0,i8 v1,u64*printed){i8 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program4_func(c,v1,((at_struct65*)v0)->V0,((at_struct65*)v0)->V1,printed);return v2;}
 AT_FUNC bool go_conformance_program4_func2(at_context*c,u32 v0,i64* v1,u64* v2,double* v3,double* v4,u64* v5,u32* v6,u32* v7,float* v8,conformance_state* v9,u8* v10,i32** v11,u64*printed){u64 v12,v13,v14,v15;u8 v16;i32 *v17;float v18;if(((*v1)==0ll)){goto b2;}goto b3;b1:;
 (*v1)=0ll;return true;b2:;(*v1)=(-1ll);
 v12=((*v2)+(u64)v0);(*v2)=v12;if((at_c128_add(at_c128_of((*v3),(*v4)),at_c128_of((*v4),2.)).re<((*v3)*(*v3)))){goto b1;}goto b4;b3:;
-AT_FAIL(448,0,0)b4:;
+AT_FAIL(452,0,0)b4:;
 v13=go_conformance_bump(c,v5,(u64)((*v6)^(*v7)),printed);v14=go_conformance_bump(c,v5,1ull,printed);v15=((*v2)+(v13-(v14*3ull)));(*v2)=v15;
-v16=((*v10)%3);AT_INDEX(v16,3,449)v17=(*v11);AT_CHECK(v17,450,0,0)v18=((*v8)+(float)(i32)((u32)(i32)((u32)AT_SELECT(v16==0,(*v9).small.e[0],AT_SELECT(v16==1,(*v9).small.e[1],(*v9).small.e[2]))+(*v17))<<7ull));(*v8)=v18;goto b1;}
+v16=((*v10)%3);AT_INDEX(v16,3,453)v17=(*v11);AT_CHECK(v17,454,0,0)v18=((*v8)+(float)(i32)((u32)(i32)((u32)AT_SELECT(v16==0,(*v9).small.e[0],AT_SELECT(v16==1,(*v9).small.e[1],(*v9).small.e[2]))+(*v17))<<7ull));(*v8)=v18;goto b1;}
 AT_FUNC void go_conformance_upTo_func3(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_program4_func2(c,v2,((at_struct66*)v0)->V0,((at_struct66*)v0)->V1,((at_struct66*)v0)->V2,((at_struct66*)v0)->V3,((at_struct66*)v0)->V4,((at_struct66*)v0)->V5,((at_struct66*)v0)->V6,((at_struct66*)v0)->V7,((at_struct66*)v0)->V8,((at_struct66*)v0)->V9,((at_struct66*)v0)->V10,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_program4_func2(c,v2,((at_struct66*)v0)->V0,((at_struct66*)v0)->V1,((at_struct66*)v0)->V2,((at_struct66*)v0)->V3,((at_struct66*)v0)->V4,((at_struct66*)v0)->V5,((at_struct66*)v0)->V6,((at_struct66*)v0)->V7,((at_struct66*)v0)->V8,((at_struct66*)v0)->V9,((at_struct66*)v0)->V10,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC u8 go_conformance_program4_func3(at_context*c,u8 v0,u8* v1,u16* v2,u64*printed){u8 v3,v4,v5,v6;
 v3=(u8)((u32)(*v1)+v0);(*v1)=v3;
-v4=(u8)(*v2);v5=go_conformance_opaque7(c,8,printed);v6=((u8)((u32)v5<<7ull)|1);AT_CHECK(v6!=0,451,0,0)return (v4%v6);}
-AT_FUNC u8 go_conformance_apply7(at_context*c,void* v0,u8 v1,u64*printed){u8 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program4_func3(c,v1,((at_struct67*)v0)->V0,((at_struct67*)v0)->V1,printed);return v2;}
+v4=(u8)(*v2);v5=go_conformance_opaque7(c,8,printed);v6=((u8)((u32)v5<<7ull)|1);AT_CHECK(v6!=0,455,0,0)return (v4%v6);}
+AT_FUNC u8 go_conformance_apply7(at_context*c,void* v0,u8 v1,u64*printed){u8 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program4_func3(c,v1,((at_struct67*)v0)->V0,((at_struct67*)v0)->V1,printed);return v2;}
 AT_FUNC u64 go_conformance_program4(at_context*c,u64 v0,u64 v1,u64*printed){u64 v2,v8,v36,v37,v42,v43,v44,v45,v46,v47,v48,v50,v63,v64,v65,v68,v69,v72,v73,v76,v77,v78,v79,v80,v83,v85,v86,v87,v88,v102,v103,v104,v105;conformance_state v3,v4,v6;i32_x3 v5;i32 *v7,v14,v15,*v82;u16_slice v9,v11;u16_x6 v10;i8 v12,v13,v29,v30,v31;i64 v16,v17,v33,v35,v109,v110;u8 v18,v19,v39,v49,v97,v98,v99;u16 v20,v21,v38,v53,v81,v93;u32 v22,v23,v40,v41,v57,v58,v59,v60,v61,v62,v66,v67,v71,v101,kept1;float v24,v27,v51,v52,v54,v55,v56,v70,v74,v94,v95,v100;double v25,v26,v89,v90,v91,v92,v106,v107,v108;at_struct65 v28;void *v32;at_struct66 v34;u64_x28 v75,v84;at_struct67 v96;at_struct34 kept0;at_struct62 kept2;v2=AT_ZERO(u64);
 v4=AT_ZERO(conformance_state);v5=AT_ZERO(i32_x3);v5.e[0ll]=(i32)v0;v5.e[1ll]=(i32)v1;v4.small=v5;v3=v4;
 v6=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,452)v9.p=(u16*)v3.large.e+(i64)2ll;v9.len=11-(i64)2ll;v9.cap=11-(i64)2ll;v7=(&v3.small.e[2ll]);v8=v1;
-go_conformance_counter2(c,v0,&kept0,printed);v10=AT_ZERO(u16_x6);AT_BOUND(1ll,6,453)v11.p=(u16*)v10.e;v11.len=(i64)1ll;v11.cap=6;
+AT_BOUND(2ll,11,456)v9.p=(u16*)v3.large.e+(i64)2ll;v9.len=11-(i64)2ll;v9.cap=11-(i64)2ll;v7=(&v3.small.e[2ll]);v8=v1;
+go_conformance_counter2(c,v0,&kept0,printed);v10=AT_ZERO(u16_x6);AT_BOUND(1ll,6,457)v11.p=(u16*)v10.e;v11.len=(i64)1ll;v11.cap=6;
 v12=(i8)v0;v13=(i8)v1;
 v14=(i32)v0;v15=(i32)v1;
 v16=(i64)v0;v17=(i64)v1;
@@ -2977,22 +2984,22 @@ v22=(u32)v0;v23=(u32)v1;
 v27=((float)(i16)v1/8.f);v24=at_frombitsf((u32)v0);v25=(double)(i32)v0;v26=at_frombits(v1);if(!((v12&~v3.inner.b)<=(i8)((u32)v13-v12))){goto b3;}
 v28.V0=(&v13);v28.V1=(&v12);v29=go_conformance_opaque(c,30,printed);v30=go_conformance_opaque(c,4,printed);
 v31=go_conformance_apply6(c,(void*)&v28,(v29|v30),printed);v12=v31;
-v32=go_conformance_upTo(c,((u32)(v12&~v13)%5u),&kept1,&kept2,printed);v33=AT_ZERO(i64);v34.V0=(&v33);v34.V1=(&v2);v34.V2=(&v25);v34.V3=(&v26);v34.V4=(&v8);v34.V5=(&v23);v34.V6=(&v22);v34.V7=(&v24);v34.V8=(&v3);v34.V9=(&v18);v34.V10=(&v7);AT_CHECK(v32,454,0,0)go_conformance_upTo_func3(c,(void*)&v34,((at_struct62*)v32)->V0,printed);v35=v33;if((v35==(-1ll))){goto b4;}goto b5;b2:;
-v36=(u64)v9.len;AT_CHECK(v36!=0,455,0,0)v37=(v0%v36);AT_INDEX(v37,v9.len,456)v38=v9.p[v37];v39=v18;v40=((u32)(v39<16?(u16)((u32)v38<<v39):(u16)0)%5u);if((0u<v40)){v41=0u;goto b7;}goto b8;b3:;
+v32=go_conformance_upTo(c,((u32)(v12&~v13)%5u),&kept1,&kept2,printed);v33=AT_ZERO(i64);v34.V0=(&v33);v34.V1=(&v2);v34.V2=(&v25);v34.V3=(&v26);v34.V4=(&v8);v34.V5=(&v23);v34.V6=(&v22);v34.V7=(&v24);v34.V8=(&v3);v34.V9=(&v18);v34.V10=(&v7);AT_CHECK(v32,458,0,0)go_conformance_upTo_func3(c,(void*)&v34,((at_struct62*)v32)->V0,printed);v35=v33;if((v35==(-1ll))){goto b4;}goto b5;b2:;
+v36=(u64)v9.len;AT_CHECK(v36!=0,459,0,0)v37=(v0%v36);AT_INDEX(v37,v9.len,460)v38=v9.p[v37];v39=v18;v40=((u32)(v39<16?(u16)((u32)v38<<v39):(u16)0)%5u);if((0u<v40)){v41=0u;goto b7;}goto b8;b3:;
 v25=(v25+(((v25*v25)/(v25+v25))*(at_c128_add(at_c128_of(v26,v25),at_c128_of(v25,2.)).im-(v25-v26))));goto b2;b4:;
-AT_FAIL(457,0,0)b5:;if(!(v35==0ll)){goto b2;}v33=(-2ll);goto b2;b7:;
+AT_FAIL(461,0,0)b5:;if(!(v35==0ll)){goto b2;}v33=(-2ll);goto b2;b7:;
 v2=(v2+(u64)v41);
-v42=(u64)v14;v43=((0-v1)|1ull);AT_CHECK(v43!=0,458,0,0)v44=go_conformance_bump(c,(&v8),(v42%v43),printed);v45=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v44-(v45*3ull)));
+v42=(u64)v14;v43=((0-v1)|1ull);AT_CHECK(v43!=0,462,0,0)v44=go_conformance_bump(c,(&v8),(v42%v43),printed);v45=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v44-(v45*3ull)));
 v6=v3;if(((i64)((u64)v16+v17)<=(v16^v17))){goto b10;}goto b9;b8:;
-v46=(v1+v1);v47=(v0|1ull);AT_CHECK(v47!=0,459,0,0)v48=(v46/v47);v49=v18;v50=(v0+(v49<64?(v48<<v49):(u64)0));
+v46=(v1+v1);v47=(v0|1ull);AT_CHECK(v47!=0,463,0,0)v48=(v46/v47);v49=v18;v50=(v0+(v49<64?(v48<<v49):(u64)0));
 v51=go_conformance_opaque6(c,83.f,printed);v52=go_conformance_opaque6(c,10.f,printed);v53=go_kernel_ToFloat16(c,v52,printed);v54=go_kernel_Float16_Float32(c,v53,printed);v55=go_conformance_opaque6(c,114.f,printed);v56=(((v27+v51)*v54)/v55);
 v57=v23;v58=go_conformance_opaque2(c,23u,printed);v59=v22;v60=v23;v61=v22;v62=go_conformance_opaque2(c,7u,printed);v23=(v23+(at_min_u32((v57+v58),(v59+v60))+(v61|v62)));
 v63=go_conformance_opaque4(c,83ull,printed);v64=go_conformance_opaque4(c,38ull,printed);v65=go_conformance_opaque4(c,at_min_u64(v63,v64),printed);v2=(v2+v65);
 v66=((u32)(u16)((u32)v21-v20)%5u);if((0u<v66)){v70=v56;v71=0u;goto b11;}v74=v56;goto b12;b9:;
 v67=(v41+1u);if((v67<v40)){v41=v67;goto b7;}goto b8;b10:;
-v68=(u64)v9.len;AT_CHECK(v68!=0,460,0,0)v69=(v0%v68);AT_INDEX(v69,v9.len,461)goto b9;b11:;
+v68=(u64)v9.len;AT_CHECK(v68!=0,464,0,0)v69=(v0%v68);AT_INDEX(v69,v9.len,465)goto b9;b11:;
 v2=(v2+(u64)v71);
-v72=go_conformance_opaque4(c,94ull,printed);v73=(v72|1ull);AT_CHECK(v73!=0,462,0,0)if((!((v1/v73)==(v50|v50)))){goto b13;}goto b14;b12:;
+v72=go_conformance_opaque4(c,94ull,printed);v73=(v72|1ull);AT_CHECK(v73!=0,466,0,0)if((!((v1/v73)==(v50|v50)))){goto b13;}goto b14;b12:;
 v75=AT_ZERO(u64_x28);
 v75.e[0ll]=(u64)v12;v75.e[1ll]=(u64)v13;
 v75.e[2ll]=(u64)v14;v75.e[3ll]=(u64)v15;
@@ -3002,10 +3009,10 @@ v75.e[8ll]=(u64)v21;v75.e[9ll]=(u64)v20;
 v75.e[10ll]=(u64)v22;v75.e[11ll]=(u64)v23;
 v75.e[12ll]=v50;v75.e[13ll]=v1;
 v76=go_conformance_floatBits(c,(double)v24,printed);v75.e[14ll]=v76;v77=go_conformance_floatBits(c,(double)v74,printed);v75.e[15ll]=v77;v78=go_conformance_floatBits(c,v25,printed);v75.e[16ll]=v78;v79=go_conformance_floatBits(c,v26,printed);v75.e[17ll]=v79;
-v80=go_conformance_opaque4(c,1ull,printed);v75.e[18ll]=v80;v75.e[19ll]=(u64)v11.len;v81=go_slices_Max(c,v11,printed);v75.e[20ll]=(u64)v81;v75.e[21ll]=v8;v82=v7;AT_CHECK(v82,463,0,0)v75.e[22ll]=(u64)(*v82);AT_INDEX(0ll,v9.len,464)v75.e[23ll]=(u64)v9.p[0ll];v75.e[24ll]=(u64)(v3.small.e[0ll]^v3.small.e[1ll]);v83=(v1%11ull);AT_INDEX(v83,11,464)v75.e[25ll]=(u64)v3.large.e[v83];v75.e[26ll]=(u64)v6.inner.b;v75.e[27ll]=v3.inner.w;
+v80=go_conformance_opaque4(c,1ull,printed);v75.e[18ll]=v80;v75.e[19ll]=(u64)v11.len;v81=go_slices_Max(c,v11,printed);v75.e[20ll]=(u64)v81;v75.e[21ll]=v8;v82=v7;AT_CHECK(v82,467,0,0)v75.e[22ll]=(u64)(*v82);AT_INDEX(0ll,v9.len,468)v75.e[23ll]=(u64)v9.p[0ll];v75.e[24ll]=(u64)(v3.small.e[0ll]^v3.small.e[1ll]);v83=(v1%11ull);AT_INDEX(v83,11,468)v75.e[25ll]=(u64)v3.large.e[v83];v75.e[26ll]=(u64)v6.inner.b;v75.e[27ll]=v3.inner.w;
 v84=v75;v109=(-1ll);goto b20;b13:;
 v2=v2;return v2;b14:;
-v85=at_min_u64(v50,v50);v86=((u64)v23|1ull);AT_CHECK(v86!=0,465,0,0)v87=go_conformance_bump(c,(&v8),(v85/v86),printed);v88=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v87-(v88*3ull)));
+v85=at_min_u64(v50,v50);v86=((u64)v23|1ull);AT_CHECK(v86!=0,469,0,0)v87=go_conformance_bump(c,(&v8),(v85/v86),printed);v88=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v87-(v88*3ull)));
 v89=v26;v90=v25;v91=go_conformance_opaque5(c,13.,printed);v92=go_conformance_opaque5(c,31.,printed);if(((v89-v90)<=(v91/v92))){goto b19;}goto b17;b15:;
 v93=go_kernel_ToFloat16(c,(v70*v24),printed);v94=go_kernel_Float16_Float32(c,v93,printed);v95=(v70+(v94-at_minf(v24,v70)));
 v96.V0=(&v19);v96.V1=(&v20);v97=v18;v98=v18;
@@ -3014,26 +3021,26 @@ v101=(v71+1u);if((v101<v66)){v70=v100;v71=v101;goto b11;}v74=v100;goto b12;b17:;
 v102=go_conformance_opaque4(c,31ull,printed);v103=go_conformance_bump(c,(&v8),((v1&~v1)&~(0-v102)),printed);v104=go_conformance_bump(c,(&v8),1ull,printed);v2=(v2+(v103-(v104*3ull)));v100=v70;goto b16;b18:;
 v105=go_conformance_opaque4(c,92ull,printed);if(((v50+48ull)<=(v105^v3.inner.w))){goto b17;}goto b15;b19:;v106=v26;v107=v26;v108=go_conformance_opaque5(c,23.,printed);if((!((v106-v107)==at_min(v108,v25)))){goto b17;}goto b18;b20:;
 v110=(i64)((u64)v109+1ll);if(!(v110<28ll)){goto b22;}
-AT_INDEX(v110,28,466)
+AT_INDEX(v110,28,470)
 v2=((v2*1099511628211ull)+v84.e[v110]);v109=v110;goto b20;b22:;
 v2=v2;return v2;}
 AT_FUNC u64 go_conformance_program5_func(at_context*c,u64 v0,u64* v1,conformance_state* v2,u64*printed){u64 v3,v4,v5,v6;
 v3=((*v1)+v0);(*v1)=v3;
-v4=go_conformance_opaque4(c,70ull,printed);v5=(*v2).inner.w;v6=((*v2).inner.w|1ull);AT_CHECK(v6!=0,467,0,0)return ((v4&~(*v1))&(v5%v6));}
-AT_FUNC u64 go_conformance_apply8(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program5_func(c,v1,((at_struct68*)v0)->V0,((at_struct68*)v0)->V1,printed);return v2;}
+v4=go_conformance_opaque4(c,70ull,printed);v5=(*v2).inner.w;v6=((*v2).inner.w|1ull);AT_CHECK(v6!=0,471,0,0)return ((v4&~(*v1))&(v5%v6));}
+AT_FUNC u64 go_conformance_apply8(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program5_func(c,v1,((at_struct68*)v0)->V0,((at_struct68*)v0)->V1,printed);return v2;}
 AT_FUNC u16 go_conformance_program5_func2(at_context*c,u16 v0,u16* v1,u16* v2,u8* v3,u64*printed){u16 v4,v5;u8 v6;
 v4=(u16)((u32)(*v1)+v0);(*v1)=v4;
 v5=((*v2)|(*v1));v6=(*v3);return (v6<16?(u16)((u32)v5<<v6):(u16)0);}
-AT_FUNC u16 go_conformance_apply9(at_context*c,void* v0,u16 v1,u64*printed){u16 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program5_func2(c,v1,((at_struct69*)v0)->V0,((at_struct69*)v0)->V1,((at_struct69*)v0)->V2,printed);return v2;}
+AT_FUNC u16 go_conformance_apply9(at_context*c,void* v0,u16 v1,u64*printed){u16 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program5_func2(c,v1,((at_struct69*)v0)->V0,((at_struct69*)v0)->V1,((at_struct69*)v0)->V2,printed);return v2;}
 AT_FUNC u32 go_conformance_program5_func3(at_context*c,u32 v0,u32* v1,u32* v2,u64*printed){u32 v3;
 v3=((*v1)+v0);(*v1)=v3;
 return (0-at_max_u32((*v2),(*v1)));}
-AT_FUNC u32 go_conformance_apply10(at_context*c,void* v0,u32 v1,u64*printed){u32 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program5_func3(c,v1,((at_struct70*)v0)->V0,((at_struct70*)v0)->V1,printed);return v2;}
+AT_FUNC u32 go_conformance_apply10(at_context*c,void* v0,u32 v1,u64*printed){u32 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program5_func3(c,v1,((at_struct70*)v0)->V0,((at_struct70*)v0)->V1,printed);return v2;}
 AT_FUNC u64 go_conformance_program5(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5,v106,v113;i32_x3 v4;u64 v6,v23,v30,v31,v32,v34,v37,v39,v40,v41,v42,v45,v46,v47,v48,v51,v52,v53,v54,v56,v68,v71,v76,v77,v78,v83,v102,v103,v104,v107,v108,v109,v116,v117,v118,v119,v120,v121,v122,v124,v127,v129,v146,v147,v148,v149,v150,v152,v182,v185,kept0;u16_slice v7,v10,v35,v43,v55,v62,v66,v67,v133,v138,v160;void *v8;u16_x6 v9;i8 v11,v12,v28,v29,v50,v69,v70,v84,v85,v111,v112,v139,v140,v156,v157,v165,v166,v167,v168,v169;i32 v13,v14,v86,v92,v93,v94,v95,*v137,v173,v174,v175,v176,v177,v178;i64 v15,v16,v36,v44,v61,v72,v73,v75,v79,v80,v81,v87,v88,v89,v99,v100,v101,v114,v115,v130,v131,v183,v184;u8 v17,v18,v123,v128,v135,v172,v179,v180,v181;u16 v19,v20,v49,v58,v59,v63,v64,v90,v96,v142,v143,v144,v151;u32 v21,v22,v33,v38,v57,v60,v74,v97,v98,v105,v110,v132,v136,v155,v158,v159,v162,v163,v164,v170,v171;float v24,v25,v91,v125,v134;double v26,v27,v82,v161;u16_x2 v65;at_struct68 v126;at_struct69 v141;u64_x28 v145,v153;at_struct70 v154;at_struct34 kept1;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,468)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
-v8=go_conformance_counter(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,469)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
+AT_BOUND(2ll,11,472)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
+v8=go_conformance_counter(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,473)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
 v11=(i8)v0;v12=(i8)v1;
 v13=(i32)v0;v14=(i32)v1;
 v15=(i64)v0;v16=(i64)v1;
@@ -3047,42 +3054,42 @@ v30=go_conformance_bump(c,(&v6),((v23|v2.inner.w)^v2.inner.w),printed);v31=go_co
 v33=((u32)at_max_i64(v15,v16)%5u);if(!(0u<v33)){v42=v32;v43=v10;v44=v16;v45=v0;goto b2;}v34=v32;v35=v10;v36=v16;v37=v0;v38=0u;b1:;
 v39=(v34+(u64)v38);
 v40=v23;v41=go_conformance_opaque4(c,98ull,printed);if((!(at_max_u64(v40,v41)==(u64)v21))){goto b3;}goto b6;b2:;
-v46=(v23%98ull);AT_CHECK(v8,470,0,0)v47=go_conformance_counter_func(c,v46,((at_struct34*)v8)->V0,printed);v48=(v42+v47);
+v46=(v23%98ull);AT_CHECK(v8,474,0,0)v47=go_conformance_counter_func(c,v46,((at_struct34*)v8)->V0,printed);v48=(v42+v47);
 v49=go_conformance_opaque8(c,83,printed);if(((u16)((u32)v49*22)<=(u16)((u32)v20*119))){goto b13;}goto b17;b3:;
 v50=go_conformance_opaque(c,58,printed);v17=(u8)((u32)0-(u8)(i8)((u32)v50-v29));
-v51=v2.inner.w;v52=(v37|1ull);AT_CHECK(v52!=0,471,0,0)v53=at_min_u64(((v51/v52)%126ull),(v23/63ull));v54=v39;v55=v35;v56=v53;b4:;
-v57=(v22%11u);AT_INDEX(v57,11,472)v58=v2.large.e[v57];v59=go_conformance_opaque8(c,5,printed);v60=((u32)(v58^v59)%4u);if((v60==0u)){goto b9;}goto b11;b5:;
-v61=at_min_i64(v35.len,4ll);AT_BOUND(v61,v35.cap,473)v62.p=v35.p;v62.len=(i64)v61;v62.cap=v35.cap;v63=v19;v64=v20;v65=AT_ZERO(u16_x2);v65.e[0ll]=v63;v65.e[1ll]=v64;v66.p=(u16*)v65.e;v66.len=2;v66.cap=2;{u16_slice s=v62,end=s;s.len+=end.len=v66.len;AT_BOUND(s.len,s.cap,474)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v66.len);if(n){if((u64)end.p<(u64)v66.p)for(i64 i=0;i<n;i++)end.p[i]=v66.p[i];else for(i64 i=n;i--;)end.p[i]=v66.p[i];}n;}v67=s;}
+v51=v2.inner.w;v52=(v37|1ull);AT_CHECK(v52!=0,475,0,0)v53=at_min_u64(((v51/v52)%126ull),(v23/63ull));v54=v39;v55=v35;v56=v53;b4:;
+v57=(v22%11u);AT_INDEX(v57,11,476)v58=v2.large.e[v57];v59=go_conformance_opaque8(c,5,printed);v60=((u32)(v58^v59)%4u);if((v60==0u)){goto b9;}goto b11;b5:;
+v61=at_min_i64(v35.len,4ll);AT_BOUND(v61,v35.cap,477)v62.p=v35.p;v62.len=(i64)v61;v62.cap=v35.cap;v63=v19;v64=v20;v65=AT_ZERO(u16_x2);v65.e[0ll]=v63;v65.e[1ll]=v64;v66.p=(u16*)v65.e;v66.len=2;v66.cap=2;{u16_slice s=v62,end=s;s.len+=end.len=v66.len;AT_BOUND(s.len,s.cap,478)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v66.len);if(n){if((u64)end.p<(u64)v66.p)for(i64 i=0;i<n;i++)end.p[i]=v66.p[i];else for(i64 i=n;i--;)end.p[i]=v66.p[i];}n;}v67=s;}
 go_slices_Sort3(c,v67,printed);
-AT_INDEX(1ll,v67.len,475)v68=(v39+(u64)v67.p[1ll]);v54=v68;v55=v67;v56=v37;goto b4;b6:;
-v69=v2.inner.b;v70=(v2.inner.b|1);AT_CHECK(v70!=0,476,0,0)if(!((i8)(v70==-1?(i8)((u32)0-v69):v69/v70)<=(v2.inner.b&v29))){goto b3;}if((at_c128_sub(at_c128_of(v26,v27),at_c128_of(v27,2.)).im>at_c128_sub(at_c128_of(v26,v27),at_c128_of(v27,2.)).re)){goto b3;}goto b5;b8:;
+AT_INDEX(1ll,v67.len,479)v68=(v39+(u64)v67.p[1ll]);v54=v68;v55=v67;v56=v37;goto b4;b6:;
+v69=v2.inner.b;v70=(v2.inner.b|1);AT_CHECK(v70!=0,480,0,0)if(!((i8)(v70==-1?(i8)((u32)0-v69):v69/v70)<=(v2.inner.b&v29))){goto b3;}if((at_c128_sub(at_c128_of(v26,v27),at_c128_of(v27,2.)).im>at_c128_sub(at_c128_of(v26,v27),at_c128_of(v27,2.)).re)){goto b3;}goto b5;b8:;
 v73=(i64)((u64)v72-(i64)(u8)((u32)(u8)((u32)v17+v17)*29));v74=(v38+1u);if((v74<v33)){v34=v71;v35=v55;v36=v73;v37=v56;v38=v74;goto b1;}v42=v71;v43=v55;v44=v73;v45=v56;goto b2;b9:;
 v75=(i64)((u64)((i64)v23&v15)*17ll);v71=v54;v72=v75;goto b8;b10:;
 v76=go_conformance_bump(c,(&v6),((v2.inner.w*91ull)&v23),printed);v77=go_conformance_bump(c,(&v6),1ull,printed);v78=(v54+(v76-(v77*3ull)));
 v17=((u8)at_max_u64(v56,v23)|v17);v71=v78;v72=v36;goto b8;b11:;if((v60==1u)){goto b10;}if((v60==2u)){goto b10;}v71=v54;v72=v36;goto b8;b13:;
-v79=go_conformance_opaque3(c,64ll,printed);v80=(v15|1ll);AT_CHECK(v80!=0,477,0,0)v81=(i64)((u64)v15+(((i64)(v80==-1?(i64)((u64)0-v79):v79/v80)|(i64)((u64)v44*v15))^(i64)((u64)v44*v44)));
+v79=go_conformance_opaque3(c,64ll,printed);v80=(v15|1ll);AT_CHECK(v80!=0,481,0,0)v81=(i64)((u64)v15+(((i64)(v80==-1?(i64)((u64)0-v79):v79/v80)|(i64)((u64)v44*v15))^(i64)((u64)v44*v44)));
 v82=go_conformance_opaque5(c,114.,printed);if(((v27+v82)<at_c128_sub(at_c128_of(v26,v26),at_c128_of(v26,2.)).re)){goto b19;}goto b22;b14:;
-v88=go_conformance_opaque3(c,123ll,printed);v89=(v87|1ll);AT_CHECK(v89!=0,478,0,0)if(((v87&~v87)<(i64)(v89==-1?0:v88%v89))){goto b26;}goto b29;b15:;
+v88=go_conformance_opaque3(c,123ll,printed);v89=(v87|1ll);AT_CHECK(v89!=0,482,0,0)if(((v87&~v87)<(i64)(v89==-1?0:v88%v89))){goto b26;}goto b29;b15:;
 v5=v2;v83=v48;v84=v11;v85=v29;v86=v14;v87=v15;goto b14;b16:;if(((u8)((u32)0-v17)<=(u8)v2.inner.b)){goto b15;}goto b18;b17:;
-v90=go_kernel_ToFloat16(c,v25,printed);v91=go_kernel_Float16_Float32(c,v90,printed);if((!(v91==at_c64_add(at_c64_of(v25,v24),at_c64_of(v24,2.f)).im))){goto b16;}goto b13;b18:;v92=go_conformance_opaque9(c,69,printed);v93=(v13|1);AT_CHECK(v93!=0,479,0,0)if((!((v13>>7ull)==(i32)(v93==-1?0:v92%v93)))){goto b13;}goto b15;b19:;
-v94=(v14|1);AT_CHECK(v94!=0,480,0,0)v95=(i32)((u32)(i32)((u32)0-(i32)(v94==-1?0:v14%v94))<<1ull);
-v96=go_conformance_opaque8(c,115,printed);v97=(v22%11u);AT_INDEX(v97,11,481)v98=((u32)(v96^v2.large.e[v97])%5u);if((0u<v98)){v104=v48;v105=0u;goto b23;}v83=v48;v84=v11;v85=v29;v86=v95;v87=v81;goto b14;b20:;
-v99=(v81|1ll);AT_CHECK(v99!=0,482,0,0)v100=go_conformance_opaque3(c,11ll,printed);v101=go_conformance_opaque3(c,66ll,printed);if(((i64)(v99==-1?(i64)((u64)0-v81):v81/v99)<=(i64)((u64)v100+v101))){goto b24;}goto b25;b21:;if(((i64)v22<=(v81/105ll))){goto b20;}goto b19;b22:;
-v102=(u64)v7.len;AT_CHECK(v102!=0,483,0,0)v103=(v45%v102);AT_INDEX(v103,v7.len,484)if((!((v20&~95)==(u16)((u32)v7.p[v103]+39)))){goto b21;}goto b19;b23:;
+v90=go_kernel_ToFloat16(c,v25,printed);v91=go_kernel_Float16_Float32(c,v90,printed);if((!(v91==at_c64_add(at_c64_of(v25,v24),at_c64_of(v24,2.f)).im))){goto b16;}goto b13;b18:;v92=go_conformance_opaque9(c,69,printed);v93=(v13|1);AT_CHECK(v93!=0,483,0,0)if((!((v13>>7ull)==(i32)(v93==-1?0:v92%v93)))){goto b13;}goto b15;b19:;
+v94=(v14|1);AT_CHECK(v94!=0,484,0,0)v95=(i32)((u32)(i32)((u32)0-(i32)(v94==-1?0:v14%v94))<<1ull);
+v96=go_conformance_opaque8(c,115,printed);v97=(v22%11u);AT_INDEX(v97,11,485)v98=((u32)(v96^v2.large.e[v97])%5u);if((0u<v98)){v104=v48;v105=0u;goto b23;}v83=v48;v84=v11;v85=v29;v86=v95;v87=v81;goto b14;b20:;
+v99=(v81|1ll);AT_CHECK(v99!=0,486,0,0)v100=go_conformance_opaque3(c,11ll,printed);v101=go_conformance_opaque3(c,66ll,printed);if(((i64)(v99==-1?(i64)((u64)0-v81):v81/v99)<=(i64)((u64)v100+v101))){goto b24;}goto b25;b21:;if(((i64)v22<=(v81/105ll))){goto b20;}goto b19;b22:;
+v102=(u64)v7.len;AT_CHECK(v102!=0,487,0,0)v103=(v45%v102);AT_INDEX(v103,v7.len,488)if((!((v20&~95)==(u16)((u32)v7.p[v103]+39)))){goto b21;}goto b19;b23:;
 v22=(v22+((0-(v21+v22))^((v21^v22)%14u)));
 v106=v2;v2=v5;v5=v106;
 v107=go_conformance_bump(c,(&v6),(v2.inner.w^(v45*54ull)),printed);v108=go_conformance_bump(c,(&v6),1ull,printed);v109=((v104+(u64)v105)+(v107-(v108*3ull)));v110=(v105+1u);if((v110<v98)){v104=v109;v105=v110;goto b23;}v83=v109;v84=v11;v85=v29;v86=v95;v87=v81;goto b14;b24:;
 v111=go_conformance_opaque(c,118,printed);v112=((v29^v111)^v11);
 v113=v2;v2=v5;v5=v113;v83=v48;v84=v29;v85=v112;v86=v14;v87=v81;goto b14;b25:;
 v114=go_conformance_opaque3(c,106ll,printed);v115=(i64)((u64)(i64)((u64)0-(v81^v114))+76ll);v83=v48;v84=v11;v85=v29;v86=v14;v87=v115;goto b14;b26:;
-v116=(v45|1ull);AT_CHECK(v116!=0,485,0,0)v117=v23;v118=(v2.inner.w|1ull);AT_CHECK(v118!=0,485,0,0)v119=go_conformance_bump(c,(&v6),((v45/v116)*(v117/v118)),printed);v120=go_conformance_bump(c,(&v6),1ull,printed);v121=(v83+(v119-(v120*3ull)));if(((v17|v18)<(v18|v17))){goto b30;}goto b31;b27:;if(((u8)v20<v123)){goto b36;}goto b38;b28:;
+v116=(v45|1ull);AT_CHECK(v116!=0,489,0,0)v117=v23;v118=(v2.inner.w|1ull);AT_CHECK(v118!=0,489,0,0)v119=go_conformance_bump(c,(&v6),((v45/v116)*(v117/v118)),printed);v120=go_conformance_bump(c,(&v6),1ull,printed);v121=(v83+(v119-(v120*3ull)));if(((v17|v18)<(v18|v17))){goto b30;}goto b31;b27:;if(((u8)v20<v123)){goto b36;}goto b38;b28:;
 v126.V0=(&v23);v126.V1=(&v2);v127=v23;v128=v17;
 v129=go_conformance_apply8(c,(void*)&v126,(v128<64?(v127<<v128):(u64)0),printed);v122=v83;v123=v18;v124=v129;v125=v25;goto b27;b29:;
 v130=go_conformance_opaque3(c,71ll,printed);if((at_min_i64(v87,v44)>(v130>>1ull))){goto b28;}goto b26;b30:;
 v23=(((v45/37ull)*(0-v2.inner.w))*(0-v45));
 v22=(v22+(u32)at_max_i32((i8)((u32)v85-v2.inner.b),v85));v122=v121;v123=v18;v124=v45;v125=v25;goto b27;b31:;
 v131=go_conformance_opaque3(c,23ll,printed);v132=((u32)(v44|v131)%4u);if(!(v132==0u)){goto b34;}
-AT_BOUND(4ll,11,486)v133.p=(u16*)v2.large.e;v133.len=(i64)4ll;v133.cap=11;{i64 n=at_min_i64(v7.len,v133.len);if(n){if((u64)v7.p<(u64)v133.p)for(i64 i=0;i<n;i++)v7.p[i]=v133.p[i];else for(i64 i=n;i--;)v7.p[i]=v133.p[i];}n;}b33:;
+AT_BOUND(4ll,11,490)v133.p=(u16*)v2.large.e;v133.len=(i64)4ll;v133.cap=11;{i64 n=at_min_i64(v7.len,v133.len);if(n){if((u64)v7.p<(u64)v133.p)for(i64 i=0;i<n;i++)v7.p[i]=v133.p[i];else for(i64 i=n;i--;)v7.p[i]=v133.p[i];}n;}b33:;
 v134=(-(-(float)v2.small.e[2ll]));
 v135=((v17&~v18)>>7ull);v17=v18;v122=v121;v123=v135;v124=v45;v125=v134;goto b27;b34:;if((v132==1u)){goto b33;}if((v132==2u)){goto b33;}v122=v121;v123=v18;v124=v45;v125=v25;goto b27;b36:;
 v136=((u32)(v87&~v44)%4u);if((v136==0u)){goto b40;}goto b42;b37:;
@@ -3097,36 +3104,36 @@ v145.e[8ll]=(u64)v19;v145.e[9ll]=(u64)v20;
 v145.e[10ll]=(u64)v21;v145.e[11ll]=(u64)v22;
 v145.e[12ll]=v124;v145.e[13ll]=v23;
 v146=go_conformance_floatBits(c,(double)v24,printed);v145.e[14ll]=v146;v147=go_conformance_floatBits(c,(double)v125,printed);v145.e[15ll]=v147;v148=go_conformance_floatBits(c,v26,printed);v145.e[16ll]=v148;v149=go_conformance_floatBits(c,v27,printed);v145.e[17ll]=v149;
-AT_CHECK(v8,487,0,0)v150=go_conformance_counter_func(c,1ull,((at_struct34*)v8)->V0,printed);v145.e[18ll]=v150;v145.e[19ll]=(u64)v43.len;v151=go_slices_Max(c,v43,printed);v145.e[20ll]=(u64)v151;v145.e[21ll]=v6;AT_CHECK(v137,487,0,0)v145.e[22ll]=(u64)(*v137);AT_INDEX(0ll,v138.len,488)v145.e[23ll]=(u64)v138.p[0ll];v145.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v152=(v1%11ull);AT_INDEX(v152,11,488)v145.e[25ll]=(u64)v2.large.e[v152];v145.e[26ll]=(u64)v5.inner.b;v145.e[27ll]=v2.inner.w;
+AT_CHECK(v8,491,0,0)v150=go_conformance_counter_func(c,1ull,((at_struct34*)v8)->V0,printed);v145.e[18ll]=v150;v145.e[19ll]=(u64)v43.len;v151=go_slices_Max(c,v43,printed);v145.e[20ll]=(u64)v151;v145.e[21ll]=v6;AT_CHECK(v137,491,0,0)v145.e[22ll]=(u64)(*v137);AT_INDEX(0ll,v138.len,492)v145.e[23ll]=(u64)v138.p[0ll];v145.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v152=(v1%11ull);AT_INDEX(v152,11,492)v145.e[25ll]=(u64)v2.large.e[v152];v145.e[26ll]=(u64)v5.inner.b;v145.e[27ll]=v2.inner.w;
 v153=v145;v182=v122;v183=(-1ll);goto b48;b38:;
 v154.V0=(&v22);v154.V1=(&v21);
 v155=go_conformance_apply10(c,(void*)&v154,(v21/1u),printed);v21=v155;{i32* t0=(&v2.small.e[2ll]);v137=t0;v138=v7;v139=v84;v140=v85;}goto b37;b39:;
-v158=((u32)(v44^v44)%3u);AT_INDEX(v158,3,489)v159=((u32)(u16)((u32)v20+v20)%11u);AT_BOUND(v159,11,490)v160.p=(u16*)v2.large.e+(i64)v159;v160.len=11-(i64)v159;v160.cap=11-(i64)v159;{i32* t0=(&v2.small.e[v158]);v137=t0;v138=v160;v139=v156;v140=v157;}goto b37;b40:;
+v158=((u32)(v44^v44)%3u);AT_INDEX(v158,3,493)v159=((u32)(u16)((u32)v20+v20)%11u);AT_BOUND(v159,11,494)v160.p=(u16*)v2.large.e+(i64)v159;v160.len=11-(i64)v159;v160.cap=11-(i64)v159;{i32* t0=(&v2.small.e[v158]);v137=t0;v138=v160;v139=v156;v140=v157;}goto b37;b40:;
 v161=go_conformance_opaque5(c,25.,printed);if(((v27/v27)>(v27-v161))){goto b45;}goto b44;b41:;
-v162=go_conformance_opaque2(c,96u,printed);v163=((v162&~v22)*103u);v164=(((v21&~v22)^v22)|1u);AT_CHECK(v164!=0,491,0,0)v22=(v163/v164);
-v165=(v85>>1ull);v166=go_conformance_opaque(c,29,printed);v167=((i8)((u32)v166+122)|1);AT_CHECK(v167!=0,492,0,0)v168=(i8)((u32)v84-(i8)((u32)(i8)(v167==-1?(i8)((u32)0-v165):v165/v167)<<1ull));v156=v168;v157=v85;goto b39;b42:;if((v136==1u)){goto b41;}goto b47;b43:;
+v162=go_conformance_opaque2(c,96u,printed);v163=((v162&~v22)*103u);v164=(((v21&~v22)^v22)|1u);AT_CHECK(v164!=0,495,0,0)v22=(v163/v164);
+v165=(v85>>1ull);v166=go_conformance_opaque(c,29,printed);v167=((i8)((u32)v166+122)|1);AT_CHECK(v167!=0,496,0,0)v168=(i8)((u32)v84-(i8)((u32)(i8)(v167==-1?(i8)((u32)0-v165):v165/v167)<<1ull));v156=v168;v157=v85;goto b39;b42:;if((v136==1u)){goto b41;}goto b47;b43:;
 v169=((v2.inner.b&~v84)|(i8)((u32)v85*59));
-v170=((u32)at_min_i32(v20,v19)%3u);AT_INDEX(v170,3,493)v171=((u32)(i64)((u64)v87*86ll)%11u);AT_BOUND(v171,11,494)v156=v85;v157=v169;goto b39;b44:;
-v172=(v17%3);v173=(i32)((u32)0-(v86|v2.small.e[2ll]));v174=(at_max_i32((i32)((u32)v86+8),(i32)((u32)v86*v13))|1);AT_CHECK(v174!=0,495,0,0)AT_INDEX(v172,3,496)AT_INDEX(v172,3,496){i32 t=(i32)((u32)AT_SELECT(v172==0,v2.small.e[0],AT_SELECT(v172==1,v2.small.e[1],v2.small.e[2]))-(i32)(v174==-1?0:v173%v174));v2.small.e[0]=AT_SELECT(v172==0,t,v2.small.e[0]);v2.small.e[1]=AT_SELECT(v172==1,t,v2.small.e[1]);v2.small.e[2]=AT_SELECT(v172==2,t,v2.small.e[2]);}v156=v84;v157=v85;goto b39;b45:;
-v175=v2.small.e[2ll];v176=go_conformance_opaque9(c,15,printed);v177=v2.small.e[2ll];v178=(v86|1);AT_CHECK(v178!=0,497,0,0)if(!((v175&v176)>(i32)(v178==-1?0:v177%v178))){goto b43;}v179=v17;v180=v17;v181=go_conformance_opaque7(c,125,printed);if(((v179^v180)<=(v123&~v181))){goto b43;}goto b44;b47:;if((v136==2u)){goto b41;}v156=v84;v157=v85;goto b39;b48:;
+v170=((u32)at_min_i32(v20,v19)%3u);AT_INDEX(v170,3,497)v171=((u32)(i64)((u64)v87*86ll)%11u);AT_BOUND(v171,11,498)v156=v85;v157=v169;goto b39;b44:;
+v172=(v17%3);v173=(i32)((u32)0-(v86|v2.small.e[2ll]));v174=(at_max_i32((i32)((u32)v86+8),(i32)((u32)v86*v13))|1);AT_CHECK(v174!=0,499,0,0)AT_INDEX(v172,3,500)AT_INDEX(v172,3,500){i32 t=(i32)((u32)AT_SELECT(v172==0,v2.small.e[0],AT_SELECT(v172==1,v2.small.e[1],v2.small.e[2]))-(i32)(v174==-1?0:v173%v174));v2.small.e[0]=AT_SELECT(v172==0,t,v2.small.e[0]);v2.small.e[1]=AT_SELECT(v172==1,t,v2.small.e[1]);v2.small.e[2]=AT_SELECT(v172==2,t,v2.small.e[2]);}v156=v84;v157=v85;goto b39;b45:;
+v175=v2.small.e[2ll];v176=go_conformance_opaque9(c,15,printed);v177=v2.small.e[2ll];v178=(v86|1);AT_CHECK(v178!=0,501,0,0)if(!((v175&v176)>(i32)(v178==-1?0:v177%v178))){goto b43;}v179=v17;v180=v17;v181=go_conformance_opaque7(c,125,printed);if(((v179^v180)<=(v123&~v181))){goto b43;}goto b44;b47:;if((v136==2u)){goto b41;}v156=v84;v157=v85;goto b39;b48:;
 v184=(i64)((u64)v183+1ll);if(!(v184<28ll)){goto b50;}
-AT_INDEX(v184,28,498)
+AT_INDEX(v184,28,502)
 v185=((v182*1099511628211ull)+v153.e[v184]);v182=v185;v183=v184;goto b48;b50:;
 return v182;}
 AT_FUNC u64 go_conformance_program6_func(at_context*c,u64 v0,u64* v1,u64*printed){u64 v2,v3,v4;
 v2=((*v1)+v0);(*v1)=v2;
 v3=(*v1);v4=go_conformance_opaque4(c,20ull,printed);return ((v3&~v4)&~30ull);}
-AT_FUNC u64 go_conformance_apply11(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program6_func(c,v1,((at_struct34*)v0)->V0,printed);return v2;}
-AT_FUNC u64 go_conformance_apply12(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_counter_func(c,v1,((at_struct34*)v0)->V0,printed);return v2;}
+AT_FUNC u64 go_conformance_apply11(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program6_func(c,v1,((at_struct34*)v0)->V0,printed);return v2;}
+AT_FUNC u64 go_conformance_apply12(at_context*c,void* v0,u64 v1,u64*printed){u64 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_counter_func(c,v1,((at_struct34*)v0)->V0,printed);return v2;}
 AT_FUNC i8 go_conformance_program6_func2(at_context*c,i8 v0,i8* v1,u32* v2,u32* v3,u64*printed){i8 v4;
 v4=(i8)((u32)(*v1)+v0);(*v1)=v4;
 return (i8)((*v2)&~(*v3));}
-AT_FUNC i8 go_conformance_apply13(at_context*c,void* v0,i8 v1,u64*printed){i8 v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program6_func2(c,v1,((at_struct71*)v0)->V0,((at_struct71*)v0)->V1,((at_struct71*)v0)->V2,printed);return v2;}
+AT_FUNC i8 go_conformance_apply13(at_context*c,void* v0,i8 v1,u64*printed){i8 v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program6_func2(c,v1,((at_struct71*)v0)->V0,((at_struct71*)v0)->V1,((at_struct71*)v0)->V2,printed);return v2;}
 AT_FUNC u64 go_conformance_program6(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5;i32_x3 v4;u64 v6,v23,v32,v39,v40,v48,v50,v51,v52,v59,v68,v69,v70,v71,v72,v74,v76,v77,v79,v82,kept0;u16_slice v7,v10,v44,v46,v47,v58,v61;void *v8,*v37;u16_x6 v9;i8 v11,v12,v41,v42,v63,v64,v65,v66;i32 v13,v14,*v60;i64 v15,v16,v33,v34,v35,v38,v43,v80,v81;u8 v17,v18;u16 v19,v20,v28,v54,v55,v56,v73;u32 v21,v22,v36,v49,v53,v57,v78;float v24,v25,v29,v30;double v26,v27;at_struct34 v31,kept1;u16_x2 v45;at_struct71 v62;u64_x28 v67,v75;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,499)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
-v8=go_conformance_counter(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,500)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
+AT_BOUND(2ll,11,503)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
+v8=go_conformance_counter(c,v0,&kept0,&kept1,printed);v9=AT_ZERO(u16_x6);AT_BOUND(1ll,6,504)v10.p=(u16*)v9.e;v10.len=(i64)1ll;v10.cap=6;
 v12=(i8)v0;v11=(i8)v1;
 v13=(i32)v0;v14=(i32)v1;
 v15=(i64)v0;v16=(i64)v1;
@@ -3138,17 +3145,17 @@ v24=at_frombitsf((u32)v0);v25=((float)(i16)v1/8.f);v26=(double)(i32)v0;v27=at_fr
 v28=go_kernel_ToFloat16(c,v24,printed);v29=go_kernel_Float16_Float32(c,v28,printed);v30=((v29*v24)/(at_c64_sub(at_c64_of(v25,v24),at_c64_of(v24,2.f)).re-(float)v15));
 v31.V0=(&v23);
 v32=go_conformance_apply11(c,(void*)&v31,(v17<64?(v0<<v17):(u64)0),printed);if(!(!((v23|v23)==(v2.inner.w+v23)))){goto b3;}
-v33=(i64)((u64)v16+v16);v34=((i64)((u64)0-v15)|1ll);AT_CHECK(v34!=0,501,0,0)v35=(i64)((u64)v15+((i64)((u64)(i64)((u64)v15-v15)+v15)&(i64)(v34==-1?0:v33%v34)));
-v36=(v22%11u);AT_INDEX(v36,11,502)v21=(v21-(u32)(u16)((u32)(u16)((u32)0-v2.large.e[v36])*115));v37=v8;v38=v35;b2:;
-AT_CHECK(v8,503,0,0)v39=go_conformance_counter_func(c,3ull,((at_struct34*)v8)->V0,printed);v40=go_conformance_apply12(c,v37,v39,printed);
+v33=(i64)((u64)v16+v16);v34=((i64)((u64)0-v15)|1ll);AT_CHECK(v34!=0,505,0,0)v35=(i64)((u64)v15+((i64)((u64)(i64)((u64)v15-v15)+v15)&(i64)(v34==-1?0:v33%v34)));
+v36=(v22%11u);AT_INDEX(v36,11,506)v21=(v21-(u32)(u16)((u32)(u16)((u32)0-v2.large.e[v36])*115));v37=v8;v38=v35;b2:;
+AT_CHECK(v8,507,0,0)v39=go_conformance_counter_func(c,3ull,((at_struct34*)v8)->V0,printed);v40=go_conformance_apply12(c,v37,v39,printed);
 v41=v11;v42=go_conformance_opaque(c,33,printed);v11=(i8)((u32)v11-((i8)((u32)(i8)((u32)0-v12)+9)&(v41&~v42)));
-v43=at_min_i64(v10.len,4ll);AT_BOUND(v43,v10.cap,504)v44.p=v10.p;v44.len=(i64)v43;v44.cap=v10.cap;v45=AT_ZERO(u16_x2);v45.e[0ll]=v19;v45.e[1ll]=v20;v46.p=(u16*)v45.e;v46.len=2;v46.cap=2;{u16_slice s=v44,end=s;s.len+=end.len=v46.len;AT_BOUND(s.len,s.cap,505)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v46.len);if(n){if((u64)end.p<(u64)v46.p)for(i64 i=0;i<n;i++)end.p[i]=v46.p[i];else for(i64 i=n;i--;)end.p[i]=v46.p[i];}n;}v47=s;}
+v43=at_min_i64(v10.len,4ll);AT_BOUND(v43,v10.cap,508)v44.p=v10.p;v44.len=(i64)v43;v44.cap=v10.cap;v45=AT_ZERO(u16_x2);v45.e[0ll]=v19;v45.e[1ll]=v20;v46.p=(u16*)v45.e;v46.len=2;v46.cap=2;{u16_slice s=v44,end=s;s.len+=end.len=v46.len;AT_BOUND(s.len,s.cap,509)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v46.len);if(n){if((u64)end.p<(u64)v46.p)for(i64 i=0;i<n;i++)end.p[i]=v46.p[i];else for(i64 i=n;i--;)end.p[i]=v46.p[i];}n;}v47=s;}
 go_slices_Sort3(c,v47,printed);
-AT_INDEX(1ll,v47.len,506)v48=((0ull^v40)+(u64)v47.p[1ll]);
-v49=(v22%11u);AT_INDEX(v49,11,507)if((!((v17<16?(u16)((u32)v20<<v17):(u16)0)==(u16)((u32)0-v2.large.e[v49])))){goto b4;}goto b6;b3:;v37=v8;v38=v15;goto b2;b4:;
+AT_INDEX(1ll,v47.len,510)v48=((0ull^v40)+(u64)v47.p[1ll]);
+v49=(v22%11u);AT_INDEX(v49,11,511)if((!((v17<16?(u16)((u32)v20<<v17):(u16)0)==(u16)((u32)0-v2.large.e[v49])))){goto b4;}goto b6;b3:;v37=v8;v38=v15;goto b2;b4:;
 v50=go_conformance_bump(c,(&v6),((v2.inner.w-v32)&(v2.inner.w+82ull)),printed);v51=go_conformance_bump(c,(&v6),1ull,printed);v52=(v48+(v50-(v51*3ull)));
-v53=((u32)(v38&v16)%3u);AT_INDEX(v53,3,508)v54=go_conformance_opaque8(c,72,printed);v55=go_conformance_opaque8(c,76,printed);v56=(v55|1);AT_CHECK(v56!=0,509,0,0)v57=((u32)(v54/v56)%11u);AT_BOUND(v57,11,510)v58.p=(u16*)v2.large.e+(i64)v57;v58.len=11-(i64)v57;v58.cap=11-(i64)v57;{i32* t1=(&v2.small.e[v53]);v59=v52;v60=t1;v61=v58;}b5:;
-v62.V0=(&v11);v62.V1=(&v22);v62.V2=(&v21);v63=v11;v64=go_conformance_opaque(c,39,printed);v65=(v64|1);AT_CHECK(v65!=0,511,0,0)
+v53=((u32)(v38&v16)%3u);AT_INDEX(v53,3,512)v54=go_conformance_opaque8(c,72,printed);v55=go_conformance_opaque8(c,76,printed);v56=(v55|1);AT_CHECK(v56!=0,513,0,0)v57=((u32)(v54/v56)%11u);AT_BOUND(v57,11,514)v58.p=(u16*)v2.large.e+(i64)v57;v58.len=11-(i64)v57;v58.cap=11-(i64)v57;{i32* t1=(&v2.small.e[v53]);v59=v52;v60=t1;v61=v58;}b5:;
+v62.V0=(&v11);v62.V1=(&v22);v62.V2=(&v21);v63=v11;v64=go_conformance_opaque(c,39,printed);v65=(v64|1);AT_CHECK(v65!=0,515,0,0)
 v66=go_conformance_apply13(c,(void*)&v62,(i8)(v65==-1?0:v63%v65),printed);
 v67=AT_ZERO(u64_x28);
 v67.e[0ll]=(u64)v66;v67.e[1ll]=(u64)v11;
@@ -3159,22 +3166,22 @@ v67.e[8ll]=(u64)v19;v67.e[9ll]=(u64)v20;
 v67.e[10ll]=(u64)v21;v67.e[11ll]=(u64)v22;
 v67.e[12ll]=v32;v67.e[13ll]=v23;
 v68=go_conformance_floatBits(c,(double)v30,printed);v67.e[14ll]=v68;v69=go_conformance_floatBits(c,(double)v25,printed);v67.e[15ll]=v69;v70=go_conformance_floatBits(c,v26,printed);v67.e[16ll]=v70;v71=go_conformance_floatBits(c,v27,printed);v67.e[17ll]=v71;
-AT_CHECK(v37,512,0,0)v72=go_conformance_counter_func(c,1ull,((at_struct34*)v37)->V0,printed);v67.e[18ll]=v72;v67.e[19ll]=(u64)v47.len;v73=go_slices_Max(c,v47,printed);v67.e[20ll]=(u64)v73;v67.e[21ll]=v6;AT_CHECK(v60,512,0,0)v67.e[22ll]=(u64)(*v60);AT_INDEX(0ll,v61.len,513)v67.e[23ll]=(u64)v61.p[0ll];v67.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v74=(v1%11ull);AT_INDEX(v74,11,513)v67.e[25ll]=(u64)v2.large.e[v74];v67.e[26ll]=(u64)v5.inner.b;v67.e[27ll]=v2.inner.w;
+AT_CHECK(v37,516,0,0)v72=go_conformance_counter_func(c,1ull,((at_struct34*)v37)->V0,printed);v67.e[18ll]=v72;v67.e[19ll]=(u64)v47.len;v73=go_slices_Max(c,v47,printed);v67.e[20ll]=(u64)v73;v67.e[21ll]=v6;AT_CHECK(v60,516,0,0)v67.e[22ll]=(u64)(*v60);AT_INDEX(0ll,v61.len,517)v67.e[23ll]=(u64)v61.p[0ll];v67.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v74=(v1%11ull);AT_INDEX(v74,11,517)v67.e[25ll]=(u64)v2.large.e[v74];v67.e[26ll]=(u64)v5.inner.b;v67.e[27ll]=v2.inner.w;
 v75=v67;v79=v59;v80=(-1ll);goto b7;b6:;
-v76=(u64)v7.len;AT_CHECK(v76!=0,514,0,0)v77=(v32%v76);v78=(v22%11u);AT_INDEX(v78,11,515)AT_INDEX(v77,v7.len,515)AT_INDEX(v77,v7.len,515)v7.p[v77]=(u16)((u32)v7.p[v77]-(u16)((u32)((u16)((u32)v19+v2.large.e[v78])%99)*16));{i32* t1=(&v2.small.e[2ll]);v59=v48;v60=t1;v61=v7;}goto b5;b7:;
+v76=(u64)v7.len;AT_CHECK(v76!=0,518,0,0)v77=(v32%v76);v78=(v22%11u);AT_INDEX(v78,11,519)AT_INDEX(v77,v7.len,519)AT_INDEX(v77,v7.len,519)v7.p[v77]=(u16)((u32)v7.p[v77]-(u16)((u32)((u16)((u32)v19+v2.large.e[v78])%99)*16));{i32* t1=(&v2.small.e[2ll]);v59=v48;v60=t1;v61=v7;}goto b5;b7:;
 v81=(i64)((u64)v80+1ll);if(!(v81<28ll)){goto b9;}
-AT_INDEX(v81,28,516)
+AT_INDEX(v81,28,520)
 v82=((v79*1099511628211ull)+v75.e[v81]);v79=v82;v80=v81;goto b7;b9:;
 return v79;}
 AT_FUNC float go_conformance_program7_func(at_context*c,float v0,float* v1,float* v2,u64*printed){float v3,v5;u16 v4;
 v3=((*v1)+v0);(*v1)=v3;
 v4=go_kernel_ToFloat16(c,((*v1)/(*v2)),printed);v5=go_kernel_Float16_Float32(c,v4,printed);return v5;}
-AT_FUNC float go_conformance_apply14(at_context*c,void* v0,float v1,u64*printed){float v2;AT_CHECK(v0,355,0,0)v2=go_conformance_program7_func(c,v1,((at_struct56*)v0)->V0,((at_struct56*)v0)->V1,printed);return v2;}
+AT_FUNC float go_conformance_apply14(at_context*c,void* v0,float v1,u64*printed){float v2;AT_CHECK(v0,359,0,0)v2=go_conformance_program7_func(c,v1,((at_struct56*)v0)->V0,((at_struct56*)v0)->V1,printed);return v2;}
 AT_FUNC u64 go_conformance_program7(at_context*c,u64 v0,u64 v1,u64*printed){conformance_state v2,v3,v5;i32_x3 v4;u64 v6,v29,v31,v32,v38,v39,v40,v46,v47,v51,v56,v57,v58,v59,v60,v62,v64,v65,v66,v67,v68,v71;u16_slice v7,v9,v26,v27,v28,v41,v49,v53;u16_x6 v8;i8 v10,v11,v50,v54;i32 v12,v13,*v52;i64 v14,v15,v25,v69,v70;u8 v16,v17,v42,v43,v44;u16 v18,v33,v35,v61;u32 v19,v20,v30,v45,v48;float v21,v22,v36,v37;double v23,v24;at_struct56 v34;u64_x28 v55,v63;at_struct34 kept0;
 v3=AT_ZERO(conformance_state);v4=AT_ZERO(i32_x3);v4.e[0ll]=(i32)v0;v4.e[1ll]=(i32)v1;v3.small=v4;v2=v3;
 v5=AT_ZERO(conformance_state);
-AT_BOUND(2ll,11,517)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
-go_conformance_counter2(c,v0,&kept0,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,518)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
+AT_BOUND(2ll,11,521)v7.p=(u16*)v2.large.e+(i64)2ll;v7.len=11-(i64)2ll;v7.cap=11-(i64)2ll;v6=v1;
+go_conformance_counter2(c,v0,&kept0,printed);v8=AT_ZERO(u16_x6);AT_BOUND(1ll,6,522)v9.p=(u16*)v8.e;v9.len=(i64)1ll;v9.cap=6;
 v10=(i8)v0;v11=(i8)v1;
 v12=(i32)v0;v13=(i32)v1;
 v14=(i64)v0;v15=(i64)v1;
@@ -3182,16 +3189,16 @@ v16=(u8)v0;v17=(u8)v1;
 v18=(u16)v1;
 v19=(u32)v0;v20=(u32)v1;
 v23=(double)(i32)v0;v24=at_frombits(v1);v21=at_frombitsf((u32)v0);v22=((float)(i16)v1/8.f);
-v25=at_min_i64(v9.len,4ll);AT_BOUND(v25,v9.cap,519)v26.p=v9.p;v26.len=(i64)v25;v26.cap=v9.cap;AT_BOUND(5ll,11,520)AT_BOUND(3ll,(i64)5ll,521)v27.p=(u16*)v2.large.e+(i64)3ll;v27.len=(i64)5ll-(i64)3ll;v27.cap=11-(i64)3ll;{u16_slice s=v26,end=s;s.len+=end.len=v27.len;AT_BOUND(s.len,s.cap,522)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v27.len);if(n){if((u64)end.p<(u64)v27.p)for(i64 i=0;i<n;i++)end.p[i]=v27.p[i];else for(i64 i=n;i--;)end.p[i]=v27.p[i];}n;}v28=s;}
+v25=at_min_i64(v9.len,4ll);AT_BOUND(v25,v9.cap,523)v26.p=v9.p;v26.len=(i64)v25;v26.cap=v9.cap;AT_BOUND(5ll,11,524)AT_BOUND(3ll,(i64)5ll,525)v27.p=(u16*)v2.large.e+(i64)3ll;v27.len=(i64)5ll-(i64)3ll;v27.cap=11-(i64)3ll;{u16_slice s=v26,end=s;s.len+=end.len=v27.len;AT_BOUND(s.len,s.cap,526)end.p+=s.len-end.len;{i64 n=at_min_i64(end.len,v27.len);if(n){if((u64)end.p<(u64)v27.p)for(i64 i=0;i<n;i++)end.p[i]=v27.p[i];else for(i64 i=n;i--;)end.p[i]=v27.p[i];}n;}v28=s;}
 go_slices_Sort3(c,v28,printed);
-AT_INDEX(1ll,v28.len,523)v29=(0ull+(u64)v28.p[1ll]);
-v30=(v20%11u);AT_INDEX(v30,11,524)v31=(u64)v7.len;AT_CHECK(v31!=0,525,0,0)v32=(v0%v31);AT_INDEX(v32,v7.len,524)v33=(u16)((u32)(u16)v0-(at_max_i32((u16)((u32)0-v2.large.e[v30]),v18)&~(v7.p[v32]&~100)));
+AT_INDEX(1ll,v28.len,527)v29=(0ull+(u64)v28.p[1ll]);
+v30=(v20%11u);AT_INDEX(v30,11,528)v31=(u64)v7.len;AT_CHECK(v31!=0,529,0,0)v32=(v0%v31);AT_INDEX(v32,v7.len,528)v33=(u16)((u32)(u16)v0-(at_max_i32((u16)((u32)0-v2.large.e[v30]),v18)&~(v7.p[v32]&~100)));
 v34.V0=(&v22);v34.V1=(&v21);v35=go_kernel_ToFloat16(c,v21,printed);v36=go_kernel_Float16_Float32(c,v35,printed);
 v37=go_conformance_apply14(c,(void*)&v34,v36,printed);v21=v37;
-v38=v2.inner.w;v39=(v1|1ull);AT_CHECK(v39!=0,526,0,0)v40=(((v38/v39)&(u64)v17)-v0);
-AT_BOUND(4ll,11,527)v41.p=(u16*)v2.large.e;v41.len=(i64)4ll;v41.cap=11;{i64 n=at_min_i64(v7.len,v41.len);if(n){if((u64)v7.p<(u64)v41.p)for(i64 i=0;i<n;i++)v7.p[i]=v41.p[i];else for(i64 i=n;i--;)v7.p[i]=v41.p[i];}n;}
-v42=at_max_i32((u8)((u32)v17+21),(u8)((u32)0-v16));v43=((u8)(i8)((u32)0-v10)|1);AT_CHECK(v43!=0,528,0,0)v44=(u8)((u32)v16+(v42/v43));if(!(at_min_i32(v13,v12)<=(v12&v2.small.e[2ll]))){goto b3;}
-v45=((u32)(v14%67ll)%3u);AT_INDEX(v45,3,529)v46=(u64)v7.len;AT_CHECK(v46!=0,530,0,0)v47=(v0%v46);AT_INDEX(v47,v7.len,529)v48=((u32)at_min_i32(v18,v7.p[v47])%11u);AT_BOUND(v48,11,531)v49.p=(u16*)v2.large.e+(i64)v48;v49.len=11-(i64)v48;v49.cap=11-(i64)v48;
+v38=v2.inner.w;v39=(v1|1ull);AT_CHECK(v39!=0,530,0,0)v40=(((v38/v39)&(u64)v17)-v0);
+AT_BOUND(4ll,11,531)v41.p=(u16*)v2.large.e;v41.len=(i64)4ll;v41.cap=11;{i64 n=at_min_i64(v7.len,v41.len);if(n){if((u64)v7.p<(u64)v41.p)for(i64 i=0;i<n;i++)v7.p[i]=v41.p[i];else for(i64 i=n;i--;)v7.p[i]=v41.p[i];}n;}
+v42=at_max_i32((u8)((u32)v17+21),(u8)((u32)0-v16));v43=((u8)(i8)((u32)0-v10)|1);AT_CHECK(v43!=0,532,0,0)v44=(u8)((u32)v16+(v42/v43));if(!(at_min_i32(v13,v12)<=(v12&v2.small.e[2ll]))){goto b3;}
+v45=((u32)(v14%67ll)%3u);AT_INDEX(v45,3,533)v46=(u64)v7.len;AT_CHECK(v46!=0,534,0,0)v47=(v0%v46);AT_INDEX(v47,v7.len,533)v48=((u32)at_min_i32(v18,v7.p[v47])%11u);AT_BOUND(v48,11,535)v49.p=(u16*)v2.large.e+(i64)v48;v49.len=11-(i64)v48;v49.cap=11-(i64)v48;
 v50=((i8)((u32)at_min_i32(v10,v11)+69)&~(i8)((u32)0-v2.inner.b));{i32* t1=(&v2.small.e[v45]);v51=v29;v52=t1;v53=v49;v54=v50;}b2:;
 v55=AT_ZERO(u64_x28);
 v55.e[0ll]=(u64)v10;v55.e[1ll]=(u64)v54;
@@ -3202,33 +3209,33 @@ v55.e[8ll]=(u64)v33;v55.e[9ll]=(u64)v18;
 v55.e[10ll]=(u64)v19;v55.e[11ll]=(u64)v20;
 v55.e[12ll]=v0;v55.e[13ll]=v40;
 v56=go_conformance_floatBits(c,(double)v21,printed);v55.e[14ll]=v56;v57=go_conformance_floatBits(c,(double)v22,printed);v55.e[15ll]=v57;v58=go_conformance_floatBits(c,v23,printed);v55.e[16ll]=v58;v59=go_conformance_floatBits(c,v24,printed);v55.e[17ll]=v59;
-v60=go_conformance_opaque4(c,1ull,printed);v55.e[18ll]=v60;v55.e[19ll]=(u64)v28.len;v61=go_slices_Max(c,v28,printed);v55.e[20ll]=(u64)v61;v55.e[21ll]=v6;AT_CHECK(v52,532,0,0)v55.e[22ll]=(u64)(*v52);AT_INDEX(0ll,v53.len,533)v55.e[23ll]=(u64)v53.p[0ll];v55.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v62=(v1%11ull);AT_INDEX(v62,11,533)v55.e[25ll]=(u64)v2.large.e[v62];v55.e[26ll]=(u64)v5.inner.b;v55.e[27ll]=v2.inner.w;
+v60=go_conformance_opaque4(c,1ull,printed);v55.e[18ll]=v60;v55.e[19ll]=(u64)v28.len;v61=go_slices_Max(c,v28,printed);v55.e[20ll]=(u64)v61;v55.e[21ll]=v6;AT_CHECK(v52,536,0,0)v55.e[22ll]=(u64)(*v52);AT_INDEX(0ll,v53.len,537)v55.e[23ll]=(u64)v53.p[0ll];v55.e[24ll]=(u64)(v2.small.e[0ll]^v2.small.e[1ll]);v62=(v1%11ull);AT_INDEX(v62,11,537)v55.e[25ll]=(u64)v2.large.e[v62];v55.e[26ll]=(u64)v5.inner.b;v55.e[27ll]=v2.inner.w;
 v63=v55;v68=v51;v69=(-1ll);goto b4;b3:;
-v64=(v2.inner.w|1ull);AT_CHECK(v64!=0,534,0,0)v65=go_conformance_bump(c,(&v6),((v40%v64)+v0),printed);v66=go_conformance_bump(c,(&v6),1ull,printed);v67=(v29+(v65-(v66*3ull)));{i32* t1=(&v2.small.e[2ll]);v51=v67;v52=t1;v53=v7;v54=v11;}goto b2;b4:;
+v64=(v2.inner.w|1ull);AT_CHECK(v64!=0,538,0,0)v65=go_conformance_bump(c,(&v6),((v40%v64)+v0),printed);v66=go_conformance_bump(c,(&v6),1ull,printed);v67=(v29+(v65-(v66*3ull)));{i32* t1=(&v2.small.e[2ll]);v51=v67;v52=t1;v53=v7;v54=v11;}goto b2;b4:;
 v70=(i64)((u64)v69+1ll);if(!(v70<28ll)){goto b6;}
-AT_INDEX(v70,28,535)
+AT_INDEX(v70,28,539)
 v71=((v68*1099511628211ull)+v63.e[v70]);v68=v71;v69=v70;goto b4;b6:;
 return v68;}
 AT_FUNC void go_conformance_programs(at_context*c,kernel_Thread v0,u64_x2_slice v1,u64_x8_slice v2,u64*printed){i64 v3,v5,v7,v9,v11,v13,v15,v17,v19,v21;u64 v4,v6,v8,v10,v12,v14,v16,v18,v20,v22;
-v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,536)v4=v1.p[v3].e[0ll];v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v1.len,536)v6=v1.p[v5].e[1ll];
-v7=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v7,v2.len,537)v8=go_conformance_program0(c,v4,v6,printed);v2.p[v7].e[0ll]=v8;
-v9=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v9,v2.len,538)v10=go_conformance_program1(c,v4,v6,printed);v2.p[v9].e[1ll]=v10;
-v11=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v11,v2.len,539)v12=go_conformance_program2(c,v4,v6,printed);v2.p[v11].e[2ll]=v12;
-v13=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v13,v2.len,540)v14=go_conformance_program3(c,v4,v6,printed);v2.p[v13].e[3ll]=v14;
-v15=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v15,v2.len,541)v16=go_conformance_program4(c,v4,v6,printed);v2.p[v15].e[4ll]=v16;
-v17=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v17,v2.len,542)v18=go_conformance_program5(c,v4,v6,printed);v2.p[v17].e[5ll]=v18;
-v19=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v19,v2.len,543)v20=go_conformance_program6(c,v4,v6,printed);v2.p[v19].e[6ll]=v20;
-v21=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v21,v2.len,544)v22=go_conformance_program7(c,v4,v6,printed);v2.p[v21].e[7ll]=v22;return ;}
-AT_FUNC void go_conformance_blockProgram0_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,545,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,546,0,0)(*v3)=v7;return ;}
+v3=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v3,v1.len,540)v4=v1.p[v3].e[0ll];v5=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v5,v1.len,540)v6=v1.p[v5].e[1ll];
+v7=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v7,v2.len,541)v8=go_conformance_program0(c,v4,v6,printed);v2.p[v7].e[0ll]=v8;
+v9=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v9,v2.len,542)v10=go_conformance_program1(c,v4,v6,printed);v2.p[v9].e[1ll]=v10;
+v11=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v11,v2.len,543)v12=go_conformance_program2(c,v4,v6,printed);v2.p[v11].e[2ll]=v12;
+v13=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v13,v2.len,544)v14=go_conformance_program3(c,v4,v6,printed);v2.p[v13].e[3ll]=v14;
+v15=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v15,v2.len,545)v16=go_conformance_program4(c,v4,v6,printed);v2.p[v15].e[4ll]=v16;
+v17=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v17,v2.len,546)v18=go_conformance_program5(c,v4,v6,printed);v2.p[v17].e[5ll]=v18;
+v19=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v19,v2.len,547)v20=go_conformance_program6(c,v4,v6,printed);v2.p[v19].e[6ll]=v20;
+v21=go_kernel_Thread_Index(c,v0,printed);AT_INDEX(v21,v2.len,548)v22=go_conformance_program7(c,v4,v6,printed);v2.p[v21].e[7ll]=v22;return ;}
+AT_FUNC void go_conformance_blockProgram0_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,549,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,550,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram0_func2(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+74ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,547,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,548,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,547,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,548,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,549)AT_INDEX(v5,96,549)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,550)AT_INDEX(v5,96,549)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,550)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+74ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,551,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,552,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,551,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,552,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,553)AT_INDEX(v5,96,553)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,554)AT_INDEX(v5,96,553)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,554)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram0_func3(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,551,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,552,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,553,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,554,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,555)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,555,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,556,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,557,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,558,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,559)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram0_func4(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64*printed){u64 *v3,*v4,v5,*v6,v7;
-AT_CHECK(v0.local==AT_BLOCK->thread,556,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,557,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,558,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,559,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,560)AT_CHECK(v0.local==AT_BLOCK->thread,558,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,559,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,561)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,560,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,561,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,562,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,563,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,564)AT_CHECK(v0.local==AT_BLOCK->thread,562,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,563,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,565)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
 return ;}
 AT_FUNC void go_kernel_WarpScan_func10(at_context*c,kernel_Thread v0,kernel_Private5* v1,kernel_Private5** v2,u64*printed){u64 *v3,*v5,v6;kernel_Private5 *v4;AT_CHECK(v0.local==AT_BLOCK->thread,13,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,14,0,0)AT_CHECK(v0.local==AT_BLOCK->thread,13,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v4));AT_CHECK(v5,14,0,0)v6=(*v5);AT_CHECK(v3,14,0,0)(*v3)=v6;return ;}
 AT_FUNC i64 go_kernel_WarpScan_func11(at_context*c,kernel_Thread v0,i64* v1,u64*printed){i64 v2,v3;v2=go_kernel_Thread_Lane(c,v0,printed);v3=(*v1);AT_CHECK(v3>=0,15,0,0)return (i64)((u64)v2-(v3<64?(i64)((u64)1ll<<v3):(i64)0));}
@@ -3283,11 +3290,11 @@ v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_B
 v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,31)AT_STEP(1,20)v18=AT_SHARED(u64_x32,784).e[v17];AT_CHECK(v15,32,0,0)v19=go_conformance_blockProgram0_func5(c,v16,v18,printed);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC void go_conformance_blockProgram0_func_func(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+25ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,562,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,563,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,562,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,563,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,564)AT_CHECK(v4,563,0,0)AT_INDEX(v6,96,564)AT_INDEX(v6,96,564)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+25ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,566,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,567,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,566,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,567,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,568)AT_CHECK(v4,567,0,0)AT_INDEX(v6,96,568)AT_INDEX(v6,96,568)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram0_func_func2(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,565,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,565,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,566,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,567)AT_TOUCH(v4,1*sizeof(u64),0,568)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,566,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,569,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,569,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,570,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,571)AT_TOUCH(v4,1*sizeof(u64),0,572)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,570,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram0_func_func3(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+79ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,569,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,570,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,569,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,570,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,571)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,572)AT_CHECK(v4,570,0,0)AT_INDEX(v6,96,571)AT_INDEX(v6,96,571)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+79ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,573,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,574,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,573,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,574,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,575)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,576)AT_CHECK(v4,574,0,0)AT_INDEX(v6,96,575)AT_INDEX(v6,96,575)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC u64 go_conformance_blockProgram0_func_func4(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func13(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -3300,7 +3307,7 @@ v8.V0=(&v5);v8.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func10(c
 v9.V0=(&v7);go_kernel_WarpShuffle8(c,v0,(&v5),(void*)&v9,printed);
 v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func13(c,t,((at_struct73*)(void*)&v10)->V0,((at_struct73*)(void*)&v10)->V1,((at_struct73*)(void*)&v10)->V2,((at_struct73*)(void*)&v10)->V3,printed);)}v11=(i64)((u64)v6+1ll);if((v11<5ll)){v6=v11;goto again1;}b2:;
 return ;}
-AT_FUNC u64 go_conformance_blockProgram0_func_func5(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,573)return (*v1).e[v2];}
+AT_FUNC u64 go_conformance_blockProgram0_func_func5(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,577)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func5(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram0_func_func5(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram0_func_func6(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func14(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3332,35 +3339,35 @@ return v8;}
 AT_FUNC bool go_conformance_blockProgram0_func6(at_context*c,u32 v0,i64* v1,u64* v2,kernel_Block* v3,u64_x96** v4,kernel_Private5* v5,u64_x96* v6,u64* v7,u64_x96* v8,u64*printed){u64 v9,v10,v17,v18,v19,v22,v24,v26,v27;kernel_Block v11,v13,v15;at_struct80 v12,v16;at_struct81 v14;u64_slice v20,v21,v23;at_struct77 v25;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v9=((*v2)%4ull);if((0ull<v9)){v10=0ull;goto b3;}goto b4;b2:;
-AT_FAIL(574,0,0)b3:;
+AT_FAIL(578,0,0)b3:;
 v11=(*v3);v12.V0=v4;v12.V1=v5;v12.V2=v6;AT_STEP(10,10){kernel_Block b=v11;AT_EACH(b,go_conformance_blockProgram0_func_func(c,t,((at_struct80*)(void*)&v12)->V0,((at_struct80*)(void*)&v12)->V1,((at_struct80*)(void*)&v12)->V2,printed);)}
 v13=(*v3);v14.V0=v5;v14.V1=v6;v14.V2=v2;v14.V3=v7;AT_STEP(1,20){kernel_Block b=v13;AT_EACH(b,go_conformance_blockProgram0_func_func2(c,t,((at_struct81*)(void*)&v14)->V0,((at_struct81*)(void*)&v14)->V1,((at_struct81*)(void*)&v14)->V2,((at_struct81*)(void*)&v14)->V3,printed);)}
 v15=(*v3);v16.V0=v4;v16.V1=v5;v16.V2=v8;AT_STEP(11,30){kernel_Block b=v15;AT_EACH(b,go_conformance_blockProgram0_func_func3(c,t,((at_struct80*)(void*)&v16)->V0,((at_struct80*)(void*)&v16)->V1,((at_struct80*)(void*)&v16)->V2,printed);)}v17=(v10+1ull);if((v17<v9)){v10=v17;goto b3;}b4:;
 v18=((*v2)%4ull);if(!(0ull<v18)){goto b6;}v19=0ull;b5:;
-AT_BOUND(3ll,96,575)v20.p=(u64*)(*v8).e+(i64)3ll;v20.len=96-(i64)3ll;v20.cap=96-(i64)3ll;AT_BOUND(40ll,96,576)v21.p=(u64*)(*v8).e;v21.len=(i64)40ll;v21.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v20.len,v21.len);if(n){AT_LEADER if((u64)v20.p<(u64)v21.p)for(i64 i=0;i<n;i++)v20.p[i]=v21.p[i];else for(i64 i=n;i--;)v20.p[i]=v21.p[i];}n;}
-v22=(((*v2)%64ull)+32ull);AT_BOUND(v22,96,577)v23.p=(u64*)(*v8).e+(i64)v22;v23.len=96-(i64)v22;v23.cap=96-(i64)v22;AT_STEP(4,21){i64 n=v23.len;if(n){AT_SPREAD(i,n)v23.p[i]=AT_ZERO(u64);}n;}
+AT_BOUND(3ll,96,579)v20.p=(u64*)(*v8).e+(i64)3ll;v20.len=96-(i64)3ll;v20.cap=96-(i64)3ll;AT_BOUND(40ll,96,580)v21.p=(u64*)(*v8).e;v21.len=(i64)40ll;v21.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v20.len,v21.len);if(n){AT_LEADER if((u64)v20.p<(u64)v21.p)for(i64 i=0;i<n;i++)v20.p[i]=v21.p[i];else for(i64 i=n;i--;)v20.p[i]=v21.p[i];}n;}
+v22=(((*v2)%64ull)+32ull);AT_BOUND(v22,96,581)v23.p=(u64*)(*v8).e+(i64)v22;v23.len=96-(i64)v22;v23.cap=96-(i64)v22;AT_STEP(4,21){i64 n=v23.len;if(n){AT_SPREAD(i,n)v23.p[i]=AT_ZERO(u64);}n;}
 go_kernel_WarpScan5(c,(*v3),v5,(void*)1,printed);v24=(v19+1ull);if((v24<v18)){v19=v24;goto b5;}b6:;
 v25.V0=v6;v26=go_kernel_BlockReduce3(c,(*v3),(void*)&v25,(void*)1,printed);v27=((*v2)^v26);(*v2)=v27;
 (*v1)=0ll;return true;}
 AT_FUNC void go_conformance_upTo_func4(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram0_func6(c,v2,((at_struct82*)v0)->V0,((at_struct82*)v0)->V1,((at_struct82*)v0)->V2,((at_struct82*)v0)->V3,((at_struct82*)v0)->V4,((at_struct82*)v0)->V5,((at_struct82*)v0)->V6,((at_struct82*)v0)->V7,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram0_func6(c,v2,((at_struct82*)v0)->V0,((at_struct82*)v0)->V1,((at_struct82*)v0)->V2,((at_struct82*)v0)->V3,((at_struct82*)v0)->V4,((at_struct82*)v0)->V5,((at_struct82*)v0)->V6,((at_struct82*)v0)->V7,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram0_func7(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*1ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,578,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,579,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,578,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,579,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,580)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,581)AT_CHECK(v4,579,0,0)AT_INDEX(v6,96,580)AT_INDEX(v6,96,580)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*1ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,582,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,583,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,582,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,583,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,584)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,585)AT_CHECK(v4,583,0,0)AT_INDEX(v6,96,584)AT_INDEX(v6,96,584)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram0_func_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,582,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,582,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,583,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,584)AT_TOUCH(v4,1*sizeof(u64),0,585)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,583,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,586,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,586,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,587,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,588)AT_TOUCH(v4,1*sizeof(u64),0,589)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,587,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram0_func_func8(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,586,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,587,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,588,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,589,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,590)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,590,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,591,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,592,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,593,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,594)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram0_func_func9(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+69ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,591,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,592,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,591,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,592,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,593)AT_CHECK(v4,592,0,0)AT_INDEX(v6,96,593)AT_INDEX(v6,96,593)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+69ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,595,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,596,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,595,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,596,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,597)AT_CHECK(v4,596,0,0)AT_INDEX(v6,96,597)AT_INDEX(v6,96,597)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC bool go_conformance_blockProgram0_func8(at_context*c,u32 v0,i64* v1,kernel_Block* v2,kernel_Private5* v3,u64_x96* v4,u64* v5,u64* v6,u64_x96** v7,u64*printed){kernel_Block v8,v10,v18;at_struct81 v9;at_struct83 v11;u64 v12,v13,v14,v15,v16,v17;at_struct80 v19;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v8=(*v2);v9.V0=v3;v9.V1=v4;v9.V2=v5;v9.V3=v6;AT_STEP(1,20){kernel_Block b=v8;AT_EACH(b,go_conformance_blockProgram0_func_func7(c,t,((at_struct81*)(void*)&v9)->V0,((at_struct81*)(void*)&v9)->V1,((at_struct81*)(void*)&v9)->V2,((at_struct81*)(void*)&v9)->V3,printed);)}
 v10=(*v2);v11.V0=v3;v11.V1=v6;AT_STEP(5,21){kernel_Block b=v10;AT_EACH(b,go_conformance_blockProgram0_func_func8(c,t,((at_struct83*)(void*)&v11)->V0,((at_struct83*)(void*)&v11)->V1,printed);)}if(((((*v5)>>5ull)%2ull)==0ull)){goto b3;}goto b5;b2:;
-AT_FAIL(594,0,0)b3:;
+AT_FAIL(598,0,0)b3:;
 v12=(*v5);v13=(*v5);AT_STEP(5,21)AT_STEP(4,21)AT_LEADER{v14=at_add((u64*)v6,(u64)v13);}AT_BROADCAST(v14)AT_STEP(1,20)v15=((v12*33ull)+v14);(*v5)=v15;
 AT_STEP(1,20)v16=(*v6);v17=(((*v5)*33ull)+v16);(*v5)=v17;b4:;
 (*v1)=0ll;return true;b5:;
@@ -3368,10 +3375,10 @@ v18=(*v2);v19.V0=v7;v19.V1=v3;v19.V2=v4;AT_STEP(10,10){kernel_Block b=v18;AT_EAC
 AT_FUNC void go_conformance_upTo_func5(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram0_func8(c,v2,((at_struct84*)v0)->V0,((at_struct84*)v0)->V1,((at_struct84*)v0)->V2,((at_struct84*)v0)->V3,((at_struct84*)v0)->V4,((at_struct84*)v0)->V5,((at_struct84*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram0_func8(c,v2,((at_struct84*)v0)->V0,((at_struct84*)v0)->V1,((at_struct84*)v0)->V2,((at_struct84*)v0)->V3,((at_struct84*)v0)->V4,((at_struct84*)v0)->V5,((at_struct84*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram0_func9(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,595,0,0)AT_INDEX(v7,96,596)v10=(*v9).e[v7];AT_INDEX(v7,96,596)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,597)v11=(*v2).e[v7];AT_INDEX(v7,96,596)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,597)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,598,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,595,0,0)AT_CHECK(v8,595,0,0)AT_INDEX(v7,96,596)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,599,0,0)AT_INDEX(v7,96,600)v10=(*v9).e[v7];AT_INDEX(v7,96,600)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,601)v11=(*v2).e[v7];AT_INDEX(v7,96,600)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,601)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,602,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,599,0,0)AT_CHECK(v8,599,0,0)AT_INDEX(v7,96,600)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram0(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){kernel_Block v3,v8,v10,v12,v17,v27,v34;u64 v4,v14,v19,v20,v25,v26,v29;u64_x96 *v5,v6;kernel_Private5 v7;at_struct83 v9,v13;at_struct85 v11;u64_slice v15,v16;at_struct86 v18;void *v21,*v30;i64 v22,v24,v31,v33;at_struct82 v23;at_struct80 v28;at_struct84 v32;at_struct87 v35;u32 kept0,kept2;at_struct62 kept1,kept3;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,768)v6=AT_ZERO(u64_x96);
 AT_STEP(16,5)AT_CLEAR(768,16)
@@ -3380,18 +3387,18 @@ v8=v3;v9.V0=(&v7);v9.V1=(&v4);{kernel_Block b=v8;AT_EACH(b,go_conformance_blockP
 v10=v3;v11.V0=(&AT_SHARED(u64_x96,0));v11.V1=(&v7);v11.V2=(&v6);AT_STEP(5,21){kernel_Block b=v10;AT_EACH(b,go_conformance_blockProgram0_func2(c,t,((at_struct85*)(void*)&v11)->V0,((at_struct85*)(void*)&v11)->V1,((at_struct85*)(void*)&v11)->V2,printed);)}
 v12=v3;v13.V0=(&v7);v13.V1=(&AT_SHARED(u64,768));AT_STEP(5,21){kernel_Block b=v12;AT_EACH(b,go_conformance_blockProgram0_func3(c,t,((at_struct83*)(void*)&v13)->V0,((at_struct83*)(void*)&v13)->V1,printed);)}
 AT_STEP(1,20)v14=AT_SHARED(u64,768);if(!((v14%2ull)==0ull)){goto b3;}
-AT_BOUND(3ll,96,599)v15.p=(u64*)AT_SHARED(u64_x96,0).e+(i64)3ll;v15.len=96-(i64)3ll;v15.cap=96-(i64)3ll;AT_BOUND(40ll,96,600)v16.p=(u64*)AT_SHARED(u64_x96,0).e;v16.len=(i64)40ll;v16.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v15.len,v16.len);if(n){AT_LEADER if((u64)v15.p<(u64)v16.p)for(i64 i=0;i<n;i++)v15.p[i]=v16.p[i];else for(i64 i=n;i--;)v15.p[i]=v16.p[i];}n;}
+AT_BOUND(3ll,96,603)v15.p=(u64*)AT_SHARED(u64_x96,0).e+(i64)3ll;v15.len=96-(i64)3ll;v15.cap=96-(i64)3ll;AT_BOUND(40ll,96,604)v16.p=(u64*)AT_SHARED(u64_x96,0).e;v16.len=(i64)40ll;v16.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v15.len,v16.len);if(n){AT_LEADER if((u64)v15.p<(u64)v16.p)for(i64 i=0;i<n;i++)v15.p[i]=v16.p[i];else for(i64 i=n;i--;)v15.p[i]=v16.p[i];}n;}
 v17=v3;v18.V0=(&v7);v18.V1=(&AT_SHARED(u64_x96,0));AT_STEP(5,21){kernel_Block b=v17;AT_EACH(b,go_conformance_blockProgram0_func4(c,t,((at_struct86*)(void*)&v18)->V0,((at_struct86*)(void*)&v18)->V1,printed);)}b2:;
 v19=go_kernel_BlockScan2(c,v3,(&v7),v4,(void*)1,printed);v4=(v4^v19);
-AT_STEP(1,20)v20=AT_SHARED(u64,768);v21=go_conformance_upTo(c,(u32)(v20%3ull),&kept0,&kept1,printed);v22=AT_ZERO(i64);v23.V0=(&v22);v23.V1=(&v4);v23.V2=(&v3);v23.V3=(&v5);v23.V4=(&v7);v23.V5=(&v6);v23.V6=(&AT_SHARED(u64,768));v23.V7=(&AT_SHARED(u64_x96,0));AT_CHECK(v21,601,0,0)go_conformance_upTo_func4(c,(void*)&v23,((at_struct62*)v21)->V0,printed);v24=v22;if((v24==(-1ll))){goto b5;}goto b6;b3:;
+AT_STEP(1,20)v20=AT_SHARED(u64,768);v21=go_conformance_upTo(c,(u32)(v20%3ull),&kept0,&kept1,printed);v22=AT_ZERO(i64);v23.V0=(&v22);v23.V1=(&v4);v23.V2=(&v3);v23.V3=(&v5);v23.V4=(&v7);v23.V5=(&v6);v23.V6=(&AT_SHARED(u64,768));v23.V7=(&AT_SHARED(u64_x96,0));AT_CHECK(v21,605,0,0)go_conformance_upTo_func4(c,(void*)&v23,((at_struct62*)v21)->V0,printed);v24=v22;if((v24==(-1ll))){goto b5;}goto b6;b3:;
 AT_STEP(1,20)v25=AT_SHARED(u64,768);v4=((v4*33ull)+v25);goto b2;b4:;
 AT_STEP(1,20)v26=AT_SHARED(u64,768);AT_STEP(4,21)AT_LEADER AT_SHARED(u64,768)=(v26+v4);
 v27=v3;v28.V0=(&v5);v28.V1=(&v7);v28.V2=(&AT_SHARED(u64_x96,0));AT_STEP(11,30){kernel_Block b=v27;AT_EACH(b,go_conformance_blockProgram0_func7(c,t,((at_struct80*)(void*)&v28)->V0,((at_struct80*)(void*)&v28)->V1,((at_struct80*)(void*)&v28)->V2,printed);)}
-AT_STEP(1,20)v29=AT_SHARED(u64,768);v30=go_conformance_upTo(c,(u32)(v29%3ull),&kept2,&kept3,printed);v31=AT_ZERO(i64);v32.V0=(&v31);v32.V1=(&v3);v32.V2=(&v7);v32.V3=(&v6);v32.V4=(&v4);v32.V5=(&AT_SHARED(u64,768));v32.V6=(&v5);AT_CHECK(v30,602,0,0)go_conformance_upTo_func5(c,(void*)&v32,((at_struct62*)v30)->V0,printed);v33=v31;if((v33==(-1ll))){goto b9;}goto b10;b5:;
-AT_FAIL(603,0,0)b6:;if(!(v24==0ll)){goto b4;}v22=(-2ll);goto b4;b8:;
+AT_STEP(1,20)v29=AT_SHARED(u64,768);v30=go_conformance_upTo(c,(u32)(v29%3ull),&kept2,&kept3,printed);v31=AT_ZERO(i64);v32.V0=(&v31);v32.V1=(&v3);v32.V2=(&v7);v32.V3=(&v6);v32.V4=(&v4);v32.V5=(&AT_SHARED(u64,768));v32.V6=(&v5);AT_CHECK(v30,606,0,0)go_conformance_upTo_func5(c,(void*)&v32,((at_struct62*)v30)->V0,printed);v33=v31;if((v33==(-1ll))){goto b9;}goto b10;b5:;
+AT_FAIL(607,0,0)b6:;if(!(v24==0ll)){goto b4;}v22=(-2ll);goto b4;b8:;
 v34=v3;v35.V0=(&v5);v35.V1=(&AT_SHARED(u64_x96,0));v35.V2=(&v6);v35.V3=(&AT_SHARED(u64,768));v35.V4=(&v4);v35.V5=(&v7);AT_STEP(11,30){kernel_Block b=v34;AT_EACH(b,go_conformance_blockProgram0_func9(c,t,((at_struct87*)(void*)&v35)->V0,((at_struct87*)(void*)&v35)->V1,((at_struct87*)(void*)&v35)->V2,((at_struct87*)(void*)&v35)->V3,((at_struct87*)(void*)&v35)->V4,((at_struct87*)(void*)&v35)->V5,printed);)}return ;b9:;
-AT_FAIL(603,0,0)b10:;if(!(v33==0ll)){goto b8;}v31=(-2ll);goto b8;}
-AT_FUNC void go_conformance_blockProgram1_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,604,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,605,0,0)(*v3)=v7;return ;}
+AT_FAIL(607,0,0)b10:;if(!(v33==0ll)){goto b8;}v31=(-2ll);goto b8;}
+AT_FUNC void go_conformance_blockProgram1_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,608,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,609,0,0)(*v3)=v7;return ;}
 AT_FUNC u64 go_conformance_blockProgram1_func2(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func15(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -3423,21 +3430,21 @@ v6=v6;return v6;b3:;
 v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_BlockScan_func8(c,t,((at_struct76*)(void*)&v14)->V0,((at_struct76*)(void*)&v14)->V1,((at_struct76*)(void*)&v14)->V2,printed);)}
 v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,31)AT_STEP(1,20)v18=AT_SHARED(u64_x32,1552).e[v17];AT_CHECK(v15,32,0,0)v19=go_conformance_blockProgram1_func2(c,v16,v18,printed);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
-AT_FUNC i64 go_conformance_blockProgram1_func3(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64*printed){u64 *v2;AT_CHECK(v0.local==AT_BLOCK->thread,606,v0.local,AT_BLOCK->thread)v2=&AT_OWN((*v1));AT_CHECK(v2,607,0,0)return (i64)((*v2)>>9ull);}
+AT_FUNC i64 go_conformance_blockProgram1_func3(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64*printed){u64 *v2;AT_CHECK(v0.local==AT_BLOCK->thread,610,v0.local,AT_BLOCK->thread)v2=&AT_OWN((*v1));AT_CHECK(v2,611,0,0)return (i64)((*v2)>>9ull);}
 AT_FUNC void go_kernel_WarpShuffle_func10(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2,u64*printed){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,9,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,10,0,0)v5=go_conformance_blockProgram1_func3(c,v0,((at_struct88*)v4)->V0,printed);v6=((u32)v5%32u);AT_CHECK(v3,10,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle10(at_context*c,kernel_Block v0,kernel_Private5* v1,void* v2,u64*printed){void *v3;kernel_Private2 v4;at_struct6 v5;
 v3=v2;AT_RESET(v4)
 v5.V0=(&v4);v5.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpShuffle_func10(c,t,((at_struct6*)(void*)&v5)->V0,((at_struct6*)(void*)&v5)->V1,printed);)}
 AT_CHECK(v1,11,0,0)AT_SHUFFLE((*v1),v4)return ;}
 AT_FUNC void go_conformance_blockProgram1_func4(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,608,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,609,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,608,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,609,0,0)v10=((*v9)%96ull);AT_CHECK(v8,609,0,0)AT_INDEX(v10,96,610)AT_INDEX(v5,96,610)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,611)AT_INDEX(v5,96,610)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,611)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,612,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,613,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,612,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,613,0,0)v10=((*v9)%96ull);AT_CHECK(v8,613,0,0)AT_INDEX(v10,96,614)AT_INDEX(v5,96,614)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,615)AT_INDEX(v5,96,614)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,615)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram1_func5(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,612,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,613,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,614,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,615,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,616)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,616,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,617,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,618,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,619,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,620)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram1_func6(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+68ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,617,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,618,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,617,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,618,0,0)v10=((*v9)%96ull);AT_CHECK(v8,618,0,0)AT_INDEX(v10,96,619)AT_INDEX(v5,96,619)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,620)AT_INDEX(v5,96,619)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,620)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
-AT_FUNC u64 go_conformance_blockProgram1_func7(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,621)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,622)return (*v1).e[v2];}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+68ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,621,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,622,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,621,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,622,0,0)v10=((*v9)%96ull);AT_CHECK(v8,622,0,0)AT_INDEX(v10,96,623)AT_INDEX(v5,96,623)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,624)AT_INDEX(v5,96,623)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,624)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+AT_FUNC u64 go_conformance_blockProgram1_func7(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,625)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,626)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram1_func7(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram1_func8(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func16(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3463,22 +3470,22 @@ AT_INDEX(v9,32,42)AT_STEP(1,20)v11=AT_SHARED(u64_x32,1552).e[v9];AT_CHECK(v2,43,
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram1_func9(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64*printed){u64 *v3,*v4,v5,*v6,v7;
-AT_CHECK(v0.local==AT_BLOCK->thread,623,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,624,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,625,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,626,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,627)AT_CHECK(v0.local==AT_BLOCK->thread,625,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,626,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,628)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,627,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,628,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,629,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,630,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,631)AT_CHECK(v0.local==AT_BLOCK->thread,629,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,630,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,632)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram1_func10(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+81ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,629,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,630,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,629,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,630,0,0)v10=((*v9)%96ull);AT_CHECK(v8,630,0,0)AT_INDEX(v10,96,631)AT_INDEX(v5,96,631)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,632)AT_INDEX(v5,96,631)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,632)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+81ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,633,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,634,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,633,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,634,0,0)v10=((*v9)%96ull);AT_CHECK(v8,634,0,0)AT_INDEX(v10,96,635)AT_INDEX(v5,96,635)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,636)AT_INDEX(v5,96,635)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,636)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram1_func11(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,633,0,0)AT_INDEX(v7,96,634)v10=(*v9).e[v7];AT_INDEX(v7,96,634)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,635)v11=(*v2).e[v7];AT_INDEX(v7,96,634)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,635)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,635)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,636,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,633,0,0)AT_CHECK(v8,633,0,0)AT_INDEX(v7,96,634)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,637,0,0)AT_INDEX(v7,96,638)v10=(*v9).e[v7];AT_INDEX(v7,96,638)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,639)v11=(*v2).e[v7];AT_INDEX(v7,96,638)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,639)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,639)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,640,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,637,0,0)AT_CHECK(v8,637,0,0)AT_INDEX(v7,96,638)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram1_func12(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+22ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,637,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,638,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,637,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,638,0,0)v10=((*v9)%96ull);AT_CHECK(v8,638,0,0)AT_INDEX(v10,96,639)AT_INDEX(v5,96,639)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,640)AT_INDEX(v5,96,639)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,640)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+22ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,641,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,642,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,641,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,642,0,0)v10=((*v9)%96ull);AT_CHECK(v8,642,0,0)AT_INDEX(v10,96,643)AT_INDEX(v5,96,643)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,644)AT_INDEX(v5,96,643)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,644)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram1(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){u64 v3,v8,v9,v10,v11,v12,v13,v15,v20,v23;u64_x96 *v4,*v7,*v19;kernel_Private5 v5;at_struct83 v6,v17;at_struct88 v14;at_struct89 v16,v18,v25,v27;u64_slice v21;at_struct77 v22;at_struct86 v24;at_struct87 v26;v3=v1;
 v4=v2;AT_STEP(16,5)AT_CLEAR(0,768)AT_STEP(16,5)AT_CLEAR(768,768)
 AT_STEP(16,5)AT_CLEAR(1536,16)
 AT_RESET(v5)
 v6.V0=(&v5);v6.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func(c,t,((at_struct83*)(void*)&v6)->V0,((at_struct83*)(void*)&v6)->V1,printed);)}
-v7=v4;v8=(v3%96ull);AT_CHECK(v7,641,0,0)AT_INDEX(v8,96,642)AT_STEP(2,8)v9=(*v7).e[v8];v3=((v3*33ull)+v9);
+v7=v4;v8=(v3%96ull);AT_CHECK(v7,645,0,0)AT_INDEX(v8,96,646)AT_STEP(2,8)v9=(*v7).e[v8];v3=((v3*33ull)+v9);
 v10=(v3%4ull);if(!(0ull<v10)){goto b2;}v11=0ull;b1:;
 v12=go_kernel_BlockScan3(c,v0,(&v5),v3,(void*)1,printed);v3=(v3^v12);
 AT_STEP(1,20)v13=AT_SHARED(u64,1536);AT_STEP(4,21)AT_LEADER AT_SHARED(u64,1536)=(v13+v3);
@@ -3486,51 +3493,51 @@ v14.V0=(&v5);go_kernel_WarpShuffle10(c,v0,(&v5),(void*)&v14,printed);v15=(v11+1u
 v16.V0=(&AT_SHARED(u64_x96,0));v16.V1=(&v5);v16.V2=(&v4);AT_STEP(7,29){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func4(c,t,((at_struct89*)(void*)&v16)->V0,((at_struct89*)(void*)&v16)->V1,((at_struct89*)(void*)&v16)->V2,printed);)}
 v17.V0=(&v5);v17.V1=(&AT_SHARED(u64,1536));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func5(c,t,((at_struct83*)(void*)&v17)->V0,((at_struct83*)(void*)&v17)->V1,printed);)}if(!(((v3>>5ull)%2ull)==0ull)){goto b5;}
 v18.V0=(&AT_SHARED(u64_x96,0));v18.V1=(&v5);v18.V2=(&v4);AT_STEP(7,29){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func6(c,t,((at_struct89*)(void*)&v18)->V0,((at_struct89*)(void*)&v18)->V1,((at_struct89*)(void*)&v18)->V2,printed);)}
-v19=v4;v20=((v3%64ull)+32ull);AT_CHECK(v19,643,0,0)AT_BOUND(v20,96,644)v21.p=(u64*)(*v19).e+(i64)v20;v21.len=96-(i64)v20;v21.cap=96-(i64)v20;AT_STEP(8,10){i64 n=v21.len;if(n){AT_SPREAD(i,n)v21.p[i]=AT_ZERO(u64);}n;}b4:;
+v19=v4;v20=((v3%64ull)+32ull);AT_CHECK(v19,647,0,0)AT_BOUND(v20,96,648)v21.p=(u64*)(*v19).e+(i64)v20;v21.len=96-(i64)v20;v21.cap=96-(i64)v20;AT_STEP(8,10){i64 n=v21.len;if(n){AT_SPREAD(i,n)v21.p[i]=AT_ZERO(u64);}n;}b4:;
 v22.V0=(&AT_SHARED(u64_x96,768));v23=go_kernel_BlockReduce4(c,v0,(void*)&v22,(void*)1,printed);v3=(v3^v23);
 v24.V0=(&v5);v24.V1=(&AT_SHARED(u64_x96,768));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func9(c,t,((at_struct86*)(void*)&v24)->V0,((at_struct86*)(void*)&v24)->V1,printed);)}
 v25.V0=(&AT_SHARED(u64_x96,768));v25.V1=(&v5);v25.V2=(&v4);AT_STEP(7,29){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func10(c,t,((at_struct89*)(void*)&v25)->V0,((at_struct89*)(void*)&v25)->V1,((at_struct89*)(void*)&v25)->V2,printed);)}
 v26.V0=(&v4);v26.V1=(&AT_SHARED(u64_x96,0));v26.V2=(&AT_SHARED(u64_x96,768));v26.V3=(&AT_SHARED(u64,1536));v26.V4=(&v3);v26.V5=(&v5);AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func11(c,t,((at_struct87*)(void*)&v26)->V0,((at_struct87*)(void*)&v26)->V1,((at_struct87*)(void*)&v26)->V2,((at_struct87*)(void*)&v26)->V3,((at_struct87*)(void*)&v26)->V4,((at_struct87*)(void*)&v26)->V5,printed);)}return ;b5:;
 v27.V0=(&AT_SHARED(u64_x96,768));v27.V1=(&v5);v27.V2=(&v4);AT_STEP(7,29){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram1_func12(c,t,((at_struct89*)(void*)&v27)->V0,((at_struct89*)(void*)&v27)->V1,((at_struct89*)(void*)&v27)->V2,printed);)}goto b4;}
-AT_FUNC void go_conformance_blockProgram2_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,645,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,646,0,0)(*v3)=v7;return ;}
+AT_FUNC void go_conformance_blockProgram2_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,649,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,650,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram2_func_func(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+22ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,647,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,648,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,647,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,648,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,649)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,650)AT_INDEX(v5,96,649)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,650)AT_INDEX(v5,96,649)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,650)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+22ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,651,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,652,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,651,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,652,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,653)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,654)AT_INDEX(v5,96,653)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,654)AT_INDEX(v5,96,653)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,654)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram2_func_func2(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,651,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,651,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,652,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,653)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,654)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,652,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,655,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,655,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,656,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,657)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,658)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,656,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram2_func_func3(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,655,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,656,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,655,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,656,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,657)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,658)AT_INDEX(v5,96,657)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,658)AT_INDEX(v5,96,657)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,658)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,659,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,660,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,659,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,660,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,661)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,662)AT_INDEX(v5,96,661)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,662)AT_INDEX(v5,96,661)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,662)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC bool go_conformance_blockProgram2_func2(at_context*c,u32 v0,i64* v1,kernel_Block* v2,u64_x96* v3,kernel_Private5* v4,u64_x96* v5,u64* v6,u64* v7,u64*printed){kernel_Block v8,v10,v17;at_struct85 v9,v18;at_struct81 v11;u64 v12,v13,v14,v15,v16;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v8=(*v2);v9.V0=v3;v9.V1=v4;v9.V2=v5;AT_STEP(5,21){kernel_Block b=v8;AT_EACH(b,go_conformance_blockProgram2_func_func(c,t,((at_struct85*)(void*)&v9)->V0,((at_struct85*)(void*)&v9)->V1,((at_struct85*)(void*)&v9)->V2,printed);)}
 v10=(*v2);v11.V0=v4;v11.V1=v3;v11.V2=v6;v11.V3=v7;AT_STEP(1,20){kernel_Block b=v10;AT_EACH(b,go_conformance_blockProgram2_func_func2(c,t,((at_struct81*)(void*)&v11)->V0,((at_struct81*)(void*)&v11)->V1,((at_struct81*)(void*)&v11)->V2,((at_struct81*)(void*)&v11)->V3,printed);)}
 AT_STEP(1,20)v12=(*v5).e[5ll];if(((v12%2ull)==0ull)){goto b3;}goto b5;b2:;
-AT_FAIL(659,0,0)b3:;
+AT_FAIL(663,0,0)b3:;
 v13=((*v7)+(*v6));(*v7)=v13;
-v14=((*v6)%96ull);AT_INDEX(v14,96,660)AT_STEP(1,20)v15=(*v3).e[v14];v16=(((*v6)*33ull)+v15);(*v6)=v16;b4:;
+v14=((*v6)%96ull);AT_INDEX(v14,96,664)AT_STEP(1,20)v15=(*v3).e[v14];v16=(((*v6)*33ull)+v15);(*v6)=v16;b4:;
 (*v1)=0ll;return true;b5:;
 v17=(*v2);v18.V0=v5;v18.V1=v4;v18.V2=v3;AT_STEP(5,21){kernel_Block b=v17;AT_EACH(b,go_conformance_blockProgram2_func_func3(c,t,((at_struct85*)(void*)&v18)->V0,((at_struct85*)(void*)&v18)->V1,((at_struct85*)(void*)&v18)->V2,printed);)}goto b4;}
 AT_FUNC void go_conformance_upTo_func6(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram2_func2(c,v2,((at_struct90*)v0)->V0,((at_struct90*)v0)->V1,((at_struct90*)v0)->V2,((at_struct90*)v0)->V3,((at_struct90*)v0)->V4,((at_struct90*)v0)->V5,((at_struct90*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram2_func2(c,v2,((at_struct90*)v0)->V0,((at_struct90*)v0)->V1,((at_struct90*)v0)->V2,((at_struct90*)v0)->V3,((at_struct90*)v0)->V4,((at_struct90*)v0)->V5,((at_struct90*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram2_func3(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+39ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,661,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,662,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,661,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,662,0,0)v10=((*v9)%96ull);AT_CHECK(v8,662,0,0)AT_INDEX(v10,96,663)AT_INDEX(v5,96,663)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,664)AT_INDEX(v5,96,663)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,664)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+39ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,665,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,666,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,665,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,666,0,0)v10=((*v9)%96ull);AT_CHECK(v8,666,0,0)AT_INDEX(v10,96,667)AT_INDEX(v5,96,667)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,668)AT_INDEX(v5,96,667)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,668)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram2_func_func4(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,665,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,665,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,666,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,667)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,668)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,666,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,669,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,669,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,670,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,671)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,672)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,670,0,0)(*v5)=v10;return ;}
 AT_FUNC bool go_conformance_blockProgram2_func4(at_context*c,u32 v0,i64* v1,u64* v2,u64* v3,kernel_Block* v4,kernel_Private5* v5,u64_x96* v6,u64*printed){u64 v7,v10;kernel_Block v8;at_struct81 v9;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v7=((*v2)+(*v3));(*v2)=v7;
 v8=(*v4);v9.V0=v5;v9.V1=v6;v9.V2=v3;v9.V3=v2;AT_STEP(1,20){kernel_Block b=v8;AT_EACH(b,go_conformance_blockProgram2_func_func4(c,t,((at_struct81*)(void*)&v9)->V0,((at_struct81*)(void*)&v9)->V1,((at_struct81*)(void*)&v9)->V2,((at_struct81*)(void*)&v9)->V3,printed);)}
 v10=((*v2)+(*v3));(*v2)=v10;
 (*v1)=0ll;return true;b2:;
-AT_FAIL(669,0,0)}
+AT_FAIL(673,0,0)}
 AT_FUNC void go_conformance_upTo_func7(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram2_func4(c,v2,((at_struct91*)v0)->V0,((at_struct91*)v0)->V1,((at_struct91*)v0)->V2,((at_struct91*)v0)->V3,((at_struct91*)v0)->V4,((at_struct91*)v0)->V5,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram2_func4(c,v2,((at_struct91*)v0)->V0,((at_struct91*)v0)->V1,((at_struct91*)v0)->V2,((at_struct91*)v0)->V3,((at_struct91*)v0)->V4,((at_struct91*)v0)->V5,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram2_func5(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+34ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,670,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,671,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,670,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,671,0,0)v10=((*v9)%96ull);AT_CHECK(v8,671,0,0)AT_INDEX(v10,96,672)AT_INDEX(v5,96,672)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,673)AT_INDEX(v5,96,672)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,673)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
-AT_FUNC u64 go_conformance_blockProgram2_func6(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,674)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,675)return (*v1).e[v2];}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+34ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,674,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,675,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,674,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,675,0,0)v10=((*v9)%96ull);AT_CHECK(v8,675,0,0)AT_INDEX(v10,96,676)AT_INDEX(v5,96,676)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,677)AT_INDEX(v5,96,676)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,677)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+AT_FUNC u64 go_conformance_blockProgram2_func6(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,678)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,679)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func8(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram2_func6(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram2_func7(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func17(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3556,48 +3563,48 @@ AT_INDEX(v9,32,42)AT_STEP(1,20)v11=AT_SHARED(u64_x32,1536).e[v9];AT_CHECK(v2,43,
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram2_func8(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+39ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,676,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,677,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,676,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,677,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,678)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,679)AT_CHECK(v4,677,0,0)AT_INDEX(v6,96,678)AT_INDEX(v6,96,678)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+39ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,680,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,681,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,680,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,681,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,682)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,683)AT_CHECK(v4,681,0,0)AT_INDEX(v6,96,682)AT_INDEX(v6,96,682)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram2_func9(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,680,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,680,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,681,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,682)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,683)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,681,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,684,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,684,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,685,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,686)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,687)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,685,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram2_func10(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,684,0,0)AT_INDEX(v7,96,685)v10=(*v9).e[v7];AT_INDEX(v7,96,685)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,686)v11=(*v2).e[v7];AT_INDEX(v7,96,685)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,686)v12=(*v3).e[v7];v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,687,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,684,0,0)AT_CHECK(v8,684,0,0)AT_INDEX(v7,96,685)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,688,0,0)AT_INDEX(v7,96,689)v10=(*v9).e[v7];AT_INDEX(v7,96,689)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,690)v11=(*v2).e[v7];AT_INDEX(v7,96,689)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,690)v12=(*v3).e[v7];v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,691,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,688,0,0)AT_CHECK(v8,688,0,0)AT_INDEX(v7,96,689)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram2_func11(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+84ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,688,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,689,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,688,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,689,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,690)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,691)AT_INDEX(v5,96,690)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,691)AT_INDEX(v5,96,690)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,691)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+84ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,692,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,693,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,692,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,693,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,694)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,695)AT_INDEX(v5,96,694)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,695)AT_INDEX(v5,96,694)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,695)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram2(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){kernel_Block v3,v8,v16,v22,v26,v28,v30,v32;u64 v4,v6,v10,v11,v25;u64_x96 *v5;kernel_Private5 v7;at_struct83 v9;void *v12,*v18;i64 v13,v15,v19,v21;at_struct90 v14;at_struct89 v17,v23;at_struct91 v20;at_struct77 v24;at_struct80 v27;at_struct81 v29;at_struct87 v31;at_struct85 v33;u32 kept0,kept2;at_struct62 kept1,kept3;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,768)AT_STEP(16,5)AT_CLEAR(768,768)
 v6=AT_ZERO(u64);
 AT_RESET(v7)
 v8=v3;v9.V0=(&v7);v9.V1=(&v4);{kernel_Block b=v8;AT_EACH(b,go_conformance_blockProgram2_func(c,t,((at_struct83*)(void*)&v9)->V0,((at_struct83*)(void*)&v9)->V1,printed);)}
-v10=(v4%96ull);AT_INDEX(v10,96,692)AT_STEP(1,20)v11=AT_SHARED(u64_x96,0).e[v10];AT_INDEX(v10,96,692)AT_STEP(4,21)AT_LEADER AT_SHARED(u64_x96,0).e[v10]=(v11+v4);
-v12=go_conformance_upTo(c,(u32)(v6%3ull),&kept0,&kept1,printed);v13=AT_ZERO(i64);v14.V0=(&v13);v14.V1=(&v3);v14.V2=(&AT_SHARED(u64_x96,768));v14.V3=(&v7);v14.V4=(&AT_SHARED(u64_x96,0));v14.V5=(&v4);v14.V6=(&v6);AT_CHECK(v12,693,0,0)go_conformance_upTo_func6(c,(void*)&v14,((at_struct62*)v12)->V0,printed);v15=v13;if((v15==(-1ll))){goto b2;}goto b3;b1:;
+v10=(v4%96ull);AT_INDEX(v10,96,696)AT_STEP(1,20)v11=AT_SHARED(u64_x96,0).e[v10];AT_INDEX(v10,96,696)AT_STEP(4,21)AT_LEADER AT_SHARED(u64_x96,0).e[v10]=(v11+v4);
+v12=go_conformance_upTo(c,(u32)(v6%3ull),&kept0,&kept1,printed);v13=AT_ZERO(i64);v14.V0=(&v13);v14.V1=(&v3);v14.V2=(&AT_SHARED(u64_x96,768));v14.V3=(&v7);v14.V4=(&AT_SHARED(u64_x96,0));v14.V5=(&v4);v14.V6=(&v6);AT_CHECK(v12,697,0,0)go_conformance_upTo_func6(c,(void*)&v14,((at_struct62*)v12)->V0,printed);v15=v13;if((v15==(-1ll))){goto b2;}goto b3;b1:;
 v16=v3;v17.V0=(&AT_SHARED(u64_x96,0));v17.V1=(&v7);v17.V2=(&v5);AT_STEP(7,29){kernel_Block b=v16;AT_EACH(b,go_conformance_blockProgram2_func3(c,t,((at_struct89*)(void*)&v17)->V0,((at_struct89*)(void*)&v17)->V1,((at_struct89*)(void*)&v17)->V2,printed);)}
-v18=go_conformance_upTo(c,(u32)(v6%3ull),&kept2,&kept3,printed);v19=AT_ZERO(i64);v20.V0=(&v19);v20.V1=(&v6);v20.V2=(&v4);v20.V3=(&v3);v20.V4=(&v7);v20.V5=(&AT_SHARED(u64_x96,0));AT_CHECK(v18,694,0,0)go_conformance_upTo_func7(c,(void*)&v20,((at_struct62*)v18)->V0,printed);v21=v19;if((v21==(-1ll))){goto b6;}goto b7;b2:;
-AT_FAIL(695,0,0)b3:;if(!(v15==0ll)){goto b1;}v13=(-2ll);goto b1;b5:;
+v18=go_conformance_upTo(c,(u32)(v6%3ull),&kept2,&kept3,printed);v19=AT_ZERO(i64);v20.V0=(&v19);v20.V1=(&v6);v20.V2=(&v4);v20.V3=(&v3);v20.V4=(&v7);v20.V5=(&AT_SHARED(u64_x96,0));AT_CHECK(v18,698,0,0)go_conformance_upTo_func7(c,(void*)&v20,((at_struct62*)v18)->V0,printed);v21=v19;if((v21==(-1ll))){goto b6;}goto b7;b2:;
+AT_FAIL(699,0,0)b3:;if(!(v15==0ll)){goto b1;}v13=(-2ll);goto b1;b5:;
 v4=((v4*33ull)+v6);
 v22=v3;v23.V0=(&AT_SHARED(u64_x96,768));v23.V1=(&v7);v23.V2=(&v5);AT_STEP(7,29){kernel_Block b=v22;AT_EACH(b,go_conformance_blockProgram2_func5(c,t,((at_struct89*)(void*)&v23)->V0,((at_struct89*)(void*)&v23)->V1,((at_struct89*)(void*)&v23)->V2,printed);)}
 v24.V0=(&AT_SHARED(u64_x96,768));v25=go_kernel_BlockReduce5(c,v3,(void*)&v24,(void*)1,printed);v4=(v4^v25);if((((v4>>5ull)%2ull)==0ull)){goto b9;}goto b11;b6:;
-AT_FAIL(695,0,0)b7:;if(!(v21==0ll)){goto b5;}v19=(-2ll);goto b5;b9:;
+AT_FAIL(699,0,0)b7:;if(!(v21==0ll)){goto b5;}v19=(-2ll);goto b5;b9:;
 v26=v3;v27.V0=(&v5);v27.V1=(&v7);v27.V2=(&AT_SHARED(u64_x96,0));AT_STEP(11,30){kernel_Block b=v26;AT_EACH(b,go_conformance_blockProgram2_func8(c,t,((at_struct80*)(void*)&v27)->V0,((at_struct80*)(void*)&v27)->V1,((at_struct80*)(void*)&v27)->V2,printed);)}
 v28=v3;v29.V0=(&v7);v29.V1=(&AT_SHARED(u64_x96,768));v29.V2=(&v4);v29.V3=(&v6);AT_STEP(1,20){kernel_Block b=v28;AT_EACH(b,go_conformance_blockProgram2_func9(c,t,((at_struct81*)(void*)&v29)->V0,((at_struct81*)(void*)&v29)->V1,((at_struct81*)(void*)&v29)->V2,((at_struct81*)(void*)&v29)->V3,printed);)}b10:;
 v30=v3;v31.V0=(&v5);v31.V1=(&AT_SHARED(u64_x96,0));v31.V2=(&AT_SHARED(u64_x96,768));v31.V3=(&v6);v31.V4=(&v4);v31.V5=(&v7);AT_STEP(11,30){kernel_Block b=v30;AT_EACH(b,go_conformance_blockProgram2_func10(c,t,((at_struct87*)(void*)&v31)->V0,((at_struct87*)(void*)&v31)->V1,((at_struct87*)(void*)&v31)->V2,((at_struct87*)(void*)&v31)->V3,((at_struct87*)(void*)&v31)->V4,((at_struct87*)(void*)&v31)->V5,printed);)}return ;b11:;
 v32=v3;v33.V0=(&AT_SHARED(u64_x96,768));v33.V1=(&v7);v33.V2=(&AT_SHARED(u64_x96,0));AT_STEP(5,21){kernel_Block b=v32;AT_EACH(b,go_conformance_blockProgram2_func11(c,t,((at_struct85*)(void*)&v33)->V0,((at_struct85*)(void*)&v33)->V1,((at_struct85*)(void*)&v33)->V2,printed);)}goto b10;}
-AT_FUNC void go_conformance_blockProgram3_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,696,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,697,0,0)(*v3)=v7;return ;}
+AT_FUNC void go_conformance_blockProgram3_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,700,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,701,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram3_func2(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+17ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,698,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,699,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,698,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,699,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,700)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,701)AT_INDEX(v5,96,700)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,701)AT_INDEX(v5,96,700)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,701)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+17ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,702,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,703,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,702,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,703,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,704)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,705)AT_INDEX(v5,96,704)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,705)AT_INDEX(v5,96,704)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,705)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram3_func3(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+77ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,702,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,703,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,702,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,703,0,0)v10=((*v9)%96ull);AT_CHECK(v8,703,0,0)AT_INDEX(v10,96,704)AT_INDEX(v5,96,704)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,705)AT_INDEX(v5,96,704)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,705)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+77ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,706,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,707,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,706,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,707,0,0)v10=((*v9)%96ull);AT_CHECK(v8,707,0,0)AT_INDEX(v10,96,708)AT_INDEX(v5,96,708)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,709)AT_INDEX(v5,96,708)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,709)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram3_func4(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+23ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,706,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,707,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,706,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,707,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,708)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,709)AT_CHECK(v4,707,0,0)AT_INDEX(v6,96,708)AT_INDEX(v6,96,708)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+23ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,710,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,711,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,710,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,711,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,712)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,713)AT_CHECK(v4,711,0,0)AT_INDEX(v6,96,712)AT_INDEX(v6,96,712)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram3_func5(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96** v2,u64*printed){u64 *v3,*v5,v6,*v7,v8;u64_x96 *v4;
-AT_CHECK(v0.local==AT_BLOCK->thread,710,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,711,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-v4=(*v2);AT_CHECK(v0.local==AT_BLOCK->thread,712,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v5,713,0,0)v6=((*v5)%7ull);AT_CHECK(v4,713,0,0)AT_INDEX(v6,96,714)AT_CHECK(v0.local==AT_BLOCK->thread,712,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));AT_CHECK(v7,713,0,0)v8=(*v7);at_add((u64*)(&(*v4).e[v6]),(u64)v8);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,714,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,715,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+v4=(*v2);AT_CHECK(v0.local==AT_BLOCK->thread,716,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v5,717,0,0)v6=((*v5)%7ull);AT_CHECK(v4,717,0,0)AT_INDEX(v6,96,718)AT_CHECK(v0.local==AT_BLOCK->thread,716,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v1));AT_CHECK(v7,717,0,0)v8=(*v7);at_add((u64*)(&(*v4).e[v6]),(u64)v8);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram3_func_func(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+53ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,715,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,716,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,715,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,716,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,717)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,718)AT_INDEX(v5,96,717)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,718)AT_INDEX(v5,96,717)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,718)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+53ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,719,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,720,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,719,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,720,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,721)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,722)AT_INDEX(v5,96,721)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,722)AT_INDEX(v5,96,721)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,722)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram3_func_func2(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64*printed){u64 *v3,*v4,v5,*v6,v7;
-AT_CHECK(v0.local==AT_BLOCK->thread,719,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,720,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,721,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,722,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,723)AT_CHECK(v0.local==AT_BLOCK->thread,721,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,722,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,724)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,723,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,724,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,725,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,726,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,727)AT_CHECK(v0.local==AT_BLOCK->thread,725,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,726,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,728)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
 return ;}
 AT_FUNC bool go_conformance_blockProgram3_func6(at_context*c,u32 v0,i64* v1,kernel_Block* v2,u64_x96* v3,kernel_Private5* v4,u64_x96* v5,u64* v6,u64* v7,u64*printed){kernel_Block v8,v10;at_struct85 v9;at_struct86 v11;u64 v12,v13;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
@@ -3605,20 +3612,20 @@ v8=(*v2);v9.V0=v3;v9.V1=v4;v9.V2=v5;AT_STEP(5,21){kernel_Block b=v8;AT_EACH(b,go
 v10=(*v2);v11.V0=v4;v11.V1=v3;AT_STEP(5,21){kernel_Block b=v10;AT_EACH(b,go_conformance_blockProgram3_func_func2(c,t,((at_struct86*)(void*)&v11)->V0,((at_struct86*)(void*)&v11)->V1,printed);)}
 AT_STEP(1,20)v12=(*v6);v13=(v12+(*v7));AT_STEP(4,21)AT_LEADER (*v6)=v13;
 (*v1)=0ll;return true;b2:;
-AT_FAIL(725,0,0)}
+AT_FAIL(729,0,0)}
 AT_FUNC void go_conformance_upTo_func8(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram3_func6(c,v2,((at_struct90*)v0)->V0,((at_struct90*)v0)->V1,((at_struct90*)v0)->V2,((at_struct90*)v0)->V3,((at_struct90*)v0)->V4,((at_struct90*)v0)->V5,((at_struct90*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram3_func6(c,v2,((at_struct90*)v0)->V0,((at_struct90*)v0)->V1,((at_struct90*)v0)->V2,((at_struct90*)v0)->V3,((at_struct90*)v0)->V4,((at_struct90*)v0)->V5,((at_struct90*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram3_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,726,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,727,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,728,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,729,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,730)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,730,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,731,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,732,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,733,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,734)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram3_func8(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,731,0,0)AT_INDEX(v7,96,732)v10=(*v9).e[v7];AT_INDEX(v7,96,732)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,733)v11=(*v2).e[v7];AT_INDEX(v7,96,732)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,733)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,733)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,734,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,731,0,0)AT_CHECK(v8,731,0,0)AT_INDEX(v7,96,732)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,735,0,0)AT_INDEX(v7,96,736)v10=(*v9).e[v7];AT_INDEX(v7,96,736)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,737)v11=(*v2).e[v7];AT_INDEX(v7,96,736)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,737)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,737)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,738,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,735,0,0)AT_CHECK(v8,735,0,0)AT_INDEX(v7,96,736)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram3_func9(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+78ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,735,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,736,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,735,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,736,0,0)v10=((*v9)%96ull);AT_CHECK(v8,736,0,0)AT_INDEX(v10,96,737)AT_INDEX(v5,96,737)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,738)AT_INDEX(v5,96,737)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,738)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+78ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,739,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,740,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,739,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,740,0,0)v10=((*v9)%96ull);AT_CHECK(v8,740,0,0)AT_INDEX(v10,96,741)AT_INDEX(v5,96,741)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,742)AT_INDEX(v5,96,741)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,742)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC u64 go_conformance_blockProgram3_func10(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func18(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -3662,17 +3669,17 @@ v15=v3;v16.V0=(&AT_SHARED(u64_x96,768));v16.V1=(&v6);v16.V2=(&v5);AT_STEP(7,29){
 v17=v3;v18.V0=(&v5);v18.V1=(&v6);v18.V2=(&AT_SHARED(u64_x96,768));AT_STEP(11,30){kernel_Block b=v17;AT_EACH(b,go_conformance_blockProgram3_func4(c,t,((at_struct80*)(void*)&v18)->V0,((at_struct80*)(void*)&v18)->V1,((at_struct80*)(void*)&v18)->V2,printed);)}
 v19=v3;v20.V0=(&v6);v20.V1=(&v5);AT_STEP(10,10){kernel_Block b=v19;AT_EACH(b,go_conformance_blockProgram3_func5(c,t,((at_struct92*)(void*)&v20)->V0,((at_struct92*)(void*)&v20)->V1,printed);)}
 AT_STEP(1,20)v21=AT_SHARED(u64_x96,768).e[5ll];if(!((v21%2ull)==0ull)){goto b3;}
-AT_STEP(1,20)v22=AT_SHARED(u64,1536);v23=go_conformance_upTo(c,(u32)(v22%3ull),&kept0,&kept1,printed);v24=AT_ZERO(i64);v25.V0=(&v24);v25.V1=(&v3);v25.V2=(&AT_SHARED(u64_x96,768));v25.V3=(&v6);v25.V4=(&AT_SHARED(u64_x96,0));v25.V5=(&AT_SHARED(u64,1536));v25.V6=(&v4);AT_CHECK(v23,739,0,0)go_conformance_upTo_func8(c,(void*)&v25,((at_struct62*)v23)->V0,printed);v26=v24;if((v26==(-1ll))){goto b5;}goto b6;b2:;
+AT_STEP(1,20)v22=AT_SHARED(u64,1536);v23=go_conformance_upTo(c,(u32)(v22%3ull),&kept0,&kept1,printed);v24=AT_ZERO(i64);v25.V0=(&v24);v25.V1=(&v3);v25.V2=(&AT_SHARED(u64_x96,768));v25.V3=(&v6);v25.V4=(&AT_SHARED(u64_x96,0));v25.V5=(&AT_SHARED(u64,1536));v25.V6=(&v4);AT_CHECK(v23,743,0,0)go_conformance_upTo_func8(c,(void*)&v25,((at_struct62*)v23)->V0,printed);v26=v24;if((v26==(-1ll))){goto b5;}goto b6;b2:;
 v27=v3;v28.V0=(&v6);v28.V1=(&AT_SHARED(u64,1536));AT_STEP(5,21){kernel_Block b=v27;AT_EACH(b,go_conformance_blockProgram3_func7(c,t,((at_struct83*)(void*)&v28)->V0,((at_struct83*)(void*)&v28)->V1,printed);)}
 v29=v3;v30.V0=(&v5);v30.V1=(&AT_SHARED(u64_x96,0));v30.V2=(&AT_SHARED(u64_x96,768));v30.V3=(&AT_SHARED(u64,1536));v30.V4=(&v4);v30.V5=(&v6);AT_STEP(11,30){kernel_Block b=v29;AT_EACH(b,go_conformance_blockProgram3_func8(c,t,((at_struct87*)(void*)&v30)->V0,((at_struct87*)(void*)&v30)->V1,((at_struct87*)(void*)&v30)->V2,((at_struct87*)(void*)&v30)->V3,((at_struct87*)(void*)&v30)->V4,((at_struct87*)(void*)&v30)->V5,printed);)}return ;b3:;
 v31=v3;v32.V0=(&AT_SHARED(u64_x96,768));v32.V1=(&v6);v32.V2=(&v5);AT_STEP(7,29){kernel_Block b=v31;AT_EACH(b,go_conformance_blockProgram3_func9(c,t,((at_struct89*)(void*)&v32)->V0,((at_struct89*)(void*)&v32)->V1,((at_struct89*)(void*)&v32)->V2,printed);)}goto b2;b4:;
 v33=go_kernel_BlockScan4(c,v3,(&v6),v4,(void*)1,printed);v4=(v4^v33);goto b2;b5:;
-AT_FAIL(740,0,0)b6:;if(!(v26==0ll)){goto b4;}v24=(-2ll);goto b4;}
-AT_FUNC void go_conformance_blockProgram4_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,741,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,742,0,0)(*v3)=v7;return ;}
+AT_FAIL(744,0,0)b6:;if(!(v26==0ll)){goto b4;}v24=(-2ll);goto b4;}
+AT_FUNC void go_conformance_blockProgram4_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,745,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,746,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram4_func2(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,743,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,743,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,744,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,745)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,746)AT_TOUCH(v4,1*sizeof(u64),0,746)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,744,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,747,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,747,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,748,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,749)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,750)AT_TOUCH(v4,1*sizeof(u64),0,750)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,748,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram4_func3(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+44ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,747,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,748,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,747,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,748,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,749)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,750)AT_INDEX(v5,96,749)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,750)AT_INDEX(v5,96,749)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,750)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+44ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,751,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,752,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,751,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,752,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,753)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,754)AT_INDEX(v5,96,753)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,754)AT_INDEX(v5,96,753)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,754)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC u64 go_conformance_blockProgram4_func4(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func19(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -3717,8 +3724,8 @@ v9.V0=(&v7);go_kernel_WarpShuffle8(c,v0,(&v5),(void*)&v9,printed);
 v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func20(c,t,((at_struct73*)(void*)&v10)->V0,((at_struct73*)(void*)&v10)->V1,((at_struct73*)(void*)&v10)->V2,((at_struct73*)(void*)&v10)->V3,printed);)}v11=(i64)((u64)v6+1ll);if((v11<5ll)){v6=v11;goto again1;}b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram4_func6(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+79ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,751,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,752,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,751,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,752,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,753)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,754)AT_INDEX(v5,96,753)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,754)AT_INDEX(v5,96,753)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,754)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
-AT_FUNC i64 go_conformance_blockProgram4_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64*printed){u64 *v2;AT_CHECK(v0.local==AT_BLOCK->thread,755,v0.local,AT_BLOCK->thread)v2=&AT_OWN((*v1));AT_CHECK(v2,756,0,0)return (i64)((*v2)>>9ull);}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+79ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,755,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,756,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,755,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,756,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,757)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,758)AT_INDEX(v5,96,757)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,758)AT_INDEX(v5,96,757)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,758)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+AT_FUNC i64 go_conformance_blockProgram4_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64*printed){u64 *v2;AT_CHECK(v0.local==AT_BLOCK->thread,759,v0.local,AT_BLOCK->thread)v2=&AT_OWN((*v1));AT_CHECK(v2,760,0,0)return (i64)((*v2)>>9ull);}
 AT_FUNC void go_kernel_WarpShuffle_func11(at_context*c,kernel_Thread v0,kernel_Private2* v1,void** v2,u64*printed){u32 *v3,v6;void *v4;i64 v5;AT_CHECK(v0.local==AT_BLOCK->thread,9,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,10,0,0)v5=go_conformance_blockProgram4_func7(c,v0,((at_struct88*)v4)->V0,printed);v6=((u32)v5%32u);AT_CHECK(v3,10,0,0)(*v3)=v6;return ;}
 AT_FUNC void go_kernel_WarpShuffle11(at_context*c,kernel_Block v0,kernel_Private5* v1,void* v2,u64*printed){void *v3;kernel_Private2 v4;at_struct6 v5;
 v3=v2;AT_RESET(v4)
@@ -3768,11 +3775,11 @@ v14.V0=(&v10);v14.V1=(&v8);v14.V2=(&v6);{kernel_Block b=v0;AT_EACH(b,go_kernel_B
 v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,31)AT_STEP(1,20)v18=AT_SHARED(u64_x32,1552).e[v17];AT_CHECK(v15,32,0,0)v19=go_conformance_blockProgram4_func9(c,v16,v18,printed);v6=v19;b4:;
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC void go_conformance_blockProgram4_func10(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+72ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,757,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,758,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,757,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,758,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,759)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,760)AT_INDEX(v5,96,759)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,760)AT_INDEX(v5,96,759)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,760)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+72ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,761,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,762,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,761,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,762,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,763)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,764)AT_INDEX(v5,96,763)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,764)AT_INDEX(v5,96,763)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,764)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram4_func11(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+91ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,761,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,762,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,761,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,762,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,763)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,764)AT_CHECK(v4,762,0,0)AT_INDEX(v6,96,763)AT_INDEX(v6,96,763)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+91ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,765,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,766,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,765,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,766,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,767)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,768)AT_CHECK(v4,766,0,0)AT_INDEX(v6,96,767)AT_INDEX(v6,96,767)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram4_func12(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+27ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,765,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,766,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,765,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,766,0,0)v10=((*v9)%96ull);AT_CHECK(v8,766,0,0)AT_INDEX(v10,96,767)AT_INDEX(v5,96,767)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,768)AT_INDEX(v5,96,767)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,768)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*37ll)+27ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,769,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,770,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,769,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,770,0,0)v10=((*v9)%96ull);AT_CHECK(v8,770,0,0)AT_INDEX(v10,96,771)AT_INDEX(v5,96,771)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,772)AT_INDEX(v5,96,771)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,772)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC u64 go_conformance_blockProgram4_func13(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func23(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -3786,10 +3793,10 @@ v9.V0=(&v7);go_kernel_WarpShuffle8(c,v0,(&v5),(void*)&v9,printed);
 v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func23(c,t,((at_struct73*)(void*)&v10)->V0,((at_struct73*)(void*)&v10)->V1,((at_struct73*)(void*)&v10)->V2,((at_struct73*)(void*)&v10)->V3,printed);)}v11=(i64)((u64)v6+1ll);if((v11<5ll)){v6=v11;goto again1;}b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram4_func14(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,769,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,770,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,771,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,772,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,773)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,773,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,774,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,775,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,776,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,777)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
-AT_FUNC u64 go_conformance_blockProgram4_func15(at_context*c,kernel_Thread v0,u64_x96** v1,u64*printed){u64_x96 *v2;i64 v3;v2=(*v1);v3=go_kernel_Thread_Local(c,v0,printed);AT_CHECK(v2,774,0,0)AT_INDEX(v3,96,775)return (*v2).e[v3];}
+AT_FUNC u64 go_conformance_blockProgram4_func15(at_context*c,kernel_Thread v0,u64_x96** v1,u64*printed){u64_x96 *v2;i64 v3;v2=(*v1);v3=go_kernel_Thread_Local(c,v0,printed);AT_CHECK(v2,778,0,0)AT_INDEX(v3,96,779)return (*v2).e[v3];}
 AT_FUNC void go_kernel_BlockReduce_func9(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram4_func15(c,v0,((at_struct93*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram4_func16(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func24(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3815,14 +3822,14 @@ AT_INDEX(v9,32,42)AT_STEP(1,20)v11=AT_SHARED(u64_x32,1552).e[v9];AT_CHECK(v2,43,
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram4_func17(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+47ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,776,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,777,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,776,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,777,0,0)v10=((*v9)%96ull);AT_CHECK(v8,777,0,0)AT_INDEX(v10,96,778)AT_INDEX(v5,96,778)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,779)AT_INDEX(v5,96,778)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,779)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+47ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,780,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,781,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,780,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,781,0,0)v10=((*v9)%96ull);AT_CHECK(v8,781,0,0)AT_INDEX(v10,96,782)AT_INDEX(v5,96,782)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,783)AT_INDEX(v5,96,782)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,783)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram4_func18(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+80ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,780,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,781,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,780,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,781,0,0)v10=((*v9)%96ull);AT_CHECK(v8,781,0,0)AT_INDEX(v10,96,782)AT_INDEX(v5,96,782)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,783)AT_INDEX(v5,96,782)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,783)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+80ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,784,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,785,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,784,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,785,0,0)v10=((*v9)%96ull);AT_CHECK(v8,785,0,0)AT_INDEX(v10,96,786)AT_INDEX(v5,96,786)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,787)AT_INDEX(v5,96,786)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,787)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram4_func19(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,784,0,0)AT_INDEX(v7,96,785)v10=(*v9).e[v7];AT_INDEX(v7,96,785)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,786)v11=(*v2).e[v7];AT_INDEX(v7,96,785)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,786)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,786)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,787,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,784,0,0)AT_CHECK(v8,784,0,0)AT_INDEX(v7,96,785)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,788,0,0)AT_INDEX(v7,96,789)v10=(*v9).e[v7];AT_INDEX(v7,96,789)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,790)v11=(*v2).e[v7];AT_INDEX(v7,96,789)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,790)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,790)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,791,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,788,0,0)AT_CHECK(v8,788,0,0)AT_INDEX(v7,96,789)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram4_func20(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+3ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,788,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,789,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,788,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,789,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,790)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,791)AT_INDEX(v5,96,790)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,791)AT_INDEX(v5,96,790)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,791)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+3ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,792,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,793,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,792,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,793,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,794)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,795)AT_INDEX(v5,96,794)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,795)AT_INDEX(v5,96,794)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,795)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram4(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){u64 v3,v9,v10,v13,v14,v15,v16,v20,v22,v23,v27,v29,v33,v34,v35;u64_x96 *v4,*v18;kernel_Private5 v5;at_struct83 v6,v26;at_struct81 v7;at_struct85 v8,v11,v21,v36;at_struct88 v12;u64_slice v17,v19;at_struct80 v24;at_struct89 v25,v30,v31;at_struct93 v28;at_struct87 v32;v3=v1;
 v4=v2;AT_STEP(16,5)AT_CLEAR(0,768)AT_STEP(16,5)AT_CLEAR(768,768)
 AT_STEP(16,5)AT_CLEAR(1536,16)
@@ -3838,7 +3845,7 @@ v12.V0=(&v5);go_kernel_WarpShuffle11(c,v0,(&v5),(void*)&v12,printed);
 v13=(v3%4ull);if((0ull<v13)){v14=0ull;goto b4;}goto b5;b3:;
 go_kernel_WarpScan13(c,v0,(&v5),(void*)1,printed);goto b2;b4:;if((((v3>>5ull)%2ull)==0ull)){goto b6;}goto b8;b5:;
 AT_STEP(1,20)v15=AT_SHARED(u64,1536);if(((v15%2ull)==0ull)){goto b9;}goto b11;b6:;
-v16=(v3%9ull);AT_BOUND(v16,96,792)v17.p=(u64*)AT_SHARED(u64_x96,768).e+(i64)v16;v17.len=96-(i64)v16;v17.cap=96-(i64)v16;v18=v4;AT_CHECK(v18,793,0,0)v19.p=(u64*)(*v18).e;v19.len=96;v19.cap=96;AT_STEP(6,29){i64 n=at_min_i64(v17.len,v19.len);if(n){AT_SPREAD(i,n)v17.p[i]=v19.p[i];}n;}
+v16=(v3%9ull);AT_BOUND(v16,96,796)v17.p=(u64*)AT_SHARED(u64_x96,768).e+(i64)v16;v17.len=96-(i64)v16;v17.cap=96-(i64)v16;v18=v4;AT_CHECK(v18,797,0,0)v19.p=(u64*)(*v18).e;v19.len=96;v19.cap=96;AT_STEP(6,29){i64 n=at_min_i64(v17.len,v19.len);if(n){AT_SPREAD(i,n)v17.p[i]=v19.p[i];}n;}
 v20=go_kernel_BlockScan6(c,v0,(&v5),v3,(void*)1,printed);v3=(v3^v20);b7:;
 v21.V0=(&AT_SHARED(u64_x96,768));v21.V1=(&v5);v21.V2=(&AT_SHARED(u64_x96,0));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram4_func10(c,t,((at_struct85*)(void*)&v21)->V0,((at_struct85*)(void*)&v21)->V1,((at_struct85*)(void*)&v21)->V2,printed);)}
 AT_STEP(1,20)v22=AT_SHARED(u64,1536);v3=((v3*33ull)+v22);v23=(v14+1ull);if((v23<v13)){v14=v23;goto b4;}goto b5;b8:;
@@ -3852,35 +3859,35 @@ v30.V0=(&AT_SHARED(u64_x96,0));v30.V1=(&v5);v30.V2=(&v4);AT_STEP(7,29){kernel_Bl
 v31.V0=(&AT_SHARED(u64_x96,768));v31.V1=(&v5);v31.V2=(&v4);AT_STEP(7,29){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram4_func18(c,t,((at_struct89*)(void*)&v31)->V0,((at_struct89*)(void*)&v31)->V1,((at_struct89*)(void*)&v31)->V2,printed);)}b16:;
 v32.V0=(&v4);v32.V1=(&AT_SHARED(u64_x96,0));v32.V2=(&AT_SHARED(u64_x96,768));v32.V3=(&AT_SHARED(u64,1536));v32.V4=(&v3);v32.V5=(&v5);AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram4_func19(c,t,((at_struct87*)(void*)&v32)->V0,((at_struct87*)(void*)&v32)->V1,((at_struct87*)(void*)&v32)->V2,((at_struct87*)(void*)&v32)->V3,((at_struct87*)(void*)&v32)->V4,((at_struct87*)(void*)&v32)->V5,printed);)}return ;b17:;if(!(((v3>>5ull)%2ull)==0ull)){goto b19;}
 AT_STEP(1,20)v33=AT_SHARED(u64,1536);AT_STEP(4,21)AT_LEADER AT_SHARED(u64,1536)=(v33+v3);
-v34=(v3%96ull);AT_INDEX(v34,96,794)AT_STEP(1,20)v35=AT_SHARED(u64_x96,768).e[v34];AT_INDEX(v34,96,794)AT_STEP(4,21)AT_LEADER AT_SHARED(u64_x96,768).e[v34]=(v35+v3);goto b16;b19:;
+v34=(v3%96ull);AT_INDEX(v34,96,798)AT_STEP(1,20)v35=AT_SHARED(u64_x96,768).e[v34];AT_INDEX(v34,96,798)AT_STEP(4,21)AT_LEADER AT_SHARED(u64_x96,768).e[v34]=(v35+v3);goto b16;b19:;
 v36.V0=(&AT_SHARED(u64_x96,0));v36.V1=(&v5);v36.V2=(&AT_SHARED(u64_x96,768));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram4_func20(c,t,((at_struct85*)(void*)&v36)->V0,((at_struct85*)(void*)&v36)->V1,((at_struct85*)(void*)&v36)->V2,printed);)}goto b16;}
-AT_FUNC void go_conformance_blockProgram5_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,795,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,796,0,0)(*v3)=v7;return ;}
+AT_FUNC void go_conformance_blockProgram5_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,799,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,800,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram5_func_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,797,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,798,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,799,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,800,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,801)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,801,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,802,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,803,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,804,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,805)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC bool go_conformance_blockProgram5_func2(at_context*c,u32 v0,i64* v1,kernel_Block* v2,kernel_Private5* v3,u64* v4,u64_x96* v5,u64* v6,u64_x96** v7,u64*printed){kernel_Block v8;at_struct83 v9;u64 v10,v12;u64_x96 *v11;u64_slice v13;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v8=(*v2);v9.V0=v3;v9.V1=v4;AT_STEP(5,21){kernel_Block b=v8;AT_EACH(b,go_conformance_blockProgram5_func_func(c,t,((at_struct83*)(void*)&v9)->V0,((at_struct83*)(void*)&v9)->V1,printed);)}
-v10=((*v6)%96ull);AT_INDEX(v10,96,802)AT_INDEX(v10,96,802)(*v5).e[v10]=((*v5).e[v10]+(*v6));
-v11=(*v7);v12=(((*v6)%64ull)+32ull);AT_CHECK(v11,803,0,0)AT_BOUND(v12,96,804)v13.p=(u64*)(*v11).e+(i64)v12;v13.len=96-(i64)v12;v13.cap=96-(i64)v12;AT_STEP(8,10){i64 n=v13.len;if(n){AT_SPREAD(i,n)v13.p[i]=AT_ZERO(u64);}n;}
+v10=((*v6)%96ull);AT_INDEX(v10,96,806)AT_INDEX(v10,96,806)(*v5).e[v10]=((*v5).e[v10]+(*v6));
+v11=(*v7);v12=(((*v6)%64ull)+32ull);AT_CHECK(v11,807,0,0)AT_BOUND(v12,96,808)v13.p=(u64*)(*v11).e+(i64)v12;v13.len=96-(i64)v12;v13.cap=96-(i64)v12;AT_STEP(8,10){i64 n=v13.len;if(n){AT_SPREAD(i,n)v13.p[i]=AT_ZERO(u64);}n;}
 (*v1)=0ll;return true;b2:;
-AT_FAIL(805,0,0)}
+AT_FAIL(809,0,0)}
 AT_FUNC void go_conformance_upTo_func9(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram5_func2(c,v2,((at_struct94*)v0)->V0,((at_struct94*)v0)->V1,((at_struct94*)v0)->V2,((at_struct94*)v0)->V3,((at_struct94*)v0)->V4,((at_struct94*)v0)->V5,((at_struct94*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram5_func2(c,v2,((at_struct94*)v0)->V0,((at_struct94*)v0)->V1,((at_struct94*)v0)->V2,((at_struct94*)v0)->V3,((at_struct94*)v0)->V4,((at_struct94*)v0)->V5,((at_struct94*)v0)->V6,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram5_func3(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,806,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,807,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,808,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,809,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,810)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,810,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,811,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,812,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,813,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,814)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram5_func4(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+25ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,811,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,812,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,811,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,812,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,813)AT_CHECK(v4,812,0,0)AT_INDEX(v6,96,813)AT_INDEX(v6,96,813)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*5ll)+25ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,815,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,816,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,815,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,816,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,817)AT_CHECK(v4,816,0,0)AT_INDEX(v6,96,817)AT_INDEX(v6,96,817)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram5_func5(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,814,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,815,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,816,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,817,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,818)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,818,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,819,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,820,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,821,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,822)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
-AT_FUNC u64 go_conformance_blockProgram5_func6(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,819)return (*v1).e[v2];}
+AT_FUNC u64 go_conformance_blockProgram5_func6(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,823)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func10(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram5_func6(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram5_func7(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func25(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3906,8 +3913,8 @@ AT_INDEX(v9,32,42)AT_STEP(1,20)v11=AT_SHARED(u64_x32,16).e[v9];AT_CHECK(v2,43,0,
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram5_func8(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96** v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v10,v11;u64_x96 *v8;i64 v9;
-AT_CHECK(v0.local==AT_BLOCK->thread,820,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,820,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,821,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,821,0,0)AT_INDEX(v10,96,822)AT_TOUCH(v4,1*sizeof(u64),0,823)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,821,0,0)(*v5)=v11;return ;}
-AT_FUNC u64 go_conformance_blockProgram5_func9(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,824)return (*v1).e[v2];}
+AT_CHECK(v0.local==AT_BLOCK->thread,824,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,824,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,825,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,825,0,0)AT_INDEX(v10,96,826)AT_TOUCH(v4,1*sizeof(u64),0,827)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,825,0,0)(*v5)=v11;return ;}
+AT_FUNC u64 go_conformance_blockProgram5_func9(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,828)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func11(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram5_func9(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram5_func10(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func26(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3933,8 +3940,8 @@ AT_INDEX(v9,32,42)AT_STEP(1,20)v11=AT_SHARED(u64_x32,16).e[v9];AT_CHECK(v2,43,0,
 v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram5_func11(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96** v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v10,v11;u64_x96 *v8;i64 v9;
-AT_CHECK(v0.local==AT_BLOCK->thread,825,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,825,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,826,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,826,0,0)AT_INDEX(v10,96,827)AT_TOUCH(v4,1*sizeof(u64),0,828)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,826,0,0)(*v5)=v11;return ;}
-AT_FUNC u64 go_conformance_blockProgram5_func12(at_context*c,kernel_Thread v0,u64_x96** v1,u64*printed){u64_x96 *v2;i64 v3;v2=(*v1);v3=go_kernel_Thread_Local(c,v0,printed);AT_CHECK(v2,829,0,0)AT_INDEX(v3,96,830)return (*v2).e[v3];}
+AT_CHECK(v0.local==AT_BLOCK->thread,829,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,829,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,830,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,830,0,0)AT_INDEX(v10,96,831)AT_TOUCH(v4,1*sizeof(u64),0,832)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,830,0,0)(*v5)=v11;return ;}
+AT_FUNC u64 go_conformance_blockProgram5_func12(at_context*c,kernel_Thread v0,u64_x96** v1,u64*printed){u64_x96 *v2;i64 v3;v2=(*v1);v3=go_kernel_Thread_Local(c,v0,printed);AT_CHECK(v2,833,0,0)AT_INDEX(v3,96,834)return (*v2).e[v3];}
 AT_FUNC void go_kernel_BlockReduce_func12(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram5_func12(c,v0,((at_struct93*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram5_func13(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func27(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -3961,42 +3968,42 @@ v13=(i64)((u64)v9+1ll);v8=v12;v9=v13;goto b1;b3:;
 return v8;}
 AT_FUNC void go_conformance_blockProgram5_func14(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,831,0,0)AT_INDEX(v7,96,832)v10=(*v9).e[v7];AT_INDEX(v7,96,832)v11=(*v2).e[v7];AT_INDEX(v7,96,832)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,833)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,834,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,831,0,0)AT_CHECK(v8,831,0,0)AT_INDEX(v7,96,832)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,835,0,0)AT_INDEX(v7,96,836)v10=(*v9).e[v7];AT_INDEX(v7,96,836)v11=(*v2).e[v7];AT_INDEX(v7,96,836)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,837)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,838,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,835,0,0)AT_CHECK(v8,835,0,0)AT_INDEX(v7,96,836)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram5_func15(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,835,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,835,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,836,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,837)AT_TOUCH(v4,1*sizeof(u64),0,838)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,836,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,839,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,839,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,840,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,841)AT_TOUCH(v4,1*sizeof(u64),0,842)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,840,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram5(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){kernel_Block v3,v9,v20,v24,v28,v34,v41,v46,v48;u64 v4,v11,v12,v13,v18,v22,v26,v27,v31,v37,v38,v40,v44,v45;u64_x96 *v5,v6,v7,*v36;kernel_Private5 v8;at_struct83 v10,v21,v29;void *v14;i64 v15,v17;at_struct94 v16;u64_slice v19,v23,v32,v33;at_struct80 v25;at_struct77 v30,v39;at_struct95 v35,v42;at_struct93 v43;at_struct87 v47;at_struct81 v49;u32 kept0;at_struct62 kept1;v3=v0;v4=v1;
 v5=v2;v6=AT_ZERO(u64_x96);v7=AT_ZERO(u64_x96);
 AT_STEP(16,5)AT_CLEAR(0,16)
 AT_RESET(v8)
 v9=v3;v10.V0=(&v8);v10.V1=(&v4);{kernel_Block b=v9;AT_EACH(b,go_conformance_blockProgram5_func(c,t,((at_struct83*)(void*)&v10)->V0,((at_struct83*)(void*)&v10)->V1,printed);)}
 v11=(v4%4ull);if(!(0ull<v11)){goto b2;}v12=0ull;b1:;
-AT_STEP(1,20)v13=AT_SHARED(u64,0);v14=go_conformance_upTo(c,(u32)(v13%3ull),&kept0,&kept1,printed);v15=AT_ZERO(i64);v16.V0=(&v15);v16.V1=(&v3);v16.V2=(&v8);v16.V3=(&AT_SHARED(u64,0));v16.V4=(&v7);v16.V5=(&v4);v16.V6=(&v5);AT_CHECK(v14,839,0,0)go_conformance_upTo_func9(c,(void*)&v16,((at_struct62*)v14)->V0,printed);v17=v15;if((v17==(-1ll))){goto b4;}goto b5;b2:;
-v18=((v4%64ull)+32ull);AT_BOUND(v18,96,840)v19.p=(u64*)v7.e+(i64)v18;v19.len=96-(i64)v18;v19.cap=96-(i64)v18;{i64 n=v19.len;if(n){for(i64 i=0;i<n;i++)v19.p[i]=AT_ZERO(u64);}n;}
+AT_STEP(1,20)v13=AT_SHARED(u64,0);v14=go_conformance_upTo(c,(u32)(v13%3ull),&kept0,&kept1,printed);v15=AT_ZERO(i64);v16.V0=(&v15);v16.V1=(&v3);v16.V2=(&v8);v16.V3=(&AT_SHARED(u64,0));v16.V4=(&v7);v16.V5=(&v4);v16.V6=(&v5);AT_CHECK(v14,843,0,0)go_conformance_upTo_func9(c,(void*)&v16,((at_struct62*)v14)->V0,printed);v17=v15;if((v17==(-1ll))){goto b4;}goto b5;b2:;
+v18=((v4%64ull)+32ull);AT_BOUND(v18,96,844)v19.p=(u64*)v7.e+(i64)v18;v19.len=96-(i64)v18;v19.cap=96-(i64)v18;{i64 n=v19.len;if(n){for(i64 i=0;i<n;i++)v19.p[i]=AT_ZERO(u64);}n;}
 v20=v3;v21.V0=(&v8);v21.V1=(&AT_SHARED(u64,0));AT_STEP(5,21){kernel_Block b=v20;AT_EACH(b,go_conformance_blockProgram5_func3(c,t,((at_struct83*)(void*)&v21)->V0,((at_struct83*)(void*)&v21)->V1,printed);)}if((((v4>>5ull)%2ull)==0ull)){goto b7;}goto b9;b3:;
-v22=((v4%64ull)+32ull);AT_BOUND(v22,96,841)v23.p=(u64*)v6.e+(i64)v22;v23.len=96-(i64)v22;v23.cap=96-(i64)v22;{i64 n=v23.len;if(n){for(i64 i=0;i<n;i++)v23.p[i]=AT_ZERO(u64);}n;}
+v22=((v4%64ull)+32ull);AT_BOUND(v22,96,845)v23.p=(u64*)v6.e+(i64)v22;v23.len=96-(i64)v22;v23.cap=96-(i64)v22;{i64 n=v23.len;if(n){for(i64 i=0;i<n;i++)v23.p[i]=AT_ZERO(u64);}n;}
 v24=v3;v25.V0=(&v5);v25.V1=(&v8);v25.V2=(&v6);AT_STEP(10,10){kernel_Block b=v24;AT_EACH(b,go_conformance_blockProgram5_func4(c,t,((at_struct80*)(void*)&v25)->V0,((at_struct80*)(void*)&v25)->V1,((at_struct80*)(void*)&v25)->V2,printed);)}v26=(v12+1ull);if((v26<v11)){v12=v26;goto b1;}goto b2;b4:;
-AT_FAIL(842,0,0)b5:;if(!(v17==0ll)){goto b3;}v15=(-2ll);goto b3;b7:;
+AT_FAIL(846,0,0)b5:;if(!(v17==0ll)){goto b3;}v15=(-2ll);goto b3;b7:;
 AT_STEP(1,20)v27=AT_SHARED(u64,0);v4=((v4*33ull)+v27);
 v28=v3;v29.V0=(&v8);v29.V1=(&AT_SHARED(u64,0));AT_STEP(5,21){kernel_Block b=v28;AT_EACH(b,go_conformance_blockProgram5_func5(c,t,((at_struct83*)(void*)&v29)->V0,((at_struct83*)(void*)&v29)->V1,printed);)}b8:;
 v30.V0=(&v6);v31=go_kernel_BlockReduce7(c,v3,(void*)&v30,(void*)1,printed);v4=(v4^v31);
-AT_BOUND(3ll,96,843)v32.p=(u64*)v6.e+(i64)3ll;v32.len=96-(i64)3ll;v32.cap=96-(i64)3ll;AT_BOUND(40ll,96,844)v33.p=(u64*)v6.e;v33.len=(i64)40ll;v33.cap=96;{i64 n=at_min_i64(v32.len,v33.len);if(n){if((u64)v32.p<(u64)v33.p)for(i64 i=0;i<n;i++)v32.p[i]=v33.p[i];else for(i64 i=n;i--;)v32.p[i]=v33.p[i];}n;}
+AT_BOUND(3ll,96,847)v32.p=(u64*)v6.e+(i64)3ll;v32.len=96-(i64)3ll;v32.cap=96-(i64)3ll;AT_BOUND(40ll,96,848)v33.p=(u64*)v6.e;v33.len=(i64)40ll;v33.cap=96;{i64 n=at_min_i64(v32.len,v33.len);if(n){if((u64)v32.p<(u64)v33.p)for(i64 i=0;i<n;i++)v32.p[i]=v33.p[i];else for(i64 i=n;i--;)v32.p[i]=v33.p[i];}n;}
 v34=v3;v35.V0=(&v8);v35.V1=(&v5);v35.V2=(&v4);v35.V3=(&AT_SHARED(u64,0));AT_STEP(3,28){kernel_Block b=v34;AT_EACH(b,go_conformance_blockProgram5_func8(c,t,((at_struct95*)(void*)&v35)->V0,((at_struct95*)(void*)&v35)->V1,((at_struct95*)(void*)&v35)->V2,((at_struct95*)(void*)&v35)->V3,printed);)}if((((v4>>5ull)%2ull)==0ull)){goto b12;}goto b14;b9:;if(!((v7.e[5ll]%2ull)==0ull)){goto b11;}
-v36=v5;v37=(v4%96ull);AT_CHECK(v36,845,0,0)AT_INDEX(v37,96,846)AT_STEP(2,8)v38=(*v36).e[v37];v4=((v4*33ull)+v38);
+v36=v5;v37=(v4%96ull);AT_CHECK(v36,849,0,0)AT_INDEX(v37,96,850)AT_STEP(2,8)v38=(*v36).e[v37];v4=((v4*33ull)+v38);
 v39.V0=(&v7);v40=go_kernel_BlockReduce8(c,v3,(void*)&v39,(void*)1,printed);v4=(v4^v40);goto b8;b11:;
 v41=v3;v42.V0=(&v8);v42.V1=(&v5);v42.V2=(&v4);v42.V3=(&AT_SHARED(u64,0));AT_STEP(3,28){kernel_Block b=v41;AT_EACH(b,go_conformance_blockProgram5_func11(c,t,((at_struct95*)(void*)&v42)->V0,((at_struct95*)(void*)&v42)->V1,((at_struct95*)(void*)&v42)->V2,((at_struct95*)(void*)&v42)->V3,printed);)}goto b8;b12:;
 v43.V0=(&v5);v44=go_kernel_BlockReduce9(c,v3,(void*)&v43,(void*)1,printed);v4=(v4^v44);
 AT_STEP(1,20)v45=AT_SHARED(u64,0);v4=((v4*33ull)+v45);b13:;
 v46=v3;v47.V0=(&v5);v47.V1=(&v6);v47.V2=(&v7);v47.V3=(&AT_SHARED(u64,0));v47.V4=(&v4);v47.V5=(&v8);AT_STEP(11,30){kernel_Block b=v46;AT_EACH(b,go_conformance_blockProgram5_func14(c,t,((at_struct87*)(void*)&v47)->V0,((at_struct87*)(void*)&v47)->V1,((at_struct87*)(void*)&v47)->V2,((at_struct87*)(void*)&v47)->V3,((at_struct87*)(void*)&v47)->V4,((at_struct87*)(void*)&v47)->V5,printed);)}return ;b14:;
 v48=v3;v49.V0=(&v8);v49.V1=(&v6);v49.V2=(&v4);v49.V3=(&AT_SHARED(u64,0));AT_STEP(1,20){kernel_Block b=v48;AT_EACH(b,go_conformance_blockProgram5_func15(c,t,((at_struct81*)(void*)&v49)->V0,((at_struct81*)(void*)&v49)->V1,((at_struct81*)(void*)&v49)->V2,((at_struct81*)(void*)&v49)->V3,printed);)}goto b13;}
-AT_FUNC void go_conformance_blockProgram6_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,847,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,848,0,0)(*v3)=v7;return ;}
+AT_FUNC void go_conformance_blockProgram6_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,851,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,852,0,0)(*v3)=v7;return ;}
 AT_FUNC void go_conformance_blockProgram6_func2(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64*printed){u64 *v3,*v4,v5,*v6,v7;
-AT_CHECK(v0.local==AT_BLOCK->thread,849,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,850,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,851,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,852,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,853)AT_CHECK(v0.local==AT_BLOCK->thread,851,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,852,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,854)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,853,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,854,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,855,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,856,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,857)AT_CHECK(v0.local==AT_BLOCK->thread,855,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,856,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,858)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram6_func3(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+29ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,855,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,856,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,855,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,856,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,857)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,858)AT_INDEX(v5,96,857)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,858)AT_INDEX(v5,96,857)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,858)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+29ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,859,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,860,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,859,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,860,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,861)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,862)AT_INDEX(v5,96,861)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,862)AT_INDEX(v5,96,861)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,862)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram6_func4(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,859,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,859,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,860,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,861)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,862)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,860,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,863,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,863,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,864,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,865)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,866)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,864,0,0)(*v5)=v10;return ;}
 AT_FUNC u64 go_conformance_blockProgram6_func5(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func28(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -4041,21 +4048,21 @@ v9.V0=(&v7);go_kernel_WarpShuffle8(c,v0,(&v5),(void*)&v9,printed);
 v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func29(c,t,((at_struct73*)(void*)&v10)->V0,((at_struct73*)(void*)&v10)->V1,((at_struct73*)(void*)&v10)->V2,((at_struct73*)(void*)&v10)->V3,printed);)}v11=(i64)((u64)v6+1ll);if((v11<5ll)){v6=v11;goto again1;}b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram6_func7(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+83ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,863,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,864,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,863,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,864,0,0)v10=((*v9)%96ull);AT_CHECK(v8,864,0,0)AT_INDEX(v10,96,865)AT_INDEX(v5,96,865)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,866)AT_INDEX(v5,96,865)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,866)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+83ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,867,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,868,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,867,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,868,0,0)v10=((*v9)%96ull);AT_CHECK(v8,868,0,0)AT_INDEX(v10,96,869)AT_INDEX(v5,96,869)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,870)AT_INDEX(v5,96,869)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,870)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram6_func8(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96* v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v8,v9;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,867,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,868,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,867,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,868,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,869)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,870)AT_INDEX(v5,96,869)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,870)AT_INDEX(v5,96,869)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,870)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*5ll)+15ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,871,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,872,0,0)v7=(*v6);AT_CHECK(v0.local==AT_BLOCK->thread,871,v0.local,AT_BLOCK->thread)v8=&AT_OWN((*v2));AT_CHECK(v8,872,0,0)v9=((*v8)%96ull);AT_INDEX(v9,96,873)AT_TOUCH((&(*v3).e[v9]),1*sizeof(u64),0,874)AT_INDEX(v5,96,873)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,874)AT_INDEX(v5,96,873)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,874)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v3).e[v9]));return ;}
 AT_FUNC void go_conformance_blockProgram6_func9(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96** v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v10,v11;u64_x96 *v8;i64 v9;
-AT_CHECK(v0.local==AT_BLOCK->thread,871,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,871,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,872,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,872,0,0)AT_INDEX(v10,96,873)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,872,0,0)(*v5)=v11;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,875,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,875,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,876,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,876,0,0)AT_INDEX(v10,96,877)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,876,0,0)(*v5)=v11;return ;}
 AT_FUNC void go_conformance_blockProgram6_func10(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,874,0,0)AT_INDEX(v7,96,875)v10=(*v9).e[v7];AT_INDEX(v7,96,875)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,876)v11=(*v2).e[v7];AT_INDEX(v7,96,875)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,876)v12=(*v3).e[v7];v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,877,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,874,0,0)AT_CHECK(v8,874,0,0)AT_INDEX(v7,96,875)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,878,0,0)AT_INDEX(v7,96,879)v10=(*v9).e[v7];AT_INDEX(v7,96,879)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,880)v11=(*v2).e[v7];AT_INDEX(v7,96,879)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,880)v12=(*v3).e[v7];v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,881,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,878,0,0)AT_CHECK(v8,878,0,0)AT_INDEX(v7,96,879)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram6(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){u64 v3,v5,v9,v13;u64_x96 *v4;kernel_Private5 v6;at_struct83 v7;at_struct86 v8;u64_slice v10;at_struct85 v11,v15;at_struct81 v12;at_struct89 v14;at_struct95 v16;at_struct87 v17;v3=v1;
 v4=v2;AT_STEP(16,5)AT_CLEAR(0,768)AT_STEP(16,5)AT_CLEAR(768,768)
 v5=AT_ZERO(u64);
 AT_RESET(v6)
 v7.V0=(&v6);v7.V1=(&v3);{kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func(c,t,((at_struct83*)(void*)&v7)->V0,((at_struct83*)(void*)&v7)->V1,printed);)}
 v8.V0=(&v6);v8.V1=(&AT_SHARED(u64_x96,768));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func2(c,t,((at_struct86*)(void*)&v8)->V0,((at_struct86*)(void*)&v8)->V1,printed);)}if(!(((v3>>5ull)%2ull)==0ull)){goto b3;}
-v9=((v3%64ull)+32ull);AT_BOUND(v9,96,878)v10.p=(u64*)AT_SHARED(u64_x96,768).e+(i64)v9;v10.len=96-(i64)v9;v10.cap=96-(i64)v9;AT_STEP(4,21){i64 n=v10.len;if(n){AT_SPREAD(i,n)v10.p[i]=AT_ZERO(u64);}n;}
+v9=((v3%64ull)+32ull);AT_BOUND(v9,96,882)v10.p=(u64*)AT_SHARED(u64_x96,768).e+(i64)v9;v10.len=96-(i64)v9;v10.cap=96-(i64)v9;AT_STEP(4,21){i64 n=v10.len;if(n){AT_SPREAD(i,n)v10.p[i]=AT_ZERO(u64);}n;}
 v11.V0=(&AT_SHARED(u64_x96,0));v11.V1=(&v6);v11.V2=(&AT_SHARED(u64_x96,768));AT_STEP(5,21){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func3(c,t,((at_struct85*)(void*)&v11)->V0,((at_struct85*)(void*)&v11)->V1,((at_struct85*)(void*)&v11)->V2,printed);)}b2:;
 v12.V0=(&v6);v12.V1=(&AT_SHARED(u64_x96,768));v12.V2=(&v3);v12.V3=(&v5);AT_STEP(1,20){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func4(c,t,((at_struct81*)(void*)&v12)->V0,((at_struct81*)(void*)&v12)->V1,((at_struct81*)(void*)&v12)->V2,((at_struct81*)(void*)&v12)->V3,printed);)}
 v13=go_kernel_BlockScan7(c,v0,(&v6),v3,(void*)1,printed);v3=(v3^v13);
@@ -4065,8 +4072,8 @@ v15.V0=(&AT_SHARED(u64_x96,0));v15.V1=(&v6);v15.V2=(&AT_SHARED(u64_x96,768));AT_
 v16.V0=(&v6);v16.V1=(&v4);v16.V2=(&v3);v16.V3=(&v5);AT_STEP(2,8){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func9(c,t,((at_struct95*)(void*)&v16)->V0,((at_struct95*)(void*)&v16)->V1,((at_struct95*)(void*)&v16)->V2,((at_struct95*)(void*)&v16)->V3,printed);)}
 v17.V0=(&v4);v17.V1=(&AT_SHARED(u64_x96,0));v17.V2=(&AT_SHARED(u64_x96,768));v17.V3=(&v5);v17.V4=(&v3);v17.V5=(&v6);AT_STEP(11,30){kernel_Block b=v0;AT_EACH(b,go_conformance_blockProgram6_func10(c,t,((at_struct87*)(void*)&v17)->V0,((at_struct87*)(void*)&v17)->V1,((at_struct87*)(void*)&v17)->V2,((at_struct87*)(void*)&v17)->V3,((at_struct87*)(void*)&v17)->V4,((at_struct87*)(void*)&v17)->V5,printed);)}return ;b3:;
 v5=(v5+v3);goto b2;}
-AT_FUNC void go_conformance_blockProgram7_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,879,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,880,0,0)(*v3)=v7;return ;}
-AT_FUNC u64 go_conformance_blockProgram7_func_func(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,881)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,882)return (*v1).e[v2];}
+AT_FUNC void go_conformance_blockProgram7_func(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,v4,v7;i64 v5,v6;AT_CHECK(v0.local==AT_BLOCK->thread,883,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);v5=go_kernel_Thread_Local(c,v0,printed);v6=go_kernel_Thread_Index(c,v0,printed);v7=((v4*(u64)(i64)((u64)v5+1ll))+(u64)v6);AT_CHECK(v3,884,0,0)(*v3)=v7;return ;}
+AT_FUNC u64 go_conformance_blockProgram7_func_func(at_context*c,kernel_Thread v0,u64_x96* v1,u64*printed){i64 v2;v2=go_kernel_Thread_Local(c,v0,printed);AT_INDEX(v2,96,885)AT_TOUCH((&(*v1).e[v2]),1*sizeof(u64),0,886)return (*v1).e[v2];}
 AT_FUNC void go_kernel_BlockReduce_func13(at_context*c,kernel_Thread v0,kernel_Private5* v1,void** v2,u64*printed){u64 *v3,v5;void *v4;AT_CHECK(v0.local==AT_BLOCK->thread,36,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));v4=(*v2);AT_CHECK(v4,37,0,0)v5=go_conformance_blockProgram7_func_func(c,v0,((at_struct77*)v4)->V0,printed);AT_CHECK(v3,37,0,0)(*v3)=v5;return ;}
 AT_FUNC u64 go_conformance_blockProgram7_func_func2(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func30(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
@@ -4106,30 +4113,30 @@ return ;}
 AT_FUNC bool go_conformance_blockProgram7_func2(at_context*c,u32 v0,i64* v1,u64* v2,kernel_Block* v3,u64_x96* v4,u64_x96* v5,kernel_Private5* v6,u64*printed){at_struct77 v7;u64 v8,v9,v10;u64_slice v11;if(!((*v1)==0ll)){goto b2;}
 (*v1)=(-1ll);
 v7.V0=v4;v8=go_kernel_BlockReduce10(c,(*v3),(void*)&v7,(void*)1,printed);v9=((*v2)^v8);(*v2)=v9;
-v10=(((*v2)%64ull)+32ull);AT_BOUND(v10,96,883)v11.p=(u64*)(*v5).e+(i64)v10;v11.len=96-(i64)v10;v11.cap=96-(i64)v10;AT_STEP(4,21){i64 n=v11.len;if(n){AT_SPREAD(i,n)v11.p[i]=AT_ZERO(u64);}n;}
+v10=(((*v2)%64ull)+32ull);AT_BOUND(v10,96,887)v11.p=(u64*)(*v5).e+(i64)v10;v11.len=96-(i64)v10;v11.cap=96-(i64)v10;AT_STEP(4,21){i64 n=v11.len;if(n){AT_SPREAD(i,n)v11.p[i]=AT_ZERO(u64);}n;}
 go_kernel_WarpScan23(c,(*v3),v6,(void*)1,printed);
 (*v1)=0ll;return true;b2:;
-AT_FAIL(884,0,0)}
+AT_FAIL(888,0,0)}
 AT_FUNC void go_conformance_upTo_func10(at_context*c,void* v0,u32* v1,u64*printed){u32 v2,v3;bool v4;v2=0u;b1:;if((v2<(*v1))){goto b4;}goto b3;b2:;
 v3=(v2+1u);v2=v3;goto b1;b3:;
 return ;b4:;
-AT_CHECK(v0,415,0,0)v4=go_conformance_blockProgram7_func2(c,v2,((at_struct96*)v0)->V0,((at_struct96*)v0)->V1,((at_struct96*)v0)->V2,((at_struct96*)v0)->V3,((at_struct96*)v0)->V4,((at_struct96*)v0)->V5,printed);if(v4){goto b2;}goto b3;}
+AT_CHECK(v0,419,0,0)v4=go_conformance_blockProgram7_func2(c,v2,((at_struct96*)v0)->V0,((at_struct96*)v0)->V1,((at_struct96*)v0)->V2,((at_struct96*)v0)->V3,((at_struct96*)v0)->V4,((at_struct96*)v0)->V5,printed);if(v4){goto b2;}goto b3;}
 AT_FUNC void go_conformance_blockProgram7_func3(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64* v2,u64*printed){u64 *v3,*v4,v5;
-AT_CHECK(v0.local==AT_BLOCK->thread,885,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,886,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,887,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,888,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,889)at_add((u64*)v2,(u64)v5);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,889,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,890,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,891,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,892,0,0)v5=(*v4);AT_TOUCH(v2,1*sizeof(u64),3,893)at_add((u64*)v2,(u64)v5);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram7_func4(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96** v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v10,v11;u64_x96 *v8;i64 v9;
-AT_CHECK(v0.local==AT_BLOCK->thread,890,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,890,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,891,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,891,0,0)AT_INDEX(v10,96,892)AT_TOUCH(v4,1*sizeof(u64),0,893)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,891,0,0)(*v5)=v11;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,894,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,894,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,895,0,0)v7=(*v6);v8=(*v2);v9=go_kernel_Thread_Local(c,v0,printed);v10=(((u64)v9+(*v3))%96ull);AT_CHECK(v8,895,0,0)AT_INDEX(v10,96,896)AT_TOUCH(v4,1*sizeof(u64),0,897)v11=(((v7*31ull)+(*v8).e[v10])+(*v4));AT_CHECK(v5,895,0,0)(*v5)=v11;return ;}
 AT_FUNC void go_conformance_blockProgram7_func5(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,894,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,894,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,895,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,896)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,897)AT_TOUCH(v4,1*sizeof(u64),0,897)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,895,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,898,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,898,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,899,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,900)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,901)AT_TOUCH(v4,1*sizeof(u64),0,901)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,899,0,0)(*v5)=v10;return ;}
 AT_FUNC void go_conformance_blockProgram7_func6(at_context*c,kernel_Thread v0,u64_x96** v1,kernel_Private5* v2,u64_x96* v3,u64*printed){u64_x96 *v4;i64 v5,v6;u64 *v7,v8,*v9,v10;
-v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+12ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,898,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,899,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,898,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,899,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,900)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,901)AT_CHECK(v4,899,0,0)AT_INDEX(v6,96,900)AT_INDEX(v6,96,900)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
+v4=(*v1);v5=go_kernel_Thread_Local(c,v0,printed);v6=((i64)((u64)(i64)((u64)v5*37ll)+12ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,902,v0.local,AT_BLOCK->thread)v7=&AT_OWN((*v2));AT_CHECK(v7,903,0,0)v8=(*v7);AT_CHECK(v0.local==AT_BLOCK->thread,902,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,903,0,0)v10=((*v9)%96ull);AT_INDEX(v10,96,904)AT_TOUCH((&(*v3).e[v10]),1*sizeof(u64),0,905)AT_CHECK(v4,903,0,0)AT_INDEX(v6,96,904)AT_INDEX(v6,96,904)(*v4).e[v6]=((*v4).e[v6]+(v8^(*v3).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram7_func7(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64*printed){u64 *v3,*v4,v5,*v6,v7;
-AT_CHECK(v0.local==AT_BLOCK->thread,902,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,903,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
-AT_CHECK(v0.local==AT_BLOCK->thread,904,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,905,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,906)AT_CHECK(v0.local==AT_BLOCK->thread,904,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,905,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,907)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
+AT_CHECK(v0.local==AT_BLOCK->thread,906,v0.local,AT_BLOCK->thread)v3=&AT_OWN((*v1));AT_CHECK(v3,907,0,0)if(!(!(((*v3)%3ull)==0ull))){goto b2;}
+AT_CHECK(v0.local==AT_BLOCK->thread,908,v0.local,AT_BLOCK->thread)v4=&AT_OWN((*v1));AT_CHECK(v4,909,0,0)v5=((*v4)%7ull);AT_INDEX(v5,96,910)AT_CHECK(v0.local==AT_BLOCK->thread,908,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,909,0,0)v7=(*v6);AT_TOUCH((&(*v2).e[v5]),1*sizeof(u64),3,911)at_add((u64*)(&(*v2).e[v5]),(u64)v7);b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram7_func8(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,908,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,908,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,909,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,910)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,911)AT_TOUCH(v4,1*sizeof(u64),0,911)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,909,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,912,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,912,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,913,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,914)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,915)AT_TOUCH(v4,1*sizeof(u64),0,915)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,913,0,0)(*v5)=v10;return ;}
 AT_FUNC u64 go_conformance_blockProgram7_func9(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func32(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -4143,7 +4150,7 @@ v9.V0=(&v7);go_kernel_WarpShuffle8(c,v0,(&v5),(void*)&v9,printed);
 v10.V0=(&v7);v10.V1=(&v3);v10.V2=(&v4);v10.V3=(&v5);{kernel_Block b=v0;AT_EACH(b,go_kernel_WarpScan_func32(c,t,((at_struct73*)(void*)&v10)->V0,((at_struct73*)(void*)&v10)->V1,((at_struct73*)(void*)&v10)->V2,((at_struct73*)(void*)&v10)->V3,printed);)}v11=(i64)((u64)v6+1ll);if((v11<5ll)){v6=v11;goto again1;}b2:;
 return ;}
 AT_FUNC void go_conformance_blockProgram7_func10(at_context*c,kernel_Thread v0,kernel_Private5* v1,u64_x96* v2,u64* v3,u64* v4,u64*printed){u64 *v5,*v6,v7,v9,v10;i64 v8;
-AT_CHECK(v0.local==AT_BLOCK->thread,912,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,912,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,913,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,914)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,915)AT_TOUCH(v4,1*sizeof(u64),0,915)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,913,0,0)(*v5)=v10;return ;}
+AT_CHECK(v0.local==AT_BLOCK->thread,916,v0.local,AT_BLOCK->thread)v5=&AT_OWN((*v1));AT_CHECK(v0.local==AT_BLOCK->thread,916,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v1));AT_CHECK(v6,917,0,0)v7=(*v6);v8=go_kernel_Thread_Local(c,v0,printed);v9=(((u64)v8+(*v3))%96ull);AT_INDEX(v9,96,918)AT_TOUCH((&(*v2).e[v9]),1*sizeof(u64),0,919)AT_TOUCH(v4,1*sizeof(u64),0,919)v10=(((v7*31ull)+(*v2).e[v9])+(*v4));AT_CHECK(v5,917,0,0)(*v5)=v10;return ;}
 AT_FUNC u64 go_conformance_blockProgram7_func11(at_context*c,u64 v0,u64 v1,u64*printed){return (v0+v1);}
 AT_FUNC void go_kernel_WarpScan_func33(at_context*c,kernel_Thread v0,i64* v1,kernel_Private5** v2,void** v3,kernel_Private5* v4,u64*printed){i64 v5,v6;kernel_Private5 *v7,*v12;u64 *v8,*v10,v11,*v13,v14,v15;void *v9;
 v5=go_kernel_Thread_Lane(c,v0,printed);v6=(*v1);AT_CHECK(v6>=0,16,0,0)if(!(v5>=(v6<64?(i64)((u64)1ll<<v6):(i64)0))){goto b2;}
@@ -4177,18 +4184,18 @@ v15=v5;v16=v6;v17=v10;AT_INDEX(v17,32,31)AT_STEP(1,20)v18=AT_SHARED(u64_x32,1552
 v20=(i64)((u64)v9+1ll);if((v20<32ll)){v9=v20;goto again1;}goto b2;}
 AT_FUNC void go_conformance_blockProgram7_func12(at_context*c,kernel_Thread v0,u64_x96** v1,u64_x96* v2,u64_x96* v3,u64* v4,u64* v5,kernel_Private5* v6,u64*printed){i64 v7;u64_x96 *v8,*v9;u64 v10,v11,v12,v13,v14,*v15;
 v7=go_kernel_Thread_Local(c,v0,printed);
-v8=(*v1);v9=(*v1);AT_CHECK(v9,916,0,0)AT_INDEX(v7,96,917)v10=(*v9).e[v7];AT_INDEX(v7,96,917)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,918)v11=(*v2).e[v7];AT_INDEX(v7,96,917)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,918)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,918)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,919,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,916,0,0)AT_CHECK(v8,916,0,0)AT_INDEX(v7,96,917)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
+v8=(*v1);v9=(*v1);AT_CHECK(v9,920,0,0)AT_INDEX(v7,96,921)v10=(*v9).e[v7];AT_INDEX(v7,96,921)AT_TOUCH((&(*v2).e[v7]),1*sizeof(u64),0,922)v11=(*v2).e[v7];AT_INDEX(v7,96,921)AT_TOUCH((&(*v3).e[v7]),1*sizeof(u64),0,922)v12=(*v3).e[v7];AT_TOUCH(v4,1*sizeof(u64),0,922)v13=(*v4);v14=(*v5);AT_CHECK(v0.local==AT_BLOCK->thread,923,v0.local,AT_BLOCK->thread)v15=&AT_OWN((*v6));AT_CHECK(v15,920,0,0)AT_CHECK(v8,920,0,0)AT_INDEX(v7,96,921)(*v8).e[v7]=((((((v10*3ull)+(v11*5ull))+(v12*7ull))+(v13*11ull))+(v14*13ull))+(*v15));return ;}
 AT_FUNC void go_conformance_blockProgram7_func13(at_context*c,kernel_Thread v0,u64_x96* v1,kernel_Private5* v2,u64_x96** v3,u64*printed){i64 v4,v5;u64 *v6,v7,*v9,v10;u64_x96 *v8;
-v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+0ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,920,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,921,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,920,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,921,0,0)v10=((*v9)%96ull);AT_CHECK(v8,921,0,0)AT_INDEX(v10,96,922)AT_INDEX(v5,96,922)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,923)AT_INDEX(v5,96,922)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,923)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
+v4=go_kernel_Thread_Local(c,v0,printed);v5=((i64)((u64)(i64)((u64)v4*1ll)+0ll)%96ll);AT_CHECK(v0.local==AT_BLOCK->thread,924,v0.local,AT_BLOCK->thread)v6=&AT_OWN((*v2));AT_CHECK(v6,925,0,0)v7=(*v6);v8=(*v3);AT_CHECK(v0.local==AT_BLOCK->thread,924,v0.local,AT_BLOCK->thread)v9=&AT_OWN((*v2));AT_CHECK(v9,925,0,0)v10=((*v9)%96ull);AT_CHECK(v8,925,0,0)AT_INDEX(v10,96,926)AT_INDEX(v5,96,926)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),0,927)AT_INDEX(v5,96,926)AT_TOUCH((&(*v1).e[v5]),1*sizeof(u64),1,927)(*v1).e[v5]=((*v1).e[v5]+(v7^(*v8).e[v10]));return ;}
 AT_FUNC void go_conformance_blockProgram7(at_context*c,kernel_Block v0,u64 v1,u64_x96* v2,u64*printed){kernel_Block v3,v7,v14,v18,v20,v24,v26,v32,v40,v43,v45;u64 v4,v9,v17,v22,v23,v28,v29,v30,v31,v34,v38,v39,v42;u64_x96 *v5,*v16,*v37;kernel_Private5 v6;at_struct83 v8,v15;void *v10;i64 v11,v13;at_struct96 v12;at_struct95 v19;at_struct81 v21,v33,v41;at_struct80 v25;at_struct86 v27;u64_slice v35,v36;at_struct87 v44;at_struct89 v46;u32 kept0;at_struct62 kept1;v3=v0;v4=v1;
 v5=v2;AT_STEP(16,5)AT_CLEAR(0,768)AT_STEP(16,5)AT_CLEAR(768,768)
 AT_STEP(16,5)AT_CLEAR(1536,16)
 AT_RESET(v6)
 v7=v3;v8.V0=(&v6);v8.V1=(&v4);{kernel_Block b=v7;AT_EACH(b,go_conformance_blockProgram7_func(c,t,((at_struct83*)(void*)&v8)->V0,((at_struct83*)(void*)&v8)->V1,printed);)}
-AT_STEP(1,20)v9=AT_SHARED(u64,1536);v10=go_conformance_upTo(c,(u32)(v9%3ull),&kept0,&kept1,printed);v11=AT_ZERO(i64);v12.V0=(&v11);v12.V1=(&v4);v12.V2=(&v3);v12.V3=(&AT_SHARED(u64_x96,768));v12.V4=(&AT_SHARED(u64_x96,0));v12.V5=(&v6);AT_CHECK(v10,924,0,0)go_conformance_upTo_func10(c,(void*)&v12,((at_struct62*)v10)->V0,printed);v13=v11;if((v13==(-1ll))){goto b2;}goto b3;b1:;
+AT_STEP(1,20)v9=AT_SHARED(u64,1536);v10=go_conformance_upTo(c,(u32)(v9%3ull),&kept0,&kept1,printed);v11=AT_ZERO(i64);v12.V0=(&v11);v12.V1=(&v4);v12.V2=(&v3);v12.V3=(&AT_SHARED(u64_x96,768));v12.V4=(&AT_SHARED(u64_x96,0));v12.V5=(&v6);AT_CHECK(v10,928,0,0)go_conformance_upTo_func10(c,(void*)&v12,((at_struct62*)v10)->V0,printed);v13=v11;if((v13==(-1ll))){goto b2;}goto b3;b1:;
 v14=v3;v15.V0=(&v6);v15.V1=(&AT_SHARED(u64,1536));AT_STEP(5,21){kernel_Block b=v14;AT_EACH(b,go_conformance_blockProgram7_func3(c,t,((at_struct83*)(void*)&v15)->V0,((at_struct83*)(void*)&v15)->V1,printed);)}
-v16=v5;AT_CHECK(v16,925,0,0)AT_STEP(2,8)v17=(*v16).e[5ll];if(((v17%2ull)==0ull)){goto b5;}goto b7;b2:;
-AT_FAIL(926,0,0)b3:;if(!(v13==0ll)){goto b1;}v11=(-2ll);goto b1;b5:;
+v16=v5;AT_CHECK(v16,929,0,0)AT_STEP(2,8)v17=(*v16).e[5ll];if(((v17%2ull)==0ull)){goto b5;}goto b7;b2:;
+AT_FAIL(930,0,0)b3:;if(!(v13==0ll)){goto b1;}v11=(-2ll);goto b1;b5:;
 v18=v3;v19.V0=(&v6);v19.V1=(&v5);v19.V2=(&v4);v19.V3=(&AT_SHARED(u64,1536));AT_STEP(3,28){kernel_Block b=v18;AT_EACH(b,go_conformance_blockProgram7_func4(c,t,((at_struct95*)(void*)&v19)->V0,((at_struct95*)(void*)&v19)->V1,((at_struct95*)(void*)&v19)->V2,((at_struct95*)(void*)&v19)->V3,printed);)}
 v20=v3;v21.V0=(&v6);v21.V1=(&AT_SHARED(u64_x96,768));v21.V2=(&v4);v21.V3=(&AT_SHARED(u64,1536));AT_STEP(1,20){kernel_Block b=v20;AT_EACH(b,go_conformance_blockProgram7_func5(c,t,((at_struct81*)(void*)&v21)->V0,((at_struct81*)(void*)&v21)->V1,((at_struct81*)(void*)&v21)->V2,((at_struct81*)(void*)&v21)->V3,printed);)}b6:;if((((v4>>5ull)%2ull)==0ull)){goto b9;}goto b11;b7:;
 v22=(v4%4ull);if(!(0ull<v22)){goto b6;}v23=0ull;b8:;
@@ -4196,23 +4203,23 @@ v24=v3;v25.V0=(&v5);v25.V1=(&v6);v25.V2=(&AT_SHARED(u64_x96,0));AT_STEP(11,30){k
 v26=v3;v27.V0=(&v6);v27.V1=(&AT_SHARED(u64_x96,768));AT_STEP(5,21){kernel_Block b=v26;AT_EACH(b,go_conformance_blockProgram7_func7(c,t,((at_struct86*)(void*)&v27)->V0,((at_struct86*)(void*)&v27)->V1,printed);)}
 v28=v4;v29=v4;AT_STEP(5,21)AT_STEP(4,21)AT_LEADER{v30=at_add((u64*)(&AT_SHARED(u64,1536)),(u64)v29);}AT_BROADCAST(v30)AT_STEP(1,20)v4=((v28*33ull)+v30);v31=(v23+1ull);if((v31<v22)){v23=v31;goto b8;}goto b6;b9:;
 v32=v3;v33.V0=(&v6);v33.V1=(&AT_SHARED(u64_x96,0));v33.V2=(&v4);v33.V3=(&AT_SHARED(u64,1536));AT_STEP(1,20){kernel_Block b=v32;AT_EACH(b,go_conformance_blockProgram7_func8(c,t,((at_struct81*)(void*)&v33)->V0,((at_struct81*)(void*)&v33)->V1,((at_struct81*)(void*)&v33)->V2,((at_struct81*)(void*)&v33)->V3,printed);)}
-v34=(v4%9ull);AT_BOUND(v34,96,927)v35.p=(u64*)AT_SHARED(u64_x96,0).e+(i64)v34;v35.len=96-(i64)v34;v35.cap=96-(i64)v34;v36.p=(u64*)AT_SHARED(u64_x96,768).e;v36.len=96;v36.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v35.len,v36.len);if(n){AT_LEADER if((u64)v35.p<(u64)v36.p)for(i64 i=0;i<n;i++)v35.p[i]=v36.p[i];else for(i64 i=n;i--;)v35.p[i]=v36.p[i];}n;}b10:;
+v34=(v4%9ull);AT_BOUND(v34,96,931)v35.p=(u64*)AT_SHARED(u64_x96,0).e+(i64)v34;v35.len=96-(i64)v34;v35.cap=96-(i64)v34;v36.p=(u64*)AT_SHARED(u64_x96,768).e;v36.len=96;v36.cap=96;AT_STEP(5,21){i64 n=at_min_i64(v35.len,v36.len);if(n){AT_LEADER if((u64)v35.p<(u64)v36.p)for(i64 i=0;i<n;i++)v35.p[i]=v36.p[i];else for(i64 i=n;i--;)v35.p[i]=v36.p[i];}n;}b10:;
 go_kernel_WarpScan24(c,v3,(&v6),(void*)1,printed);
-v37=v5;v38=(v4%96ull);AT_CHECK(v37,928,0,0)AT_INDEX(v38,96,929)AT_STEP(2,8)v39=(*v37).e[v38];AT_INDEX(v38,96,929)AT_STEP(8,10)AT_LEADER (*v37).e[v38]=(v39+v4);
+v37=v5;v38=(v4%96ull);AT_CHECK(v37,932,0,0)AT_INDEX(v38,96,933)AT_STEP(2,8)v39=(*v37).e[v38];AT_INDEX(v38,96,933)AT_STEP(8,10)AT_LEADER (*v37).e[v38]=(v39+v4);
 v40=v3;v41.V0=(&v6);v41.V1=(&AT_SHARED(u64_x96,0));v41.V2=(&v4);v41.V3=(&AT_SHARED(u64,1536));AT_STEP(1,20){kernel_Block b=v40;AT_EACH(b,go_conformance_blockProgram7_func10(c,t,((at_struct81*)(void*)&v41)->V0,((at_struct81*)(void*)&v41)->V1,((at_struct81*)(void*)&v41)->V2,((at_struct81*)(void*)&v41)->V3,printed);)}
 v42=go_kernel_BlockScan8(c,v3,(&v6),v4,(void*)1,printed);v4=(v4^v42);
 v43=v3;v44.V0=(&v5);v44.V1=(&AT_SHARED(u64_x96,0));v44.V2=(&AT_SHARED(u64_x96,768));v44.V3=(&AT_SHARED(u64,1536));v44.V4=(&v4);v44.V5=(&v6);AT_STEP(11,30){kernel_Block b=v43;AT_EACH(b,go_conformance_blockProgram7_func12(c,t,((at_struct87*)(void*)&v44)->V0,((at_struct87*)(void*)&v44)->V1,((at_struct87*)(void*)&v44)->V2,((at_struct87*)(void*)&v44)->V3,((at_struct87*)(void*)&v44)->V4,((at_struct87*)(void*)&v44)->V5,printed);)}return ;b11:;
 v45=v3;v46.V0=(&AT_SHARED(u64_x96,0));v46.V1=(&v6);v46.V2=(&v5);AT_STEP(7,29){kernel_Block b=v45;AT_EACH(b,go_conformance_blockProgram7_func13(c,t,((at_struct89*)(void*)&v46)->V0,((at_struct89*)(void*)&v46)->V1,((at_struct89*)(void*)&v46)->V2,printed);)}goto b10;}
 AT_FUNC void go_conformance_blockPrograms(at_context*c,kernel_Block v0,u64_x2_slice v1,u64_x96_x8_slice v2,u64*printed){i64 v3,v5,v8,v9,v10,v11,v12,v13,v14,v15;u64 v4,v6,v7;
-v3=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v3,v1.len,930)AT_STEP(2,8)v4=v1.p[v3].e[0ll];v5=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v5,v1.len,930)AT_STEP(2,8)v6=v1.p[v5].e[1ll];v7=(v4^(v6<<7ull));
-v8=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v8,v2.len,931)go_conformance_blockProgram0(c,v0,v7,(&v2.p[v8].e[0ll]),printed);
-v9=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v9,v2.len,932)go_conformance_blockProgram1(c,v0,v7,(&v2.p[v9].e[1ll]),printed);
-v10=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v10,v2.len,933)go_conformance_blockProgram2(c,v0,v7,(&v2.p[v10].e[2ll]),printed);
-v11=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v11,v2.len,934)go_conformance_blockProgram3(c,v0,v7,(&v2.p[v11].e[3ll]),printed);
-v12=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v12,v2.len,935)go_conformance_blockProgram4(c,v0,v7,(&v2.p[v12].e[4ll]),printed);
-v13=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v13,v2.len,936)go_conformance_blockProgram5(c,v0,v7,(&v2.p[v13].e[5ll]),printed);
-v14=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v14,v2.len,937)go_conformance_blockProgram6(c,v0,v7,(&v2.p[v14].e[6ll]),printed);
-v15=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v15,v2.len,938)go_conformance_blockProgram7(c,v0,v7,(&v2.p[v15].e[7ll]),printed);return ;}
+v3=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v3,v1.len,934)AT_STEP(2,8)v4=v1.p[v3].e[0ll];v5=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v5,v1.len,934)AT_STEP(2,8)v6=v1.p[v5].e[1ll];v7=(v4^(v6<<7ull));
+v8=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v8,v2.len,935)go_conformance_blockProgram0(c,v0,v7,(&v2.p[v8].e[0ll]),printed);
+v9=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v9,v2.len,936)go_conformance_blockProgram1(c,v0,v7,(&v2.p[v9].e[1ll]),printed);
+v10=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v10,v2.len,937)go_conformance_blockProgram2(c,v0,v7,(&v2.p[v10].e[2ll]),printed);
+v11=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v11,v2.len,938)go_conformance_blockProgram3(c,v0,v7,(&v2.p[v11].e[3ll]),printed);
+v12=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v12,v2.len,939)go_conformance_blockProgram4(c,v0,v7,(&v2.p[v12].e[4ll]),printed);
+v13=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v13,v2.len,940)go_conformance_blockProgram5(c,v0,v7,(&v2.p[v13].e[5ll]),printed);
+v14=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v14,v2.len,941)go_conformance_blockProgram6(c,v0,v7,(&v2.p[v14].e[6ll]),printed);
+v15=go_kernel_Block_Index(c,v0,printed);AT_INDEX(v15,v2.len,942)go_conformance_blockProgram7(c,v0,v7,(&v2.p[v15].e[7ll]),printed);return ;}
 typedef struct { at_header h; struct { i64_x3 blocks; i64_x12_slice out; } args; } at_params_places;
 AT_FUNC kernel_Block at_block_of_at_params_places(const at_params_places*p,u32 index,i64 count){kernel_Block b={index,count,index%(u32)p->args.blocks.e[0],index/(u32)p->args.blocks.e[0]%(u32)p->args.blocks.e[1],index/(u32)p->args.blocks.e[0]/(u32)p->args.blocks.e[1],24,131075};return b;}
 AT_BLOCK_KERNEL(atrium_places,at_params_places,(24),24,16,go_conformance_places(c,at_block_of_at_params_places(p,index,count),p->args.out,(u64*)0))

@@ -233,4 +233,9 @@ func stacks(d *digest, a, b uint64) {
 		}
 		d.flag(s.Empty())
 	}
+	var pointers kernel.Stack[*uint64]
+	d.add(*pointers.Step(&a, &b, true, false))
+	if top := pointers.Step(nil, nil, false, a&1 != 0); top != nil {
+		d.add(*top)
+	}
 }
