@@ -22,6 +22,7 @@ func TestGeometry(t *testing.T) {
 		"vertices and edges": both(verticesAndEdges),
 		"far from origin":    both(farFromOrigin),
 		"huge ground":        both(hugeGround),
+		"stray vertex":       both(strayVertex),
 		"bounces":            both(bounces),
 		"sheets":             both(sheets),
 		"normals":            both(scaledNormals),
@@ -31,6 +32,16 @@ func TestGeometry(t *testing.T) {
 		"engine axes":        engineAxes,
 		"degenerate":         degenerate,
 	})
+}
+
+// One very long triangle does not cost the rest of its mesh their precision.
+func strayVertex(f *fixture, static bool) {
+	m := wall(1.234, 0.5)
+	m.UVs, m.Positions = nil, append(m.Positions, [3]float32{1e8, -1e8, 1e7})
+	m.Triangles = append(m.Triangles, [3]uint32{0, 1, 4})
+	f.add(m, scene.Translation(2, 0, 0), static)
+	hit, _ := f.one(f.commit(), scene.Ray{Direction: kernel.Vec3{X: 1}})
+	f.near("the distance", hit.Distance, 3.234, 1e-3)
 }
 
 func integerGrid(f *fixture, static bool) {

@@ -46,12 +46,27 @@ const regionSize = 4096
 
 func kindOf(in *instance) (k layerKind) {
 	if k.merged = in.merged(); k.merged {
-		centre, _ := in.mesh.box(in.worldTransform(new(geom.Affine)))
-		for i, x := range centre.Array() {
+		for i, x := range in.anchor().Array() {
 			k.region[i] = int32(math.Round(x / regionSize))
 		}
 	}
 	return k
+}
+
+// anchor returns the point near which a static instance needs its precision: the centre of its box. But a mesh
+// is most precise nearest its own origin, so a stray vertex may draw the anchor only half a region away from there.
+func (in *instance) anchor() geom.Vec {
+	t, box := in.worldTransform(new(geom.Affine)), &in.mesh.bounds
+	var nearest [3]float32
+	for i := range nearest {
+		nearest[i] = min(max(0, box.Lo[i]), box.Hi[i])
+	}
+	centre, _ := in.mesh.box(t)
+	anchor := centre.Array()
+	for i, x := range t.Point(geom.VecOf(nearest)).Array() {
+		anchor[i] = min(max(anchor[i], x-regionSize/2), x+regionSize/2)
+	}
+	return geom.VecOf(anchor)
 }
 
 func (k layerKind) compare(o layerKind) int {

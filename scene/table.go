@@ -15,7 +15,7 @@ func (c *commit) merge(l *layerState) (err error) {
 	type piece struct{ slot, from, firstVertex, firstTriangle int }
 	const pieceItems = 1 << 14 // tuning
 	var pieces []piece
-	var centres extent
+	var anchors extent
 	vertices, count := 0, 0
 	for slot, in := range l.members {
 		own := min(len(in.mesh.Positions), 3*in.triangles())
@@ -23,10 +23,9 @@ func (c *commit) merge(l *layerState) (err error) {
 			pieces = append(pieces, piece{slot, from, vertices, count})
 		}
 		vertices, count = vertices+own, count+in.triangles()
-		centre, _ := in.mesh.box(in.worldTransform(new(geom.Affine)))
-		centres.add(centre)
+		anchors.add(in.anchor())
 	}
-	l.origin = centres.origin()
+	l.origin = anchors.origin()
 	positions, triangles := make([][3]float32, vertices), make([]bvh.Triangle, count)
 	bvh.InTurns(len(pieces), func(i int) {
 		p := pieces[i]
