@@ -70,7 +70,8 @@ func (c *context) callAsCurrent(p *proc, args []uintptr) result {
 }
 
 // callAssumingCurrent calls the function in the hope that the thread has the context. On a
-// thread that has none the call fails with no effect, and is made again.
+// thread that has none the call fails with no effect, and is made again. The thread may also have
+// another branch, so the call must be one that takes its context from a stream or a graph.
 func (c *context) callAssumingCurrent(p *proc, args []uintptr) result {
 	r := p.raw(args...)
 	if r != success && r != notReady {

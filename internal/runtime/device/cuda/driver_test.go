@@ -152,3 +152,27 @@ func TestWithoutAGPU(t *testing.T) {
 	f.Must(f.Stream.Launch(l))
 	checkNoAllocation(f, space.Base)
 }
+
+// A call through the primary context, such as one that gives a kernel more shared memory, leaves that current.
+func TestABranchMakesItsOwnEvents(t *testing.T) {
+	driver := maps.Clone(oneGPU)
+	maps.Copy(driver, map[*proc]string{
+		cuCtxFromGreenCtx: "(long *c) { *c = 2; return 0; }",
+		cuEventCreate:     "(long *event) { *event = current; return 0; }",
+		cuEventRecord:     "(long event) { return event == 2 ? 0 : 400; }",
+	})
+	if !withDriver(t, driver) {
+		return
+	}
+	c, err := OpenContext(0, device.Space{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s, err := c.Branch().NewStream(false)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(c.Bind(), s.StartTimer(), s.StopTimer()); err != nil {
+		t.Error(err)
+	}
+}

@@ -156,8 +156,9 @@ func (s *stream) StartTimer() error { return s.record(&s.start) }
 func (s *stream) StopTimer() error { return s.record(&s.stop) }
 
 func (s *stream) record(event *uintptr) error {
-	if *event == 0 {
-		if err := s.call(cuEventCreate, uintptr(unsafe.Pointer(event)), 0); err != nil {
+	if *event == 0 && s.handle != 0 {
+		// An event belongs to whichever context is current, so this call cannot assume that.
+		if err := s.ctx.call(cuEventCreate, uintptr(unsafe.Pointer(event)), 0); err != nil {
 			return err
 		}
 	}
