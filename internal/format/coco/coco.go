@@ -1,10 +1,7 @@
 // Package coco writes the COCO format of object detection, one image at a time.
 package coco
 
-import (
-	"encoding/json"
-	"image"
-)
+import "image"
 
 // A Category names a label.
 type Category struct {
@@ -85,39 +82,4 @@ func appendCount(text []byte, n int) []byte {
 		}
 		text = append(text, '0'+(bits|more))
 	}
-}
-
-// A Writer makes a file in pieces: [Head], what Add returns for each image, and then Tail.
-type Writer struct {
-	images      []Image
-	annotations uint64
-}
-
-// Head returns the start of a file.
-func Head(categories []Category) []byte {
-	list, _ := json.Marshal(append([]Category{}, categories...)) // numbers and strings always encode
-	return append(append([]byte(`{"info": {"description": "Simulated by Atrium"}, "licenses": [],`+"\n"+`"categories": `), list...), ",\n"+`"annotations": [`...)
-}
-
-// Add numbers an image's annotations, and returns their text.
-func (w *Writer) Add(picture Image, annotations []Annotation) (text []byte, err error) {
-	for _, a := range annotations {
-		if w.annotations++; w.annotations > 1 {
-			text = append(text, ',')
-		}
-		a.ID, a.Image = w.annotations, picture.ID
-		line, err := json.Marshal(a)
-		if err != nil {
-			return nil, err
-		}
-		text = append(append(text, '\n'), line...)
-	}
-	w.images = append(w.images, picture)
-	return text, nil
-}
-
-// Tail returns the end of the file.
-func (w *Writer) Tail() []byte {
-	list, _ := json.Marshal(append([]Image{}, w.images...))
-	return append(append([]byte("],\n"+`"images": `), list...), "}\n"...)
 }

@@ -313,7 +313,7 @@ func (a *archive) finish(err error) error {
 		a.folder.EndStaging() // first, since a full disk then has room for the rest
 	}
 	for _, d := range a.datasets {
-		keep(d.end())
+		keep(d.writer.Close())
 	}
 	if a.recording != nil {
 		keep(a.recording.Close())

@@ -62,11 +62,10 @@ func datasetFiles(s *rig.Sensor) (names []string) {
 	return names
 }
 
-// A dataset is a camera's COCO file. It is whole once it is closed.
+// A dataset is a camera's COCO file.
 type dataset struct {
 	sensor string
-	file   *sink.Growing
-	writer coco.Writer
+	writer *coco.Writer
 }
 
 // beginDatasets writes the sensors' tables of objects, and begins their COCO files.
@@ -78,13 +77,17 @@ func (a *archive) beginDatasets(sensors []*rig.Sensor, c catalog) error {
 			if err != nil {
 				return err
 			}
-			text := append(slices.Clip(c.objects), '\n')
-			if name == s.Name+sink.COCOSuffix {
-				a.datasets[s.Name], text = &dataset{sensor: s.Name, file: file}, coco.Head(c.categories)
+			if name == s.Name+sink.ObjectsSuffix {
+				if err := file.Append(append(slices.Clip(c.objects), '\n')); err != nil {
+					return err
+				}
+				continue
 			}
-			if err := file.Append(text); err != nil {
+			writer, err := coco.NewWriter(file, c.categories)
+			if err != nil {
 				return err
 			}
+			a.datasets[s.Name] = &dataset{s.Name, writer}
 		}
 	}
 	return nil
@@ -97,11 +100,5 @@ func (d *dataset) add(number uint64, report station.Report) error {
 	}
 	frame := report.Encoded.Annotated
 	picture := coco.Image{ID: number, File: fmt.Sprintf("%s/%06d.png", d.sensor, number), Width: frame.Width, Height: frame.Height, Time: report.Shot.Time}
-	text, err := d.writer.Add(picture, frame.Annotations)
-	if err != nil {
-		return err
-	}
-	return d.file.Append(text)
+	return d.writer.Add(picture, frame.Annotations)
 }
-
-func (d *dataset) end() error { return d.file.Append(d.writer.Tail()) }

@@ -100,3 +100,27 @@ randomize: {poses: {box: {position: [[0, 0, 0], [1, 1, 1]]}}}}`), builtin.Types)
 	}
 	wantError(t, err, `these make IMU "a" jump`)
 }
+
+func TestAKilledRunKeepsItsCOCOFile(t *testing.T) {
+	s := servertest.Start(t, "cpu")
+	const keys = "labels: {\"*\": 1}\noutput: {coco: true}\nduration: "
+	cmd, dir, _ := startRun(t, s, rigText(keys+"1h", tinyCamera), 0)
+	eventually(t, "frames", func() bool { return exists(filepath.Join(dir, "eye/000025.png")) })
+	if err := cmd.Process.Kill(); err != nil || cmd.Wait() == nil {
+		t.Fatal("the run was not killed:", err)
+	}
+	var file struct {
+		Images      []coco.Image
+		Annotations []coco.Annotation
+	}
+	if err := json.Unmarshal(read(t, dir, "eye.coco.json"), &file); err != nil {
+		t.Fatal(err)
+	}
+	n := len(file.Images)
+	if n < 25 || len(file.Annotations) < n || !exists(filepath.Join(dir, file.Images[n-1].File)) || exists(filepath.Join(dir, fmt.Sprintf("eye/%06d.png", n+1))) {
+		t.Errorf("the file has %d images and %d annotations, which are not those on disk", n, len(file.Annotations))
+	}
+	if _, err := Run(t.Context(), s.Open(t), parse(t, rigText(keys+"0.1s", tinyCamera)), Options{Dir: dir}); err != nil {
+		t.Error("a later run does not know the file as its own:", err)
+	}
+}
