@@ -18,14 +18,17 @@ type Sensor struct {
 	Pose                    geom.Affine
 	Rate                    float64 // frames a second; zero if the file gives none
 	Topic                   string
-	DepthTopic, PointsTopic string // of a depth camera, whose Topic is its picture's
-	Err                     error  // what is wrong with the declaration; it matters only to those who run the sensor
+	DepthTopic, PointsTopic string   // of a depth camera, whose Topic is its picture's
+	Unused                  []string // elements that would change what it gives, and that are not read
+	Err                     error    // what is wrong with the declaration; it matters only to those who run the sensor
 
 	Near, Far float64 // in metres
 	Noise     float64 // the standard deviation of a range in metres, or of a pixel from 0 to 1
 
-	Width, Height int     // of a camera, in pixels
-	FieldOfView   float64 // across its width, in radians
+	Width, Height int       // of a camera, in pixels
+	FieldOfView   float64   // across its width, in radians
+	Focal, Center []float64 // in pixels, if the file gives them
+	Distortion    []float64 // k1, k2, p1, p2 and k3, unless all are zero
 
 	Azimuth, Elevation Fan // of a lidar
 
@@ -101,6 +104,7 @@ func sdfSensor(e *element) Sensor {
 		s.FieldOfView = s.number(camera.find("horizontal_fov"), 1.047)
 		s.Near, s.Far = s.number(camera.find("clip", "near"), 0.1), s.number(camera.find("clip", "far"), 100)
 		s.Noise = s.number(camera.find("noise", "stddev"), 0)
+		s.readLens(camera)
 		if s.Type == "depth_camera" { // its depth may reach less far than its colour
 			s.DepthTopic = pluginTopic(e, "depthImageTopicName", func(from string) bool { return strings.HasSuffix(from, "depth/image_raw") })
 			s.PointsTopic = pluginTopic(e, "pointCloudTopicName", func(from string) bool { return strings.HasSuffix(from, "points") })
@@ -119,6 +123,7 @@ func sdfSensor(e *element) Sensor {
 		s.GyroscopeNoise = s.number(cmp.Or(imu.find("angular_velocity", "x", "noise"), imu.find("noise", "rate")).find("stddev"), 0)
 		s.AccelerometerNoise = s.number(cmp.Or(imu.find("linear_acceleration", "x", "noise"), imu.find("noise", "accel")).find("stddev"), 0)
 	}
+	s.findUnused(e)
 	return s
 }
 
@@ -171,5 +176,6 @@ func oldSensor(e *element, kind string) Sensor {
 	case "imu":
 		s.GyroscopeNoise, s.AccelerometerNoise = noise, noise
 	}
+	s.findUnused(e)
 	return s
 }

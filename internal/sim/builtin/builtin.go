@@ -110,7 +110,7 @@ func defineIMU() rig.Config {
 		Settings: &settings,
 		Validate: settings.Validate,
 		Open: func(*atrium.Client, string, uint64) (sensor.Sensor, error) {
-			return nil, &sensor.ConfigError{Key: "type", Err: errors.New(`an IMU reads the paths of a rig, so it needs "atrium run" or "atrium ros2"`)}
+			return nil, &sensor.ConfigError{Key: "type", Err: errors.New(`an IMU needs the accelerations of a rig's paths, and a published scene has none; use "atrium run" or "atrium ros2"`)}
 		},
 	}
 }

@@ -64,6 +64,12 @@ func (p *Part) declaredSensors(several bool) (items []yamldoc.Value, err error) 
 		case s.Err != nil:
 			return nil, own.Errorf("%s: sensor %q: %w", display.Name(p.file), s.Name, s.Err)
 		}
+		if len(s.Unused) > 0 {
+			p.Robot.leftOut = append(p.Robot.leftOut, fmt.Sprintf("%s: sensor %.80q runs without its %s", display.Name(p.file), s.Name, strings.Join(s.Unused, ", ")))
+		}
+		if keys["type"] == "camera" {
+			addLens(keys, s, own)
+		}
 		link, name := tree.Links[s.Link].Name, s.Name
 		if slices.ContainsFunc(tree.Sensors, func(other model.Sensor) bool { return other.Name == s.Name && other.Link != s.Link }) {
 			name = link + "_" + name
@@ -97,8 +103,8 @@ func (p *Part) declaredSensors(several bool) (items []yamldoc.Value, err error) 
 		items = append(items, item)
 	}
 	if slices.Sort(leftOut); len(leftOut) > 0 {
-		p.Robot.leftOut = fmt.Sprintf("%s: left out %s of a type that cannot be simulated: %s",
-			display.Name(p.file), display.Count(len(leftOut), "sensor"), strings.Join(slices.Compact(leftOut), ", "))
+		p.Robot.leftOut = append(p.Robot.leftOut, fmt.Sprintf("%s: left out %s of a type that cannot be simulated: %s",
+			display.Name(p.file), display.Count(len(leftOut), "sensor"), strings.Join(slices.Compact(leftOut), ", ")))
 	}
 	if changes == nil && len(items) == 0 {
 		return nil, asked.Errorf("%s declares no camera, lidar or IMU", display.Name(p.file))
@@ -163,8 +169,7 @@ func keysOf(s model.Sensor) map[string]any {
 	switch s.Type {
 	case "camera", "depth_camera":
 		keys := map[string]any{
-			"type": "camera", "width": s.Width, "height": s.Height, "hfov_deg": s.FieldOfView * degrees,
-			"near_clip": s.Near, "min_range": s.Near, "max_range": s.Far,
+			"type": "camera", "near_clip": s.Near, "min_range": s.Near, "max_range": s.Far,
 		}
 		if s.Type == "camera" {
 			keys["produce"], keys["color_noise"] = []string{"color"}, 255*s.Noise
@@ -194,6 +199,39 @@ func keysOf(s model.Sensor) map[string]any {
 		}
 	}
 	return nil
+}
+
+// addLens adds a camera's size and lens to its keys, as far as the entry's own keys leave room for them.
+func addLens(keys map[string]any, s model.Sensor, own yamldoc.Value) {
+	given := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return own.Find(name).Present() })
+	}
+	if given("camera_info") {
+		return
+	}
+	keys["width"], keys["height"] = s.Width, s.Height
+	if s.Distortion != nil && !given("distortion_model") {
+		keys["distortion"] = s.Distortion
+	}
+	if given("hfov_deg", "focal_px") {
+		return
+	} else if s.Focal == nil {
+		keys["hfov_deg"] = s.FieldOfView * degrees
+		return
+	}
+	// At another size it keeps its view across, and its pixels' shape, as one with "hfov_deg" does.
+	width, height := float64(s.Width), float64(s.Height)
+	for name, side := range map[string]*float64{"width": &width, "height": &height} {
+		if given(name) {
+			_ = own.Find(name).Decode(side) // a bad value is reported with the other keys
+		}
+	}
+	scale := width / float64(max(s.Width, 1))
+	keys["focal_px"] = []float64{scale * s.Focal[0], scale * s.Focal[1]}
+	keys["center_px"] = []float64{
+		(width-1)/2 + scale*(s.Center[0]-float64(s.Width-1)/2),
+		(height-1)/2 + scale*(s.Center[1]-float64(s.Height-1)/2),
+	}
 }
 
 func rollPitchYawDegrees(s model.Sensor) [3]float64 {

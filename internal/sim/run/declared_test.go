@@ -13,6 +13,7 @@ import (
 	"github.com/atrium-gpu/atrium/internal/testing/servertest"
 	"github.com/atrium-gpu/atrium/internal/testing/testenv"
 	"github.com/atrium-gpu/atrium/robot"
+	"github.com/atrium-gpu/atrium/sensor/camera"
 )
 
 func TestDeclaredSensorsRun(t *testing.T) {
@@ -31,6 +32,43 @@ func TestDeclaredSensorsRun(t *testing.T) {
 			t.Errorf("its topics are %v", topics)
 		}
 		wantDepth(t, dir, "depth_eye", 1, 1) // out of the head, as far as the shield
+	}
+}
+
+func TestDeclaredLensesAndWhatIsNotRead(t *testing.T) {
+	const size = `<image><width>9</width><height>5</height></image>`
+	const lens = `<camera>` + size + `<lens><intrinsics><fx>10</fx><fy>11</fy><cx>3</cx><cy>2</cy><s>0</s></intrinsics></lens>
+<distortion><k1>0.1</k1><k2>0.2</k2><k3>0.3</k3><p1>0.01</p1><p2>0.02</p2><center>0.5 0.5</center></distortion></camera>`
+	client := servertest.Start(t, "cpu").Open(t)
+	for _, c := range []struct{ kind, element, keys, lens, unused string }{
+		{"camera", lens, "", "[10 11] [3 2] [0.1 0.2 0.01 0.02 0.3]", ""},
+		{"depth", lens, "width: 18, height: 10", "[20 22] [6.5 4.5] [0.1 0.2 0.01 0.02 0.3]", ""},
+		{"camera", lens, "hfov_deg: 90, distortion_model: equidistant", "[] [] []", ""},
+		{"camera", strings.NewReplacer("<s>0", "<s>1", "0.5 0.5", "0.4 0.5").Replace(lens), "", "", "<s>, <center>"},
+		{"camera", strings.Replace(lens, "</lens>", "<projection><p_fx>10</p_fx><tx>-1</tx></projection></lens>", 1), "", "", "<projection>"},
+		{"camera", `<camera><image><format>L8</format></image></camera><plugin><distortionK1>0.1</distortionK1><distortionK2>0</distortionK2></plugin>`,
+			"", "[] [] []", "<format>, <distortionK1>"},
+		{"imu", `<imu><angular_velocity><x><noise><mean>0</mean><bias_mean>0.1</bias_mean></noise></x><z><noise><stddev>1</stddev></noise></z></angular_velocity></imu>`,
+			"", "", "<z>, <bias_mean>"},
+	} {
+		dir := t.TempDir()
+		write(t, `<robot><link name="a"><visual><geometry><sphere radius="0.01"/></geometry></visual></link>
+<gazebo reference="a"><sensor name="s" type="`+c.kind+`">`+c.element+`</sensor></gazebo></robot>`, dir, "r.urdf")
+		r, err := rig.Parse(filepath.Join(dir, "rig.yaml"), []byte("{duration: 1ms, scene: {file: r.urdf, sensors: {s: {"+c.keys+"}}}}"), builtin.Types)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, _ := r.Sensors[0].Config.Settings.(*camera.Config); c.lens != "" && fmt.Sprint(got.Focal, got.Center, got.Distortion) != c.lens {
+			t.Errorf("%+v gives %+v", c, got)
+		}
+		var log bytes.Buffer
+		if _, err := Run(t.Context(), client, r, Options{Dir: t.TempDir(), Log: &log}); err != nil {
+			t.Fatal(err)
+		}
+		_, unused, _ := strings.Cut(log.String(), `r.urdf: sensor "s" runs without its `)
+		if unused, _, _ = strings.Cut(unused, "\n"); unused != c.unused {
+			t.Errorf("%+v says %s", c, &log)
+		}
 	}
 }
 

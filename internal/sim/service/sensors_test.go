@@ -241,6 +241,7 @@ func TestWrongSensorsAreRefused(t *testing.T) {
 		{&simpb.CreateSensorRequest{Settings: fmt.Sprintf(`{type: lidar, firing_times: %q}`, file)}, connect.CodeInvalidArgument, "cannot name a file"},
 		{&simpb.CreateSensorRequest{Settings: fmt.Sprintf(`{type: thermal, camera_info: %q}`, file)}, connect.CodeInvalidArgument, "cannot name a file"},
 		{&simpb.CreateSensorRequest{Settings: `{command: ["true"]}`}, connect.CodeInvalidArgument, "cannot start a program"},
+		{&simpb.CreateSensorRequest{Settings: `{type: imu}`}, connect.CodeInvalidArgument, "an IMU needs the accelerations"},
 		{&simpb.CreateSensorRequest{Settings: `{type: camera, widtth: 4}`}, connect.CodeInvalidArgument, "width"},
 		{&simpb.CreateSensorRequest{Pose: &simpb.Transform{Scale: vec(-1, 1, 1)}}, connect.CodeInvalidArgument, "mirrored"},
 		{&simpb.CreateSensorRequest{Mount: "boat"}, connect.CodeNotFound, "boat"},
