@@ -44,7 +44,8 @@ type jointUnit struct {
 
 var (
 	jointUnits = map[string]jointUnit{
-		"rad": {1, false}, "deg": {math.Pi / 180, false}, "°": {math.Pi / 180, false}, "m": {1, true}, "cm": {0.01, true}, "mm": {0.001, true},
+		"rad": {1, false}, "deg": {math.Pi / 180, false}, "°": {math.Pi / 180, false}, "radians": {1, false}, "degrees": {math.Pi / 180, false},
+		"m": {1, true}, "cm": {0.01, true}, "mm": {0.001, true},
 	}
 	withUnit = regexp.MustCompile(`^(.*?)\s*[(\[]\s*(.*?)\s*[)\]]$`)
 )
@@ -85,7 +86,7 @@ type jointReader struct {
 
 func (r *jointReader) readHeader(header []string) error {
 	if r.timeCell, r.timeUnit = timeColumn(header); r.timeCell < 0 {
-		return errors.New(`no header comes before it; give one such as "time,shoulder,elbow"`)
+		return errors.New(`no header before it names a time in s, ms, us or ns; give one such as "time,shoulder,elbow"`)
 	}
 	for i, heading := range header {
 		if i == r.timeCell {

@@ -1,7 +1,6 @@
 package trajectory
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"regexp"
@@ -42,11 +41,12 @@ func countNumbers(cells []string) (n int) {
 
 // eachRow visits a table's rows, with the header if it has one. The first row is the
 // first line that is mostly numbers, and has at least some. Titles may come before it.
-// Of the lines before it, the header is the last that is named, or else the first that is long.
+// Of the lines before it, the header is the last that is named, or else a long one, which
+// may be a header that is not understood.
 func eachRow(data []byte, least int, named func(cells []string) bool, visit func(header, cells []string) error) error {
 	var header []string
 	var separator rune
-	rows, margin := 0, 0 // the margin is the empty columns on the left
+	rows, margin, headerMargin := 0, 0, 0 // the margin is the empty columns on the left
 	var commas commaUse
 	for number := 1; len(data) > 0; number++ {
 		var raw []byte
@@ -57,6 +57,9 @@ func eachRow(data []byte, least int, named func(cells []string) bool, visit func
 		if rows == 0 {
 			cells, found, numbers := split(line)
 			margin = max(0, slices.IndexFunc(cells, func(cell string) bool { return cell != "" }))
+			if countNumbers(cells) == len(cells) && len(cells) == headerMargin+len(header) {
+				margin = headerMargin // a first column with no heading numbers the rows, as pandas writes it
+			}
 			cells = cells[margin:]
 			belowHeader := named(header) && countNumbers(cells[:min(1, len(cells))]) == 1 // a row, however damaged
 			if comment || !belowHeader && (numbers < least || 2*numbers <= len(cells)) {
@@ -65,8 +68,11 @@ func eachRow(data []byte, least int, named func(cells []string) bool, visit func
 				} else if comment && len(cells) > 0 {
 					cells[0] = strings.TrimLeft(cells[0], "# ")
 				}
-				if named(cells) || len(cells) >= len(quantities) && header == nil {
-					header = cells
+				if found == 0 {
+					cells = joinUnits(cells)
+				}
+				if named(cells) || len(cells) >= len(quantities) && (header == nil || !named(header) && namesSome(cells)) {
+					header, headerMargin = cells, margin
 				}
 				continue
 			}
@@ -129,47 +135,6 @@ type layout struct {
 	least, most int           // cells in a row
 }
 
-var (
-	// These match TUM's headings, EuRoC's such as "q_RS_w []", and their like.
-	timeHeading     = regexp.MustCompile(`^(t|time|timestamp|stamp)(s|sec|secs|seconds|ms|us|µs|ns|nsec)?$`)
-	positionHeading = regexp.MustCompile(`^(?:|t|p|prsr|pos|position)([xyz])(m|cm|mm)?$`)
-	rotationHeading = regexp.MustCompile(`^(?:q|qrs|quat|quaternion|orientation|rotation)([xyzw])$`)
-	notLetters      = regexp.MustCompile(`\PL+`)
-
-	timeUnits = map[string]time.Duration{
-		"s": time.Second, "sec": time.Second, "secs": time.Second, "seconds": time.Second,
-		"ms": time.Millisecond, "us": time.Microsecond, "µs": time.Microsecond, "ns": time.Nanosecond, "nsec": time.Nanosecond,
-	}
-)
-
-// columnsOf reads a header, and reports whether it names each quantity once.
-func columnsOf(header []string) (l layout, ok bool) {
-	var seen [len(quantities)]int
-	for i, cell := range header {
-		heading, name := notLetters.ReplaceAllString(strings.ToLower(cell), ""), ""
-		bare, unit := heading, ""
-		if m := withUnit.FindStringSubmatch(strings.ToLower(cell)); m != nil {
-			bare, unit = notLetters.ReplaceAllString(m[1], ""), m[2]
-		}
-		if m := timeHeading.FindStringSubmatch(heading); m != nil {
-			name, l.unit = "time", timeUnits[m[2]]
-		} else if m := positionHeading.FindStringSubmatch(bare); m != nil {
-			name, l.lengths[m[1][0]-'x'] = m[1], cmp.Or(unit, m[2])
-		} else if m := rotationHeading.FindStringSubmatch(heading); m != nil {
-			name = "q" + m[1]
-		}
-		if q := slices.Index(quantities[:], name); q >= 0 {
-			l.columns[q], seen[q] = i, seen[q]+1
-		}
-	}
-	return l, slices.Min(seen[:]) == 1 && slices.Max(seen[:]) == 1
-}
-
-func namesPose(header []string) bool {
-	_, ok := columnsOf(header)
-	return ok
-}
-
 // inNanoseconds reports whether a time is one since 1973 in that unit. In any other it is far beyond the limit.
 func inNanoseconds(cell string) bool {
 	v, _ := text.Finite([]byte(cell))
@@ -179,7 +144,8 @@ func inNanoseconds(cell string) bool {
 // layoutOf tells the form of a table by its header or else by its first row.
 func layoutOf(header, first []string) (*layout, error) {
 	const tum, kitti, euroc = 8, 12, 17 // columns
-	l, named := columnsOf(header)
+	l, unclear := columnsOf(header)
+	named := unclear == nil
 	for _, unit := range l.lengths {
 		if unit != "" && (!jointUnits[unit].length || !named && unit != "m") {
 			return nil, fmt.Errorf("its header has a position in %s; a header may give m, cm or mm, if it names time, x, y, z, qx, qy, qz and qw", text.Quote(unit))
@@ -196,9 +162,13 @@ func layoutOf(header, first []string) (*layout, error) {
 		return &l, nil
 	case named:
 		return nil, fmt.Errorf("it has %d values and the header has %d; with decimal commas, part the values by semicolons", n, len(header))
+	case n == len(header) && namesSome(header) && (n != kitti || !slices.Contains(unclear, "time")):
+		return nil, unclearHeader(header, unclear)
+	case n == tum && inNanoseconds(first[0]):
+		return nil, errors.New(`with times in nanoseconds, its quaternion could be EuRoC's qw qx qy qz or TUM's qx qy qz qw; say which in a header, such as "time x y z qx qy qz qw"`)
 	case n == kitti:
 		return &layout{matrix: true, least: n, most: n}, nil
-	case n == euroc || n == tum && inNanoseconds(first[0]):
+	case n == euroc:
 		return &layout{columns: [...]int{0, 1, 2, 3, 5, 6, 7, 4}, unit: time.Nanosecond, least: n, most: n}, nil
 	case n == tum:
 		return &layout{columns: [...]int{0, 1, 2, 3, 4, 5, 6, 7}, unit: time.Second, least: n, most: n}, nil
