@@ -40,6 +40,8 @@ func readURDF(l *loader, path string, data []byte) (*graphNode, error) {
 			return nil, err
 		}
 		root, err = parseXML(data)
+	} else if len(l.xacroArgs) > 0 {
+		l.warn(path, "it has no macros, so the arguments for xacro are not used")
 	}
 	var graph *graphNode
 	if err == nil {
@@ -111,6 +113,7 @@ func (r *urdfReader) index(robot *element) (root string, err error) {
 				return "", e.errorf("%s is also the name of the %s at line %d", text.Quote(name), e.name, earlier.line)
 			}
 			named[name] = e
+			r.reportUnknown(e)
 			for visual := range e.all("visual") {
 				r.noteMaterial(visual.find("material"))
 			}

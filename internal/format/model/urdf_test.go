@@ -33,6 +33,42 @@ func TestURDFMaterialsSensorsAndWhatIsUnused(t *testing.T) {
 	}
 }
 
+func TestMisspeltURDFWarns(t *testing.T) {
+	for _, c := range [][3]string{
+		{`<origin xyz="0 0 2"/>`, `<orgin xyz="0 0 2"/>`, "<orgin> in <joint>"},
+		{`<origin xyz="0 0 2"/>`, `<origin xzy="0 0 2"/>`, "the attribute xzy of <origin>"},
+		{`<origin xyz="0 0 2"/>`, `<origin xyz="0 0 2"/><origin rpy="0 0 1"/>`, "a second <origin> in <joint>"},
+		{`<link name="hand">`, `<link name="hand"><origin xyz="1 0 0"/>`, "<origin> in <link>"},
+		{`<sphere radius="0.1"/>`, `<sphere radius="0.1"/><box size="1 1 1"/>`, "a second shape in <geometry>"},
+	} {
+		m := files{"arm.urdf", strings.Replace(armURDF, c[0], c[1], 1)}.mustLoad(t)
+		if len(m.Warnings) != 2 || !strings.Contains(m.Warnings[0], c[2]+" is not used") {
+			t.Errorf("%s warns of %q", c[1], m.Warnings)
+		}
+	}
+}
+
+func TestUnknownXacroArgumentsWarn(t *testing.T) {
+	testenv.Tool(t, "xacro")
+	const robot = `<robot name="r" xmlns:xacro="http://www.ros.org/wiki/xacro">`
+	options := Options{XacroArgs: map[string]string{"prefix": "a", "prefx": "b"}}
+	for want, given := range map[string]files{
+		`argument "prefx" is not used`: {"r.xacro", robot + `<xacro:include filename="part.xacro"/></robot>`,
+			"part.xacro", robot + `<link name="$(arg prefix)"><visual><geometry><sphere radius="1"/></geometry></visual></link></robot>`},
+		"it has no macros": {"r.urdf", strings.Replace(armURDF, "<light/>", "", 1)},
+	} {
+		dir := t.TempDir()
+		for file := range slices.Chunk(given, 2) {
+			if err := os.WriteFile(filepath.Join(dir, file[0]), []byte(file[1]), 0o666); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if m, err := Load(filepath.Join(dir, given[0]), options); err != nil || len(m.Warnings) != 1 || !strings.Contains(m.Warnings[0], want) {
+			t.Errorf("got %+v, %v; want %s", m, err, want)
+		}
+	}
+}
+
 func TestBadURDFNamesTheLineAndTheThing(t *testing.T) {
 	joint := func(name, parent, child, more string) string {
 		return `<joint name="` + name + `" type="continuous"><parent link="` + parent + `"/><child link="` + child + `"/>` + more + "</joint>"

@@ -75,11 +75,36 @@ func (l *loader) expandXacro(path string) ([]byte, error) {
 	case complaint.Len() > 0:
 		l.warn(l.first, "xacro: %s", said)
 	}
+	l.warnOfUnknownArguments(path, func() []string {
+		cmd := exec.CommandContext(ctx, program, append([]string{"--deps"}, arguments...)...)
+		cmd.Env, cmd.WaitDelay = env, time.Second
+		included, _ := cmd.Output() // it has just expanded the same file
+		return strings.Fields(string(included))
+	})
 	if r, packing := l.files.(recorder); packing {
 		r.expanded(urdf)
 	}
 	l.bytesLeft += bytesPerByte * int64(len(urdf))
 	return urdf, nil
+}
+
+// warnOfUnknownArguments names those that no "$(arg NAME)" asks for, which xacro itself passes over.
+func (l *loader) warnOfUnknownArguments(path string, included func() []string) {
+	unknown := slices.Sorted(maps.Keys(l.xacroArgs))
+	strike := func(files ...string) {
+		for _, file := range files {
+			data, err := os.ReadFile(file)
+			unknown = slices.DeleteFunc(unknown, func(name string) bool {
+				return err != nil || bytes.Contains(data, []byte("arg "+name+")")) || bytes.Contains(data, []byte("arg('"+name+"')"))
+			})
+		}
+	}
+	if strike(path); len(unknown) > 0 {
+		strike(included()...)
+	}
+	for _, name := range unknown {
+		l.warn(l.first, "xacro's argument %.80q is not used by this file or those that it includes", name)
+	}
 }
 
 // xacroEnvironment returns an environment in which $(find) gives the same folders as package://.
