@@ -3,8 +3,9 @@
 package imuinfo
 
 import (
-	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/atrium-gpu/atrium/internal/format/text"
@@ -24,12 +25,14 @@ type Info struct {
 	Gyroscope, Accelerometer Noise
 	Rate                     float64 // in samples a second, or zero
 	Topic                    string
+	Warnings                 text.Warnings // of what in the file is not used
 }
 
 // Load reads a file. name, such as "imu1", chooses an IMU in one that has several.
 // An error names the file, the line and the key.
 func Load(path, name string) (info Info, err error) {
 	err = text.ParseFile(path, maxFile, func(data []byte) error { return info.parse(data, name) })
+	info.Warnings = info.Warnings.In(path)
 	return info, err
 }
 
@@ -58,6 +61,7 @@ func (info *Info) parse(data []byte, name string) error {
 			return given.Errorf("%g is below 0", *field.to)
 		}
 	}
+	info.Warnings.Unused("key", unusedKeys(root))
 	info.Topic = root.Find("rostopic").Text()
 	if rate := root.Find("update_rate", "rate_hz"); rate.Present() {
 		if info.Rate, err = rate.Number(); err == nil && info.Rate <= 0 {
@@ -67,12 +71,34 @@ func (info *Info) parse(data []byte, name string) error {
 	return err
 }
 
+// unusedKeys returns an IMU's keys that are not read, except those whose values change nothing.
+func unusedKeys(imu yamldoc.Value) []string {
+	keys := imu.OtherKeys("*_noise_density *_random_walk rostopic update_rate rate_hz sensor_type comment model")
+	return slices.DeleteFunc(keys, func(key string) bool {
+		value := imu.Find(key)
+		if strings.HasPrefix(key, "T_") {
+			return isIdentity(value)
+		}
+		offset, err := value.Number()
+		return key == "time_offset" && err == nil && offset == 0
+	})
+}
+
+// isIdentity reads a 4×4 matrix, as Kalibr's rows or as EuRoC's "data".
+func isIdentity(matrix yamldoc.Value) bool {
+	numbers, _ := matrix.Find("data").Numbers(16) // what is no matrix is not the identity
+	for _, row := range matrix.Items() {
+		more, _ := row.Numbers(4)
+		numbers = append(numbers, more...)
+	}
+	return slices.Equal(numbers, []float64{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1})
+}
+
+var imuKey = regexp.MustCompile(`(?i)^imu\d+$`)
+
 // choose returns the keys of one IMU. Kalibr's results have them under imu0, imu1 and so on.
 func choose(root yamldoc.Value, name string) (yamldoc.Value, error) {
-	var names []string
-	for i := 0; root.Find(fmt.Sprint("imu", i)).IsMap(); i++ {
-		names = append(names, fmt.Sprint("imu", i))
-	}
+	names := slices.DeleteFunc(root.OtherKeys(""), func(key string) bool { return !imuKey.MatchString(key) })
 	switch {
 	case name != "" && !root.Find(name).IsMap():
 		return root, fmt.Errorf("it has no IMU %s", text.Quote(name))
@@ -80,6 +106,8 @@ func choose(root yamldoc.Value, name string) (yamldoc.Value, error) {
 		return root, fmt.Errorf("it has %s; choose one with calibration_imu", strings.Join(names, ", "))
 	case name == "" && len(names) == 0:
 		return root, nil
+	case name == "":
+		name = names[0]
 	}
-	return root.Find(cmp.Or(name, "imu0")), nil
+	return root.Find(name), nil
 }

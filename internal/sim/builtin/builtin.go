@@ -40,8 +40,11 @@ func define[C interface{ Validate() error }, S sensor.Sensor](defaults func() C,
 			Complete:  func(given func(key string) bool) { complete(&settings, given) },
 			Validate:  func() error { return settings.Validate() },
 			CheckRate: func(rate float64) error { return checkRate(&settings, rate) },
-			Lens:      hasLens(&settings),
-			Sweep:     func(period time.Duration) time.Duration { return sweep(&settings, period) },
+			Doubts: func(given func(string) bool, rate, nearClip float64) map[string]string {
+				return doubts(&settings, given, rate, nearClip)
+			},
+			Lens:  hasLens(&settings),
+			Sweep: func(period time.Duration) time.Duration { return sweep(&settings, period) },
 			Open: func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error) {
 				s, err := build(c, name, seed, settings)
 				if err != nil {
@@ -72,9 +75,10 @@ func complete(settings any, given func(key string) bool) {
 	}
 }
 
+const rounding = 1.001 // so that 16.67 ms fits 60 frames a second
+
 // checkRate refuses a shutter that is still open when the next frame begins.
 func checkRate(settings any, rate float64) error {
-	const rounding = 1.001 // so that 16.67 ms fits 60 frames a second
 	if c, ok := settings.(*camera.Config); ok && c.ExposureTime > rounding*1000/rate {
 		return &sensor.ConfigError{Key: "exposure_ms", Err: fmt.Errorf(
 			`%g is longer than a frame, which lasts %.4g ms at a "rate" of %g; lower one of the two`, c.ExposureTime, 1000/rate, rate)}
@@ -109,6 +113,9 @@ func defineIMU() rig.Config {
 	return rig.Config{
 		Settings: &settings,
 		Validate: settings.Validate,
+		Doubts: func(given func(string) bool, rate, nearClip float64) map[string]string {
+			return doubts(&settings, given, rate, nearClip)
+		},
 		Open: func(*atrium.Client, string, uint64) (sensor.Sensor, error) {
 			return nil, &sensor.ConfigError{Key: "type", Err: errors.New(`an IMU needs the accelerations of a rig's paths, and a published scene has none; use "atrium run" or "atrium ros2"`)}
 		},

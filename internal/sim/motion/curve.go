@@ -178,3 +178,19 @@ func (p Path) curved(i int, seconds float64) State {
 	spin := slope.over(length / 2).rotation().Mul(q.Inverse())
 	return State{Position: value.position(), Rotation: q, Velocity: slope.position(), Spin: geom.Vec{X: spin[0], Y: spin[1], Z: spin[2]}}
 }
+
+// Swing finds the piece of a curve that strays farthest from the line between its waypoints, of those that
+// stray by more than that line's length and a margin. It returns when that piece begins, and how far it strays, or 0.
+func (p Path) Swing(margin float64) (at time.Duration, metres float64) {
+	for i := 0; i+1 < len(p.Knots); i++ {
+		from, to := p.Waypoints[i], p.Waypoints[i+1]
+		line := to.Position.Sub(from.Position)
+		for _, share := range []float64{0.25, 0.5, 0.75} {
+			off := p.curved(i, share*(to.Time-from.Time).Seconds()).Position.Sub(from.Position.Add(line.Scale(share))).Length()
+			if off > max(line.Length()+margin, metres) {
+				at, metres = from.Time, off
+			}
+		}
+	}
+	return at, metres
+}

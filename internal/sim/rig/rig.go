@@ -50,6 +50,7 @@ type Rig struct {
 	randomMaterials []*randomMaterial
 	robots          map[string]*robotFile // by the file and the way it is loaded
 	clock           fileClock
+	warnings        []string
 	place           yamldoc.Value
 }
 
@@ -141,6 +142,7 @@ func Parse(path string, data []byte, types Types) (*Rig, error) {
 	if err := r.checkTimes(); err != nil {
 		return nil, err
 	}
+	r.warnOfUnusedKeys()
 	return r, nil
 }
 

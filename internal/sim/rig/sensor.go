@@ -56,8 +56,10 @@ type Config struct {
 	Validate func() error
 	// CheckRate, unless it is nil, refuses settings that do not fit so many frames a second.
 	CheckRate func(rate float64) error
-	Open      func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error)
-	Lens      bool // its frames have intrinsics
+	// Doubts, unless it is nil, says of each key that is valid but cannot do what was meant, why not.
+	Doubts func(given func(key string) bool, rate, nearClip float64) map[string]string
+	Open   func(c *atrium.Client, name string, seed uint64) (sensor.Sensor, error)
+	Lens   bool // its frames have intrinsics
 	// Like replaces the settings by those of a real device. It is nil if the type has none.
 	Like func(device string) error
 	// AddPackets asks for the output "packets". It is nil if the type has none.

@@ -83,6 +83,9 @@ func (r *Rig) trajectory(k pathKeys, place yamldoc.Value) (path motion.Path, err
 		}
 	}
 	path = motion.Sampled(samples)
+	if at, metres := path.Swing(0.1); metres > 0 {
+		r.warn(place.Near("trajectory"), "after its pose at %.3f s the path swings %.2g m wide of the line to the next; add poses between the two", at.Seconds(), metres)
+	}
 	first, last := samples[0].Time, samples[len(samples)-1].Time
 	if table.Untimed {
 		r.clock.untimed = max(r.clock.untimed, last)

@@ -91,7 +91,7 @@ func (w *World) fill(ctx context.Context, r *Rig) error {
 	if err := w.addLights(r.lighting); err != nil {
 		return err
 	}
-	w.Warnings = append(w.Warnings, r.unusedKeys()...)
+	w.Warnings = append(w.Warnings, r.warnings...)
 	w.findCarriers(r)
 	for _, s := range r.Sensors {
 		if s.IMU() != nil {
