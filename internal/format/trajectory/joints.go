@@ -64,7 +64,7 @@ func timeColumn(header []string) (int, time.Duration) {
 // LoadJoints reads a table with a column of times and one for each joint, of which
 // kindOf knows the names. An error names the file, the line and the column.
 func LoadJoints(path string, kindOf func(name string) (JointKind, error)) (*Joints, error) {
-	r := jointReader{kindOf: kindOf}
+	r := jointReader{kindOf: kindOf, notes: map[int]error{}}
 	hasTime := func(header []string) bool {
 		i, _ := timeColumn(header)
 		return i >= 0 && len(header) > 1
@@ -79,7 +79,8 @@ func LoadJoints(path string, kindOf func(name string) (JointKind, error)) (*Join
 type jointReader struct {
 	Joints
 	kindOf   func(name string) (JointKind, error)
-	kinds    []JointKind // of each column
+	kinds    []JointKind   // of each column
+	notes    map[int]error // the columns that are no joint's, and why; they may hold only words
 	timeCell int
 	timeUnit time.Duration
 }
@@ -101,7 +102,8 @@ func (r *jointReader) readHeader(header []string) error {
 		column.Name, column.unit = kind.Name, cmp.Or(jointUnits[unitName], jointUnit{1, kind.Slides})
 		switch {
 		case err != nil:
-			return fmt.Errorf("in the header above it, %w", err)
+			r.notes[i] = fmt.Errorf("in the header above it, %w", err)
+			continue
 		case unitName != "" && (jointUnits[unitName].size == 0 || column.unit.length != kind.Slides):
 			return fmt.Errorf("in the header above it, %s has no unit of that joint; angles are in rad or deg, and lengths in m, cm or mm", text.Quote(heading))
 		case slices.ContainsFunc(r.Columns, func(c JointColumn) bool { return c.Name == column.Name }):
@@ -125,6 +127,11 @@ func (r *jointReader) readRow(header, cells []string) error {
 		return fmt.Errorf("there are more than %d values", maxJointValues)
 	}
 	cells = append(cells, make([]string, len(header)-len(cells))...)
+	for i, cell := range cells {
+		if err := r.notes[i]; err != nil && (len(r.Columns) == 0 || countNumbers([]string{cell}) == 1) {
+			return err
+		}
+	}
 	if r.timeUnit == 0 && inNanoseconds(cells[r.timeCell]) {
 		r.timeUnit = time.Nanosecond
 	}

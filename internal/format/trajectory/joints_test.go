@@ -32,6 +32,8 @@ func TestJointTablesAsTheyAreSaved(t *testing.T) {
 	for _, table := range []string{
 		"time,t1,lift\n0,0,0.25\n0.5,3.141592653589793,1\n",
 		"\ufeffA title\r\n\r\n\"Time (s)\";t1 (deg);lift [mm];;\r\n0;0;250;;\r\n;;;;\r\n0,5;180;1000;;\r\n",
+		",Time (milliseconds),t1 (degrees),Remarks,lift\n0,0,0,,0.25\n1,500,180,turned,1\n",
+		"time [ms] t1 (deg) lift\n0 0 0.25\n500 180 1\n",
 		"# t1\ttime_ms\tlift\n0\t0\t0.25\n3.141592653589793\t500\t1",
 	} {
 		j, err := loadJoints(t, table)
@@ -49,6 +51,7 @@ func TestBadJointTables(t *testing.T) {
 	for table, want := range map[string]string{
 		"0,1\n":                      "line 1: no header",
 		"time,elbow\n0,1\n":          `line 2: in the header above it, there is no joint "elbow"`,
+		"time,t1,elbow\n0,1,\n1,1,2": `line 3: in the header above it, there is no joint "elbow"`,
 		"time,t1,t1\n0,1,1\n":        `names joint "t1" twice`,
 		"time,lift (deg)\n0,1\n":     `"lift (deg)" has no unit of that joint`,
 		"time,t1\n0,1\n0,2\n":        `line 3: time: "0" is not after`,

@@ -57,7 +57,7 @@ func eachRow(data []byte, least int, named func(cells []string) bool, visit func
 		if rows == 0 {
 			cells, found, numbers := split(line)
 			margin = max(0, slices.IndexFunc(cells, func(cell string) bool { return cell != "" }))
-			if countNumbers(cells) == len(cells) && len(cells) == headerMargin+len(header) {
+			if margin < headerMargin && countNumbers(cells[:min(1, len(cells))]) == 1 && len(cells) > len(header) {
 				margin = headerMargin // a first column with no heading numbers the rows, as pandas writes it
 			}
 			cells = cells[margin:]

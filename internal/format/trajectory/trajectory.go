@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/atrium-gpu/atrium/internal/display"
 	"github.com/atrium-gpu/atrium/internal/format/text"
 	"github.com/atrium-gpu/atrium/internal/geom"
 )
@@ -148,7 +149,7 @@ func number(name, cell string, limit float64) (float64, error) {
 
 func (l *layout) read(cells []string) (pose Pose, err error) {
 	if len(cells) < l.least || len(cells) > l.most {
-		return pose, fmt.Errorf("it has %d values, and the table has %d columns", len(cells), l.most)
+		return pose, fmt.Errorf("it has %s, and the table has %d columns", display.Count(len(cells), "value"), l.most)
 	}
 	if l.matrix {
 		return readMatrix(cells)
