@@ -61,7 +61,7 @@ func (r *urdfReader) urdfSensors(tree *Tree, robot *element) {
 				s = sdfSensor(e)
 			case strings.HasPrefix(e.name, "sensor:"):
 				s = oldSensor(e, strings.TrimPrefix(e.name, "sensor:"))
-			case e.name == "controller:gazebo_ros_imu":
+			case e.name == "controller:gazebo_ros_imu", e.name == "plugin" && strings.HasSuffix(e.attribute("filename"), "gazebo_ros_imu.so"):
 				s, on = oldSensor(e, "imu"), e.find("bodyName").text()
 			default:
 				continue
@@ -90,6 +90,15 @@ func (s *Sensor) count(e *element, absent float64) int {
 	return int(max(0, min(s.number(e, absent), math.MaxInt32)))
 }
 
+// deviation returns that of a <noise>.
+func (s *Sensor) deviation(noise *element) float64 {
+	value := s.number(noise.find("stddev"), 0)
+	if cmp.Or(noise.attribute("type"), noise.find("type").text()) == "none" {
+		return 0
+	}
+	return value
+}
+
 // sdfSensor reads a <sensor>. What it leaves out is as in Gazebo.
 func sdfSensor(e *element) Sensor {
 	s := Sensor{Name: text.EscapeInvalid(e.attribute("name")), Type: cmp.Or(sensorTypes[e.attribute("type")], e.attribute("type")), Topic: topicOf(e)}
@@ -103,7 +112,7 @@ func sdfSensor(e *element) Sensor {
 		s.Width, s.Height = s.count(camera.find("image", "width"), 320), s.count(camera.find("image", "height"), 240)
 		s.FieldOfView = s.number(camera.find("horizontal_fov"), 1.047)
 		s.Near, s.Far = s.number(camera.find("clip", "near"), 0.1), s.number(camera.find("clip", "far"), 100)
-		s.Noise = s.number(camera.find("noise", "stddev"), 0)
+		s.Noise = s.deviation(camera.find("noise"))
 		s.readLens(camera)
 		if s.Type == "depth_camera" { // its depth may reach less far than its colour
 			s.DepthTopic = pluginTopic(e, "depthImageTopicName", func(from string) bool { return strings.HasSuffix(from, "depth/image_raw") })
@@ -117,13 +126,14 @@ func sdfSensor(e *element) Sensor {
 		}
 		s.Azimuth, s.Elevation = fan(lidar.find("scan", "horizontal"), 640), fan(lidar.find("scan", "vertical"), 1)
 		s.Near, s.Far = s.number(lidar.find("range", "min"), 0), s.number(lidar.find("range", "max"), 0)
-		s.Noise = s.number(lidar.find("noise", "stddev"), 0)
+		s.Noise = s.deviation(lidar.find("noise"))
 	case "imu":
 		imu := e.find("imu")
-		s.GyroscopeNoise = s.number(cmp.Or(imu.find("angular_velocity", "x", "noise"), imu.find("noise", "rate")).find("stddev"), 0)
-		s.AccelerometerNoise = s.number(cmp.Or(imu.find("linear_acceleration", "x", "noise"), imu.find("noise", "accel")).find("stddev"), 0)
+		s.GyroscopeNoise = s.deviation(cmp.Or(imu.find("angular_velocity", "x", "noise"), imu.find("noise", "rate")))
+		s.AccelerometerNoise = s.deviation(cmp.Or(imu.find("linear_acceleration", "x", "noise"), imu.find("noise", "accel")))
 	}
 	s.findUnused(e)
+	s.findUnknown(e)
 	return s
 }
 

@@ -33,6 +33,16 @@ func TestURDFMaterialsSensorsAndWhatIsUnused(t *testing.T) {
 	}
 }
 
+func TestAnIMUOfAModelsPluginAndNoiseOfNoType(t *testing.T) {
+	more := `<gazebo><plugin name="u" filename="libhector_gazebo_ros_imu.so"><bodyName>hand</bodyName><updateRate>50</updateRate><topicName>imu/data</topicName>
+<accelDrift>0.005 0.005 0.005</accelDrift><rateDrift>0</rateDrift></plugin></gazebo>
+<gazebo reference="hand"><sensor name="l" type="ray"><ray><noise><type>none</type><stddev>1</stddev></noise></ray></sensor></gazebo></robot>`
+	sensors := files{"arm.urdf", strings.Replace(armURDF, "</robot>", more, 1)}.mustLoad(t).Tree.Sensors
+	if u := sensors[1]; u.Type != "imu" || u.Link != 1 || u.Rate != 50 || u.Topic != "imu/data" || !slices.Equal(u.Unused, []string{"<accelDrift>"}) || sensors[2].Noise != 0 {
+		t.Errorf("the sensors are %+v", sensors)
+	}
+}
+
 func TestMisspeltURDFWarns(t *testing.T) {
 	for _, c := range [][3]string{
 		{`<origin xyz="0 0 2"/>`, `<orgin xyz="0 0 2"/>`, "<orgin> in <joint>"},

@@ -106,7 +106,9 @@ func (p *Part) declaredSensors(several bool) (items []yamldoc.Value, err error) 
 		p.Robot.leftOut = append(p.Robot.leftOut, fmt.Sprintf("%s: left out %s of a type that cannot be simulated: %s",
 			display.Name(p.file), display.Count(len(leftOut), "sensor"), strings.Join(slices.Compact(leftOut), ", ")))
 	}
-	if changes == nil && len(items) == 0 {
+	if changes == nil && len(items) == 0 && len(leftOut) > 0 {
+		return nil, asked.Errorf("%s, and it declares no other", p.Robot.leftOut[0])
+	} else if changes == nil && len(items) == 0 {
 		return nil, asked.Errorf("%s declares no camera, lidar or IMU", display.Name(p.file))
 	}
 	return items, nil

@@ -48,6 +48,9 @@ func TestDeclaredLensesAndWhatIsNotRead(t *testing.T) {
 		{"camera", strings.Replace(lens, "</lens>", "<projection><p_fx>10</p_fx><tx>-1</tx></projection></lens>", 1), "", "", "<projection>"},
 		{"camera", `<camera><image><format>L8</format></image></camera><plugin><distortionK1>0.1</distortionK1><distortionK2>0</distortionK2></plugin>`,
 			"", "[] [] []", "<format>, <distortionK1>"},
+		{"camera", `<always_on>1</always_on><camera><horizontal_fow>2</horizontal_fow><triggered>false</triggered></camera>`, "", "", "<horizontal_fow>"},
+		{"ray", `<ray><scan><horizontal><resolution>2</resolution><max_angle>1</max_angle></horizontal></scan><range><max>9</max><resolution>0.01</resolution></range></ray>`,
+			"", "", "<resolution>"},
 		{"imu", `<imu><angular_velocity><x><noise><mean>0</mean><bias_mean>0.1</bias_mean></noise></x><z><noise><stddev>1</stddev></noise></z></angular_velocity></imu>`,
 			"", "", "<z>, <bias_mean>"},
 	} {
