@@ -45,7 +45,7 @@ func TestAnIMUOfAModelsPluginAndNoiseOfNoType(t *testing.T) {
 
 func TestMisspeltURDFWarns(t *testing.T) {
 	for _, c := range [][3]string{
-		{`<origin xyz="0 0 2"/>`, `<orgin xyz="0 0 2"/>`, "<orgin> in <joint>"},
+		{`<origin xyz="0 0 2"/>`, `<pose xyz="0 0 2"/>`, "<pose> in <joint>"},
 		{`<origin xyz="0 0 2"/>`, `<origin xzy="0 0 2"/>`, "the attribute xzy of <origin>"},
 		{`<origin xyz="0 0 2"/>`, `<origin xyz="0 0 2"/><origin rpy="0 0 1"/>`, "a second <origin> in <joint>"},
 		{`<link name="hand">`, `<link name="hand"><origin xyz="1 0 0"/>`, "<origin> in <link>"},
