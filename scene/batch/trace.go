@@ -87,12 +87,8 @@ func (w World) walk(ray *Ray, anyHit bool) Hit {
 		at = v.movingRoot + w.index*v.stride
 	}
 	var walk bvh.Walk
-	var inverse kernel.Vec3
-	if len(v.nodes) > 1 { // else there is one shape, and no box to test
-		inverse = bvh.Reciprocal(ray.Direction)
-	}
 	for at != bvh.Finished {
-		walk.Start(ray.Origin, inverse)
+		walk.Start(ray.Origin, ray.Direction)
 		if at = walk.Descend(v.nodes, at, &stack, 0, best.Distance); at == bvh.Finished {
 			break
 		}

@@ -219,8 +219,8 @@ typedef struct at_results4 at_results4;
 typedef struct batch_Viewpoint batch_Viewpoint;
 typedef struct batch_Ray batch_Ray;
 typedef struct bvh_Query bvh_Query;
-typedef struct bvh_Walk bvh_Walk;
 typedef struct bvh_slab bvh_slab;
+typedef struct bvh_Walk bvh_Walk;
 typedef struct at_results5 at_results5;
 typedef struct at_results6 at_results6;
 typedef struct kernel_Stack kernel_Stack;
@@ -457,12 +457,10 @@ v9=go_bvh_larger(c,v2,v7);v10=go_bvh_signed(c,v9,v1.X);v8.X=at_rough_reciprocal(
 v11=go_bvh_larger(c,v3,v7);v12=go_bvh_signed(c,v11,v1.Y);v8.Y=at_rough_reciprocal(v12);
 v13=go_bvh_larger(c,v4,v7);v14=go_bvh_signed(c,v13,v1.Z);v8.Z=at_rough_reciprocal(v14);
 return v8;}
-AT_FUNC kernel_Vec3 go_bvh_Reciprocal(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1;v1=go_bvh_reciprocal(c,v0);return v1;}
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Mul(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
-v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X*v3.X);v4.Y=(v2.Y*v3.Y);v4.Z=(v2.Z*v3.Z);return v4;}
-AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
-AT_FUNC void go_bvh_Walk_Start(at_context*c,bvh_Walk* v0,kernel_Vec3 v1,kernel_Vec3 v2){bvh_slab v3;kernel_Vec3 v4,v5;
-v3=AT_ZERO(bvh_slab);v3.inv=v2;v4=go_kernel_Vec3_Mul(c,v1,v2);v5=go_kernel_Vec3_Neg(c,v4);v3.shift=v5;(*v0).slab=v3;return ;}
+AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
+v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
+v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
+AT_FUNC void go_bvh_Walk_Start(at_context*c,bvh_Walk* v0,kernel_Vec3 v1,kernel_Vec3 v2){bvh_slab v3;v3=go_bvh_newSlab(c,v1,v2);(*v0).slab=v3;return ;}
 AT_FUNC void go_bvh_checkAlignment(at_context*c,bvh_nodeOrTriangle_slice v0){bvh_float4_slice v1;AT_INDEX(0ll,v0.len,17)v1.p=(bvh_float4*)v0.p[0ll].e;v1.len=3;v1.cap=3;AT_INDEX(0ll,v1.len,17)AT_CHECK((u64)v1.p%16==0,18,0,0)AT_LOAD(v1.p+(u64)0ll);return ;}
 AT_FUNC i32 go_bvh_sortKey(at_context*c,float v0){return (i32)at_bitsf(v0);}
 AT_FUNC i32 go_bvh_farKey(at_context*c,float v0){i32 v1;v1=go_bvh_sortKey(c,v0);return (i32)((u32)v1+1024);}
@@ -513,9 +511,6 @@ AT_FUNC i64 go_batch_World_colorIndex(at_context*c,batch_World v0,u32 v1){batch_
 v2=v0;v3=v2.view;AT_CHECK(v3,23,0,0)return (i64)((u64)4ll*(i64)((u64)(i64)((u64)(i64)v2.index*(*v3).shapes.len)+(i64)v1));}
 AT_FUNC bool go_batch_World_hides(at_context*c,batch_World v0,batch_Ray* v1,u32 v2){batch_World v3;batch_View *v4,*v7;bool v5,v11,v12;bool_slice v6;float_slice v8;i64 v9,v10;
 v3=v0;if(((*v1).ignore.len>0ll)){goto b3;}b1:;v4=v3.view;AT_CHECK(v4,24,0,0)if(((*v4).colors.len>0ll)){goto b4;}v12=false;goto b5;b2:;return v5;b3:;v6=(*v1).ignore;AT_INDEX(v2,v6.len,25)if(v6.p[v2]){v5=true;goto b2;}goto b1;b4:;v7=v3.view;AT_CHECK(v7,24,0,0)v8=(*v7).colors;v9=go_batch_World_colorIndex(c,v3,v2);v10=(i64)((u64)v9+3ll);AT_INDEX(v10,v8.len,25)v11=(v8.p[v10]==0.f);v12=v11;b5:;v5=v12;goto b2;}
-AT_FUNC bvh_slab go_bvh_newSlab(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4,v6;bvh_slab v5;
-v2=v0;v4=go_bvh_reciprocal(c,v1);v3=v4;
-v5=AT_ZERO(bvh_slab);v5.inv=v3;v6=AT_ZERO(kernel_Vec3);v6.X=((-v2.X)*v3.X);v6.Y=((-v2.Y)*v3.Y);v6.Z=((-v2.Z)*v3.Z);v5.shift=v6;return v5;}
 AT_FUNC bvh_raySpace go_bvh_newRaySpace(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3;float v4,v5,v6;bvh_raySpace v7,v8,v9,v10;v2=v0;
 v3=v1;v4=AT_MATH(fabsf)(v3.X);v5=AT_MATH(fabsf)(v3.Y);v6=AT_MATH(fabsf)(v3.Z);
 v8=AT_ZERO(bvh_raySpace);v8.kx=0u;v8.ky=1u;v8.kz=2u;v8.ox=v2.X;v8.oy=v2.Y;v8.oz=v2.Z;v8.sx=v3.X;v8.sy=v3.Y;v8.sz=v3.Z;v7=v8;if(!(v5>=v6)){goto b2;}
@@ -564,6 +559,7 @@ v25=(v3.Z+(v4.Z*v24));
 v26=go_kernel_Inf(c);if((v24==v26)){goto b13;}goto b15;b12:;if((v5==4)){goto b11;}goto b1;b13:;
 return v24;b14:;
 v3.Z=(v3.Z-AT_MATH(copysignf)((*v0).reach.e[0ll],v25));goto b1;b15:;if((AT_MATH(fabsf)(v25)<=(*v0).reach.e[0ll])){goto b13;}goto b14;}
+AT_FUNC kernel_Vec3 go_kernel_Vec3_Neg(at_context*c,kernel_Vec3 v0){kernel_Vec3 v1,v2;v1=v0;v2=AT_ZERO(kernel_Vec3);v2.X=(-v1.X);v2.Y=(-v1.Y);v2.Z=(-v1.Z);return v2;}
 AT_FUNC float go_batch_instance_intersect(at_context*c,batch_instance* v0,kernel_Vec3 v1,kernel_Vec3 v2,bool v3){float v4,v6,v7,v8,v10;kernel_Vec3 v5;u8 v9;
 v4=go_batch_instance_enter(c,v0,v1,v2);if((v4<0.f)){goto b4;}v8=v4;goto b2;b1:;
 v5=go_kernel_Vec3_Neg(c,v2);v6=go_batch_instance_enter(c,v0,v1,v5);v7=(-v6);v8=v7;b2:;if((v8>=0.f)){goto b5;}goto b6;b3:;
@@ -593,7 +589,7 @@ AT_FUNC u32 go_bvh_resume(at_context*c,kernel_Stack* v0,i32 v1){u64 v2;b1:;
 AT_CHECK((*v0).n!=0,28,0,0)v2=(*v0).items[--(*v0).n];if(!((i32)(v2>>32ull)<=v1)){goto b1;}
 return (u32)v2;}
 AT_FUNC u32 go_bvh_Resume(at_context*c,kernel_Stack* v0,float v1){i32 v2;u32 v3;v2=go_bvh_farKey(c,v1);v3=go_bvh_resume(c,v0,v2);return v3;}
-AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v28;batch_View *v4;batch_Hit v5,v6,v10,v39,v41;bvh_Query v7,v8;bool v9,v30;float v11,v33,v37,v43;kernel_Stack v12;u64 v12_items[66],v14;u32 v13,v15,v16,v19,v20,v22,v29,v31,v34,v35,v38,v40,v42;bvh_Walk v17;kernel_Vec3 v18,v21,v26,v27;batch_instance v23,v25;batch_instance_slice v24;u8 v32;at_results7 v36;
+AT_FUNC batch_Hit go_batch_World_walk(at_context*c,batch_World v0,batch_Ray* v1,bool v2){batch_World v3,v26;batch_View *v4;batch_Hit v5,v6,v10,v37,v39;bvh_Query v7,v8;bool v9,v28;float v11,v31,v35,v41;kernel_Stack v12;u64 v12_items[66],v14;u32 v13,v15,v16,v18,v19,v20,v27,v29,v32,v33,v36,v38,v40;bvh_Walk v17;batch_instance v21,v23;batch_instance_slice v22;kernel_Vec3 v24,v25;u8 v30;at_results7 v34;
 v3=v0;v4=v3.view;
 v6=AT_ZERO(batch_Hit);v6.Distance=(*v1).Max;v6.instance=4294967295u;v5=v6;
 v8=AT_ZERO(bvh_Query);v8.Origin=(*v1).Origin;v8.Direction=(*v1).Direction;v7=v8;v9=go_bvh_Query_Valid(c,(&v7));if(v9){goto b3;}b1:;
@@ -603,26 +599,25 @@ AT_CHECK(v12.n<64,29,0,0)v12.items[v12.n++]=4294967295ull;
 AT_CHECK(v4,30,0,0)v13=(*v4).fixedRoot;if(((*v4).stride>0u)){goto b4;}v16=v13;goto b5;b3:;if((v5.Distance>0.f)){goto b2;}goto b1;b4:;
 v14=(u64)v13;AT_CHECK(v12.n<64,31,0,0)v12.items[v12.n++]=v14;
 v15=((*v4).movingRoot+(v3.index*(*v4).stride));v16=v15;b5:;
-v17=AT_ZERO(bvh_Walk);if(!((*v4).nodes.len>1ll)){v20=v16;v21=AT_ZERO(kernel_Vec3);goto b9;}
-v18=go_bvh_Reciprocal(c,(*v1).Direction);v20=v16;v21=v18;goto b9;b7:;
-go_bvh_Walk_Start(c,(&v17),(*v1).Origin,v21);
-v19=go_bvh_Walk_Descend(c,(&v17),(*v4).nodes,v20,(&v12),0.f,v5.Distance);if(!(v19==4294967295u)){goto b10;}b8:;if((v5.instance==4294967295u)){goto b23;}goto b24;b9:;if((!(v20==4294967295u))){goto b7;}goto b8;b10:;
-v22=(v19-2147483648u);
-v24=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v24,v22,32,33)v25=AT_LOAD(v24.p+(u32)v22);v23=v25;
-v26=go_batch_instance_point(c,(&v23),(*v1).Origin);v27=go_batch_instance_vector(c,(&v23),(*v1).Direction);
-v28=v3;v29=go_batch_instance_shape(c,(&v23));v30=go_batch_World_hides(c,v28,v1,v29);if(!v30){goto b13;}b11:;if(v2){goto b22;}goto b21;b12:;
+v17=AT_ZERO(bvh_Walk);v19=v16;goto b8;b6:;
+go_bvh_Walk_Start(c,(&v17),(*v1).Origin,(*v1).Direction);
+v18=go_bvh_Walk_Descend(c,(&v17),(*v4).nodes,v19,(&v12),0.f,v5.Distance);if(!(v18==4294967295u)){goto b9;}b7:;if((v5.instance==4294967295u)){goto b22;}goto b23;b8:;if((!(v19==4294967295u))){goto b6;}goto b7;b9:;
+v20=(v18-2147483648u);
+v22=(*v4).instances;AT_ALIGNED(u32,0xffffffffll,v22,v20,32,33)v23=AT_LOAD(v22.p+(u32)v20);v21=v23;
+v24=go_batch_instance_point(c,(&v21),(*v1).Origin);v25=go_batch_instance_vector(c,(&v21),(*v1).Direction);
+v26=v3;v27=go_batch_instance_shape(c,(&v21));v28=go_batch_World_hides(c,v26,v1,v27);if(!v28){goto b12;}b10:;if(v2){goto b21;}goto b20;b11:;
 AT_CHECK(v12.n<64,34,0,0)v12.items[v12.n++]=4294967294ull;
-go_bvh_Walk_StartMesh(c,(&v17),v26,v27);
-v31=v23.firstNode;v35=v31;goto b16;b13:;
-v32=go_batch_instance_kind(c,(&v23));if((v32==7)){goto b12;}
-v33=go_batch_instance_intersect(c,(&v23),v26,v27,(*v1).Cull);if((v33<v5.Distance)){goto b20;}goto b11;b15:;
-v34=go_bvh_Walk_Descend(c,(&v17),(*v4).geometry.nodes,v35,(&v12),0.f,v5.Distance);if((v34==4294967294u)){goto b11;}goto b17;b16:;if((!(v35==4294967294u))){goto b15;}goto b11;b17:;
-v36=go_bvh_Walk_Nearest(c,(&v17),(*v4).geometry.rows,v34,0.f,v5.Distance,(*v1).Cull);v37=v36._0;v38=v36._1;if(!(v37<v5.Distance)){goto b19;}
-v39=AT_ZERO(batch_Hit);v39.Distance=v37;v39.instance=v22;v39.primitive=v38;v5=v39;if(v2){goto b11;}b19:;
-v40=go_bvh_Resume(c,(&v12),v5.Distance);v35=v40;goto b16;b20:;
-v41=AT_ZERO(batch_Hit);v41.Distance=AT_MATH(fabsf)(v33);v41.instance=v22;v41.primitive=0u;v5=v41;goto b11;b21:;
-v42=go_bvh_Resume(c,(&v12),v5.Distance);v20=v42;goto b9;b22:;if((v5.instance==4294967295u)){goto b21;}v20=4294967295u;goto b9;b23:;
-v43=go_kernel_Inf(c);v5.Distance=v43;b24:;
+go_bvh_Walk_StartMesh(c,(&v17),v24,v25);
+v29=v21.firstNode;v33=v29;goto b15;b12:;
+v30=go_batch_instance_kind(c,(&v21));if((v30==7)){goto b11;}
+v31=go_batch_instance_intersect(c,(&v21),v24,v25,(*v1).Cull);if((v31<v5.Distance)){goto b19;}goto b10;b14:;
+v32=go_bvh_Walk_Descend(c,(&v17),(*v4).geometry.nodes,v33,(&v12),0.f,v5.Distance);if((v32==4294967294u)){goto b10;}goto b16;b15:;if((!(v33==4294967294u))){goto b14;}goto b10;b16:;
+v34=go_bvh_Walk_Nearest(c,(&v17),(*v4).geometry.rows,v32,0.f,v5.Distance,(*v1).Cull);v35=v34._0;v36=v34._1;if(!(v35<v5.Distance)){goto b18;}
+v37=AT_ZERO(batch_Hit);v37.Distance=v35;v37.instance=v20;v37.primitive=v36;v5=v37;if(v2){goto b10;}b18:;
+v38=go_bvh_Resume(c,(&v12),v5.Distance);v33=v38;goto b15;b19:;
+v39=AT_ZERO(batch_Hit);v39.Distance=AT_MATH(fabsf)(v31);v39.instance=v20;v39.primitive=0u;v5=v39;goto b10;b20:;
+v40=go_bvh_Resume(c,(&v12),v5.Distance);v19=v40;goto b8;b21:;if((v5.instance==4294967295u)){goto b20;}v19=4294967295u;goto b8;b22:;
+v41=go_kernel_Inf(c);v5.Distance=v41;b23:;
 return v5;}
 AT_FUNC batch_Hit go_batch_World_Trace(at_context*c,batch_World v0,batch_Ray v1){batch_Ray v2;float v3,v4,v6;kernel_Vec3 v5;batch_Hit v7,v8;
 v2=v1;v3=at_fmaxf(v2.Min,0.f);if(!(v2.Max==0.f)){goto b2;}
@@ -760,6 +755,8 @@ v3=AT_ZERO(kernel_Vec3);v3.X=v2.X;v3.Y=v2.X;v3.Z=v2.X;return v3;b2:;
 v4=AT_ZERO(kernel_Vec3);v4.X=v2.X;v4.Y=v2.X;v4.Z=v2.Y;return v4;b3:;if((v0==4)){goto b1;}if((v0==5)){goto b2;}goto b6;b5:;
 return v2;b6:;if((v0==3)){goto b5;}if((v0==6)){goto b5;}
 v5=AT_ZERO(kernel_Vec3);v5.X=1.f;v5.Y=1.f;v5.Z=1.f;return v5;}
+AT_FUNC kernel_Vec3 go_kernel_Vec3_Mul(at_context*c,kernel_Vec3 v0,kernel_Vec3 v1){kernel_Vec3 v2,v3,v4;v2=v0;
+v3=v1;v4=AT_ZERO(kernel_Vec3);v4.X=(v2.X*v3.X);v4.Y=(v2.Y*v3.Y);v4.Z=(v2.Z*v3.Z);return v4;}
 AT_FUNC float go_batch_orOne(at_context*c,float v0){if(!(v0==0.f)){goto b2;}
 return 1.f;b2:;
 return v0;}

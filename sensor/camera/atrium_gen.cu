@@ -1085,4 +1085,4 @@ AT_KERNEL(atrium_unproject,at_params_unproject,(64),go_camera_unproject(c,t,p->a
 typedef struct { at_header h; struct { i64 first; sensor_Viewpoint p; camera_optics o; camera_film f; } args; } at_params_expose;
 AT_KERNEL(atrium_expose,at_params_expose,(64,10),go_camera_expose(c,t,p->args.first,p->args.p,p->args.o,p->args.f))
 typedef struct { at_header h; struct { i64 first; sensor_Viewpoint p; camera_optics o; camera_film f; } args; } at_params_exposeOpaque;
-AT_KERNEL(atrium_exposeOpaque,at_params_exposeOpaque,(64,10),go_camera_exposeOpaque(c,t,p->args.first,p->args.p,p->args.o,p->args.f))
+AT_KERNEL(atrium_exposeOpaque,at_params_exposeOpaque,(64,12),go_camera_exposeOpaque(c,t,p->args.first,p->args.p,p->args.o,p->args.f))

@@ -526,7 +526,7 @@ var atriumProgram = abi.Program{
 				{Name: "boxes.go", Digest: "6db6b17bc78bdbf43e2f4296", Shared: "countHidden target target.span"},
 				{Name: "camera.go", Digest: "619a20e3f24a79302698cee0", Shared: "srgbSteps"},
 				{Name: "cloud.go", Digest: "53d7afc147344e2945b1c67b", Shared: "Point unproject"},
-				{Name: "kernels.go", Digest: "d984c4ca4cde63649eb8f5ca", Shared: "expose exposeOpaque film film.record film.recordNothing optics optics.encode optics.shade sky"},
+				{Name: "kernels.go", Digest: "22fe46d3c3b68e848166831c", Shared: "expose exposeOpaque film film.record film.recordNothing optics optics.encode optics.shade sky"},
 			},
 			Imports: map[string]string{"github.com/atrium-gpu/atrium/kernel": "kernel", "github.com/atrium-gpu/atrium/scene": "scene", "github.com/atrium-gpu/atrium/sensor": "sensor", "github.com/atrium-gpu/atrium/sensor/internal/readout": "readout", "github.com/atrium-gpu/atrium/sensor/lens": "lens", "math": "math"},
 			Absent:  "bool float32 int int32 len uint32 uint8",

@@ -99,7 +99,7 @@ func expose(t kernel.Thread, first int, p sensor.Viewpoint, o optics, f film) {
 
 // exposeOpaque is expose compiled for a scene with no holes and no transparency.
 //
-//atrium:kernel block=64 resident=10
+//atrium:kernel block=64 resident=12
 func exposeOpaque(t kernel.Thread, first int, p sensor.Viewpoint, o optics, f film) {
 	p.Scene = scene.Opaque(p.Scene)
 	expose(t, first, p, o, f)

@@ -45,13 +45,8 @@ type Walk struct {
 	space raySpace
 }
 
-// Reciprocal returns what [Walk.Start] needs of a direction.
-func Reciprocal(direction kernel.Vec3) kernel.Vec3 { return reciprocal(direction) }
-
 // Start prepares the walk for boxes.
-func (w *Walk) Start(o, inv kernel.Vec3) {
-	w.slab = slab{inv, o.Mul(inv).Neg()}
-}
+func (w *Walk) Start(o, d kernel.Vec3) { w.slab = newSlab(o, d) }
 
 // StartMesh prepares the walk for boxes and triangles.
 func (w *Walk) StartMesh(o, d kernel.Vec3) {
