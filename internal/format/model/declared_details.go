@@ -54,11 +54,15 @@ func (s *Sensor) findUnused(sensor *element) {
 	for fan := range cmp.Or(sensor.find("lidar"), sensor.find("ray")).find("scan").all("") {
 		unless(fan.find("resolution"), 1)
 	}
+	uneven := false
 	for _, name := range []string{"angular_velocity", "linear_acceleration"} {
 		axes := imu.find(name)
 		noise := func(axis string) float64 { return s.deviation(axes.find(axis, "noise")) }
-		s.note(axes.find("y"), noise("y") != noise("x"))
-		s.note(axes.find("z"), noise("z") != noise("x"))
+		x, y, z := noise("x"), noise("y"), noise("z")
+		uneven = uneven || y != x || z != x
+	}
+	if uneven {
+		s.Unused = append(s.Unused, "own noise on <y> and <z> (they take that of <x>)")
 	}
 	sensor.walk(func(e *element) {
 		switch name := strings.ToLower(strings.ReplaceAll(e.name, "_", "")); name {

@@ -43,6 +43,8 @@ type Rig struct {
 	Live     bool // see [Rig.GoLive]
 	ROS      ROS
 
+	Warnings []string // of what is valid, and probably not what was meant
+
 	materials       []assignment
 	labels          []labelling
 	lighting        *lighting // nil if the rig says nothing of lights
@@ -50,7 +52,6 @@ type Rig struct {
 	randomMaterials []*randomMaterial
 	robots          map[string]*robotFile // by the file and the way it is loaded
 	clock           fileClock
-	warnings        []string
 	place           yamldoc.Value
 }
 

@@ -12,7 +12,7 @@ import (
 var calibratedKeys = []string{"width", "height", "hfov_deg", "focal_px", "center_px", "distortion_model", "distortion"}
 
 func (r *Rig) warn(at yamldoc.Value, format string, args ...any) {
-	r.warnings = append(r.warnings, at.Errorf(format, args...).Error())
+	r.Warnings = append(r.Warnings, at.Errorf(format, args...).Error())
 }
 
 // warnOfUnusedKeys adds a warning for each place where the rig sets something that can have no effect.

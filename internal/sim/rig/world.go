@@ -91,7 +91,7 @@ func (w *World) fill(ctx context.Context, r *Rig) error {
 	if err := w.addLights(r.lighting); err != nil {
 		return err
 	}
-	w.Warnings = append(w.Warnings, r.warnings...)
+	w.Warnings = append(w.Warnings, r.Warnings...)
 	w.findCarriers(r)
 	for _, s := range r.Sensors {
 		if s.IMU() != nil {

@@ -52,7 +52,7 @@ func TestDeclaredLensesAndWhatIsNotRead(t *testing.T) {
 		{"ray", `<ray><scan><horizontal><resolution>2</resolution><max_angle>1</max_angle></horizontal></scan><range><max>9</max><resolution>0.01</resolution></range></ray>`,
 			"", "", "<resolution>"},
 		{"imu", `<imu><angular_velocity><x><noise><mean>0</mean><bias_mean>0.1</bias_mean></noise></x><z><noise><stddev>1</stddev></noise></z></angular_velocity></imu>`,
-			"", "", "<z>, <bias_mean>"},
+			"", "", "own noise on <y> and <z> (they take that of <x>), <bias_mean>"},
 	} {
 		dir := t.TempDir()
 		write(t, `<robot><link name="a"><visual><geometry><sphere radius="0.01"/></geometry></visual></link>

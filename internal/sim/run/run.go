@@ -196,6 +196,9 @@ func (r *run) startAndLoad(ctx context.Context) (err error) {
 		if s := r.sensors[0]; s.IgnoresByPattern() {
 			return s.Errorf("ignore", "this marks objects of the scene, so it needs a scene of the rig's own; use near_clip")
 		}
+		for _, warning := range r.rig.Warnings {
+			r.log.printf("warning: %s", warning)
+		}
 		if r.tree, err = r.rig.GuestTree(r.sensors[0]); err != nil {
 			return err
 		}

@@ -236,6 +236,11 @@ func TestSenseGivesTheFramesOfARun(t *testing.T) {
 	}
 	_, err = Sense(t.Context(), c, parse(t, rigText("", "{name: lidar, type: lidar, mount: kart}")), "lidar", "room", Options{Dir: dir})
 	wantError(t, err, `rig.yaml:13:39: sensors[0].mount: scene "room" has no object "kart"`)
+	var log strings.Builder
+	_, err = Sense(t.Context(), c, parse(t, rigText("", "{name: u, type: imu}", "{name: v, type: lidar, beam_rays: 2}")), "u", "room", Options{Dir: dir, Log: &log})
+	if wantError(t, err, "an IMU needs the accelerations"); !strings.Contains(log.String(), "beam_rays: this is not used") {
+		t.Errorf("the rig's warning is not in %q", &log)
+	}
 	_, err = Run(t.Context(), c, parse(t, rigText("", "{name: room, type: lidar, publish: true}")), Options{Dir: dir})
 	wantError(t, err, `the name "room" is in use`)
 	for _, name := range []string{"lidar", "camera"} {
