@@ -69,7 +69,7 @@ func TestStaleKernelsAreRefusedOnEveryDevice(t *testing.T) {
 	generate(t, Options{Dir: dir})
 	elsewhere := t.TempDir()
 	build := func(name string) {
-		command(t, dir, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", filepath.Join(elsewhere, name))
+		command(t, dir, "go", "build", "-ldflags=-s -w", "-o", filepath.Join(elsewhere, name))
 	}
 
 	// None of these edits reaches the kernel, which is now three lines lower.
@@ -142,7 +142,11 @@ func TestStaleDependencies(t *testing.T) {
 		for _, version := range []string{"v1.0.0", "v1.1.0"} {
 			publish(t, proxy, "example.com/lut", version, library)
 		}
-		// The usual cache serves as a proxy for Atrium's own requirements.
+		// The modules that Atrium imports stay in their folders, where they are already compiled.
+		const inPlace = `{{with .Module}}{{if and .Version (not .Replace)}}-replace={{.Path}}={{.Dir}}{{end}}{{end}}`
+		replacements := strings.FieldsFunc(command(t, dir, "go", "list", "-deps", "-f", inPlace, modulePath), func(r rune) bool { return r == '\n' })
+		command(t, dir, "go", append([]string{"mod", "edit"}, replacements...)...)
+		// The usual cache serves as a proxy for Atrium's other requirements.
 		usual := filepath.Join(strings.TrimSpace(command(t, dir, "go", "env", "GOMODCACHE")), "cache", "download")
 		t.Setenv("GOPROXY", "file://"+proxy+",file://"+usual)
 		t.Setenv("GOMODCACHE", cache)
